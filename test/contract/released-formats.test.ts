@@ -107,3 +107,36 @@ test('a store in format 2 opens whole, and goes on hiding what it hid', async ()
   expect(reports.map(({ event }) => event)).not.toContain('summary_unusable');
   expect(await verifyStore(env, 'run')).toMatchObject({ records: 6, problems: [] });
 });
+
+// Its rewinds cut by position, as that release's did. The first, at 9, took the end of the rollout "slow" and a label of
+// "a" along with "b". The second, at 14, took "c". Position 0 was erased, and left its rollout's late grade behind.
+const RESUMED_VERSIONS = {
+  9: [1, 2, 3, 4, 5, 6, 7, 8],
+  10: [1, 2, 3, 4],
+  14: [1, 2, 3, 4, 10, 11, 12, 13],
+  15: [1, 2, 3, 4, 10, 11, 12],
+  18: [1, 2, 3, 4, 10, 11, 12, 15, 16, 17],
+};
+
+test('a store in format 2 that was resumed twice shows in each version what it showed', async () => {
+  const env = folderBackend.newEnv({ ROLLOUT_GC_GRACE_SECS: '0' });
+  cpSync(join(PROJECT_ROOT, 'test/fixtures/format-2-resumed'), env.ROLLOUT_STORAGE_URI, { recursive: true });
+  const store = (await serve(env)).api.store();
+  const check = async () => {
+    for (const [as_of, positions] of Object.entries(RESUMED_VERSIONS))
+      expect((await store.list({ as_of })).records.map(({ position }) => position)).toEqual(positions);
+    const query = { as_of: 18, columns: 'step,reward,metrics,num_records' };
+    expect((await store.require<{ rollouts: object[] }>(200, 'GET', '/trajectories', { query })).rollouts).toEqual([
+      { rollout_id: 'a', position: 1, step: 1, reward: 1, metrics: { kept: 1 }, num_records: 3 },
+      { rollout_id: 'slow', position: 3, step: 1, num_records: 1 },
+      { rollout_id: 'old', position: 4, reward: 0.5, num_records: 1 },
+      { rollout_id: 'b', position: 10, step: 2, reward: 1, num_records: 2 },
+      { rollout_id: 'c', position: 15, step: 3, reward: 1, metrics: { late: 1 }, num_records: 2 },
+      { rollout_id: 'd', position: 17, step: 4, reward: 1, num_records: 1 },
+    ]);
+    expect(await verifyStore(env, 'run')).toMatchObject({ problems: [] });
+  };
+  await check();
+  await store.cleanup();
+  await check();
+});

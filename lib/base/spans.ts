@@ -34,11 +34,33 @@ export function subtract(spans: readonly Span[], holes: readonly Span[]): Span[]
   return left;
 }
 
+/** It is quickest with the shorter list first. */
 export const intersect = (a: readonly Span[], b: readonly Span[]): Span[] => subtract(a, subtract(a, b));
 
-export function includes(spans: readonly Span[], position: number): boolean {
-  const span = spans[firstEndingAfter(spans, position)];
-  return span !== undefined && span.from <= position;
+export const includes = (spans: readonly Span[], position: number): boolean =>
+  overlaps(spans, { from: position, until: position + 1 });
+
+export function overlaps(spans: readonly Span[], { from, until }: Span): boolean {
+  const span = spans[firstEndingAfter(spans, from)];
+  return span !== undefined && span.from < until;
+}
+
+export function contains(spans: readonly Span[], { from, until }: Span): boolean {
+  const span = spans[firstEndingAfter(spans, from)];
+  return span !== undefined && span.from <= from && until <= span.until;
+}
+
+/** The positions that an odd number of these lists have. */
+export function oddOut(lists: readonly (readonly Span[])[]): Span[] {
+  const edges: number[] = [];
+  for (const edge of Float64Array.from(lists.flat().flatMap(({ from, until }) => [from, until])).sort()) {
+    if (edges.at(-1) === edge) edges.pop();
+    else edges.push(edge);
+  }
+  return Array.from({ length: edges.length / 2 }, (_, nth) => ({
+    from: edges[2 * nth] as number,
+    until: edges[2 * nth + 1] as number,
+  }));
 }
 
 export const spansOf = (positions: readonly number[]): Span[] =>

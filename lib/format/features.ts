@@ -1,11 +1,11 @@
 // How the format grows. A manifest lists the features that code must know to read the store, and those that it must know
-// to change it. A store gains a feature when it first uses it, so one that uses none stays open to every release.
+// to change it. A store gains a feature when it first uses it.
 
 import { RolloutStoreError } from '../base/errors.ts';
 import { FIELD_NAMES, FIELDS, type Field, type Row } from '../record/fields.ts';
 
-/** Format 1 has no features. Its release reads only that number, so a store that has any is in format 2. */
-export const NEWEST_FORMAT = 2;
+/** Every commit leaves a store in this format. */
+export const NEWEST_FORMAT = 3;
 
 export type Role = 'reader' | 'writer';
 
@@ -38,7 +38,7 @@ export const featuresOf = (records: readonly Row[]): Feature[] =>
 export function gainFeatures<M extends Featured>(manifest: M, role: Role, features: readonly Feature[]): M {
   if (features.length === 0) return manifest;
   const all = new Set([...(manifest[`${role}Features`] ?? []), ...features]);
-  return { ...manifest, format: NEWEST_FORMAT, [`${role}Features`]: [...all].sort() };
+  return { ...manifest, [`${role}Features`]: [...all].sort() };
 }
 
 /** Every writer is a reader first, so it need not check both. */

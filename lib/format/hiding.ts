@@ -1,23 +1,20 @@
-// Rewind, erase and repair hide positions in one way: as ranges in the manifest, which every read skips.
-// A rewind's range applies to the versions after it, and stays. An erased range applies to every version, and is
-// forgotten once no table holds it. A repair takes the lost table out of the manifest, which leaves a gap.
+// Rewind, erase and repair hide positions, which every read skips. What a rewind hides is in attempts.ts, and applies to
+// the versions of one attempt. An erased range is in the manifest, applies to every version, and is forgotten once no
+// table holds it. A repair takes the lost table out of the manifest, which leaves a gap.
 
 import { intersect, type Span, unite } from '../base/spans.ts';
+import { type Attempts, attemptOf } from './attempts.ts';
 import { gainFeatures } from './features.ts';
-import { type Erasures, type Manifest, type Rewind, spanOf, versionOf } from './manifest.ts';
+import { type Erasures, type Manifest, spanOf, versionOf } from './manifest.ts';
 
-const rewindsBefore = ({ rewinds = [] }: Manifest, version: number): Rewind[] =>
-  rewinds.filter((rewind) => rewind.version < version);
-
-/** The positions that tables may hold and this version does not show. */
-export function hiddenAt(manifest: Manifest, version = versionOf(manifest)): Span[] {
-  const rewound = rewindsBefore(manifest, version).map(({ to, version }) => ({ from: to, until: version + 1 }));
-  return unite([...(manifest.erased ?? []), ...rewound]);
+/** The positions that tables may hold and this attempt does not show. */
+export function hiddenIn({ erased }: Manifest, attempts: Attempts, attempt = attempts.current): readonly Span[] {
+  return erased ? unite([...erased, ...attempts.hiddenIn(attempt)]) : attempts.hiddenIn(attempt);
 }
 
-/** Equal for two versions, of any two manifests, only if they show the same records as far as both go. */
-export const hidingsAt = (manifest: Manifest, version = versionOf(manifest)): number =>
-  (manifest.hidings ?? 0) + rewindsBefore(manifest, version).length;
+/** Equal for two attempts, of any two manifests, only if they show the same records as far as both go. */
+export const hidingsAt = (manifest: Manifest, attempt = attemptOf(manifest)): number =>
+  (manifest.hidings ?? 0) + attempt;
 
 /** Makes every seal that is under way start again, since which ids are taken may have changed. */
 export const overtakingSeals = (manifest: Manifest): Manifest => ({ ...manifest, sealedAt: manifest.revision + 1 });

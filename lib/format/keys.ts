@@ -51,7 +51,10 @@ export const isPendingSign = (key: string): boolean => key.endsWith('.pending');
 
 export const erasedListKey = (storeId: string, revision: number, random: string): string =>
   `${prefixOf('base', storeId)}${revision}-${random}.erased`;
-export const isErasedList = (key: string): boolean => key.endsWith('.erased');
+export const attemptsKey = (storeId: string, revision: number, random: string): string =>
+  `${prefixOf('base', storeId)}${revision}-${random}.attempts`;
+/** Whether it is one of these two, which the manifest names one of at a time. */
+export const isListFile = (key: string): boolean => /\.(erased|attempts)$/.test(key);
 
 /** Beside the table and not in it, since the first release's `verify` takes any new file there for damage. */
 export const summaryFolder = (tablePath: string): string => tablePath.replace(/\.lance$/, '.summary');

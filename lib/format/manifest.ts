@@ -21,10 +21,17 @@ const SummaryBlock = z.looseObject({
   hashes: z.tuple([count, count]),
   /** No record below these positions is of one of its rollouts, or of one of its groups. */
   reach: z.tuple([count, count]),
+  /** The same for the rollouts to which it gives a step, a dataset, a problem, a group or a policy version. */
+  placing: z.optional(count),
+  /** Which parts of a group's key its rollouts have. See lib/summary/group-keys.ts. */
+  keyShapes: z.optional(count),
 });
 
 /** A table's records, folded into rollouts. It follows from the table, so losing it costs only time. */
-const Summary = z.looseObject({ blocks: z.array(SummaryBlock), hashesCrc32: count });
+const Summary = z.looseObject({ layout: z.optional(count), blocks: z.array(SummaryBlock), hashesCrc32: count });
+
+/** Raise it when a block's columns change. Of a summary in another layout only the hashes are used, until cleanup replaces it. */
+export const SUMMARY_LAYOUT = 2;
 
 const TableEntry = z.looseObject({
   path: z.string(),
@@ -54,8 +61,10 @@ const Retirement = z.looseObject({
   atMs: z.tuple([z.number(), z.number()]),
 });
 
-/** Versions after `version` do not show the positions from `to` on that `version` shows. Position `version` has no record. */
-const Rewind = z.looseObject({ to: count, version: count, rows: count, step: z.optional(z.int()) });
+const NamedFile = z.looseObject({ path: z.string(), crc32: count });
+
+/** It hid the positions from `to` up to `version`. */
+const Format2Rewind = z.looseObject({ to: count, version: count, rows: count, step: z.optional(z.int()) });
 
 /** An erasure is committed, then settled, then finished. See lib/store/erase/finish.ts. */
 const Erasures = z.looseObject({
@@ -69,7 +78,7 @@ const Erasures = z.looseObject({
   /** Every position below this one is erased. */
   before: count,
   /** The file that lists the erased rollouts. */
-  list: z.optional(z.looseObject({ path: z.string(), crc32: count })),
+  list: z.optional(NamedFile),
 });
 
 /** The version and the hidings that a copy had when it was made, and a random id. See lineage.ts. */
@@ -100,11 +109,16 @@ const Manifest = z.extend(Protocol, {
   lastRejection: z.optional(z.string()),
   duplicateRows: count,
   conflictingRows: count,
+  fencedRows: z.optional(count),
   rejectedSegments: count,
   merges: count,
   /** The version, where that is past the end of the last table. */
   leastVersion: z.optional(count),
-  rewinds: z.optional(z.array(Rewind)),
+  /** The file of rewinds. It takes the place of `rewinds`. */
+  attempts: z.optional(z.extend(NamedFile, { current: count })),
+  rewinds: z.optional(z.array(Format2Rewind)),
+  /** Seals wait until then, so that a rewind or an erasure can commit. See lib/store/hide/pause.ts. */
+  pausedUntilMs: z.optional(z.number()),
   /** Positions that no version shows, and that tables still hold. */
   erased: z.optional(z.array(Range)),
   /** Positions that a repair gave up. */
@@ -122,7 +136,6 @@ export type SummaryBlock = z.infer<typeof SummaryBlock>;
 export type Summary = z.infer<typeof Summary>;
 export type TableEntry = z.infer<typeof TableEntry>;
 export type Retirement = z.infer<typeof Retirement>;
-export type Rewind = z.infer<typeof Rewind>;
 export type Erasures = z.infer<typeof Erasures>;
 export type CopyMark = z.infer<typeof CopyMark>;
 export type Manifest = z.infer<typeof Manifest>;
@@ -132,7 +145,7 @@ export const TOMBSTONE_BYTES = 64;
 
 export function newManifest(storeId: string, nowMs: number): Manifest {
   return {
-    format: 1,
+    format: NEWEST_FORMAT,
     storeId,
     revision: 0,
     updatedMs: nowMs,
@@ -186,13 +199,14 @@ export const rowCountOf = (manifest: Manifest): number => sum(manifest.tables, v
 /** Those that await a merge. */
 export const generationsOf = (manifest: Manifest): TableEntry[] =>
   manifest.tables.filter((table) => kindOf(table.path) === 'generations' && !table.damage);
+export const lacksSummary = (table: TableEntry): boolean => table.summary?.layout !== SUMMARY_LAYOUT;
 export const damagedOf = (manifest: Manifest): TableEntry[] => manifest.tables.filter((table) => table.damage);
 export const hasTable = (manifest: Manifest, path: string): boolean =>
   manifest.tables.some((table) => table.path === path);
 
 /** Whether the manifest needs what is at this path, which a sweep must therefore leave. */
 export const isNamed = (manifest: Manifest, path: string): boolean =>
-  hasTable(manifest, path) || manifest.erasures?.list?.path === path;
+  hasTable(manifest, path) || manifest.erasures?.list?.path === path || manifest.attempts?.path === path;
 
 export function withTable(manifest: Manifest, path: string, change: Partial<TableEntry>): Manifest {
   return {

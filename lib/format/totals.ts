@@ -4,14 +4,14 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import type { AnyStatsRow } from '../shapes/reads.ts';
 
 /** Raise it when a row changes its shape or meaning. Totals in another layout are ignored, and written anew. */
-const LAYOUT = 1;
+const LAYOUT = 2;
 
 export interface StepTotals {
   readonly step: number | null;
   /** The first records of its rollouts all lie from this position up to `until`. */
   readonly from: number;
   readonly until: number;
-  /** Its one row by step, or none if no rollout has a reward. */
+  /** Its one row by step, or none if no rollout has a reward or a metric. */
   readonly byStep: readonly AnyStatsRow[];
   readonly byDataset: readonly AnyStatsRow[];
 }

@@ -22,7 +22,7 @@ export const PICKING = {
     'Picks rollouts, such as {"stop_reason":"length","metrics.format":{"lt":1},"any":{"role":"tool"}}.',
   ),
   filters: jsonObject(
-    `Tests on one record, such as {"role":"tool"}. In a list of anything but records, on each rollout's first.`,
+    `Tests on one record, such as {"role":"tool"}. In a list of anything but records, the same as \`where\`.`,
   ),
   partial: flag('Answer within about 20 s with what there is, and a `next` from which to go on.'),
 };

@@ -9,7 +9,12 @@ import { ARROW_TYPE, jsonPayload, Payload } from './replies.ts';
 
 export const wantsArrow = (request: Request): boolean => request.headers.get('accept')?.includes(ARROW_TYPE) ?? false;
 
-const cursorFields = ({ next, hasMore, version }: Cursor): object => ({ next, has_more: hasMore, version });
+const cursorFields = ({ next, hasMore, version, isFull }: Cursor): object => ({
+  next,
+  has_more: hasMore,
+  version,
+  ...(isFull !== undefined && { is_full: isFull }),
+});
 
 /** The cursor is in the schema's metadata as well as in the headers, which a client loses when it follows a 303. */
 export function arrowPayload(batches: RecordBatch[], cursor?: Cursor): Payload {

@@ -8,6 +8,7 @@ import { encodeRows, withColumns } from '../record/arrow/encode.ts';
 import { passes } from '../record/condition.ts';
 import { ALL_FIELDS, type Column, type Kind, type Row } from '../record/fields.ts';
 import type { Selection } from '../store/tables/tables.ts';
+import { DERIVED_FROM, derivedColumns } from './derived.ts';
 import { toSql } from './sql.ts';
 
 const BATCH_ROWS = 1024;
@@ -36,22 +37,29 @@ export async function select(open: OpenTable, columns: readonly Column[], wanted
   const present = columns.filter((name) => stored.has(name));
   if (present.length === 0) present.push('position');
 
-  const wide = [...new Set([...present, ...tests.map(({ column }) => column)])].filter((name) => !isNarrow(name));
+  const derived = derivedColumns(columns, stored);
+  const read = [...present, ...tests.map(({ column }) => column), ...(derived.length > 0 ? DERIVED_FROM : [])];
+  const wide = [...new Set(read)].filter((name) => !isNarrow(name));
   const copied = wide.length > 0 ? await open.copiedTexts() : new Map<string, number>();
   const copiedBytes = sum(wide, (name) => copied.get(name) ?? 0);
   // The manifest tells a caller how large a range or a list of rows is. Nothing tells what a condition finds.
   const mostBytes = 'where' in selection ? LIMITS.replyBytes : Number.POSITIVE_INFINITY;
+  // `repeat` builds its column anew, with nothing under a null, before it leaves Lance.
+  const expressions = new Map([
+    ...present.map((name): [Column, string] => [name, copied.has(name) ? `repeat(\`${name}\`, 1)` : `\`${name}\``]),
+    ...derived,
+  ]);
   if (copiedBytes === 0) {
-    const query = queryOf(table, selection).select(present);
+    const query = queryOf(table, selection).select(derived.length > 0 ? expressions : present);
     return collect(stream(query, wide.length > 0 ? BATCH_ROWS : NARROW_BATCH_ROWS), columns, mostBytes);
   }
-  // `repeat` builds its column anew, with nothing under a null, before it leaves Lance.
-  const expressions = new Map(
-    present.map((name) => [name, copied.has(name) ? `repeat(\`${name}\`, 1)` : `\`${name}\``]),
-  );
   const rowsAtOnce = Math.min(BATCH_ROWS, Math.ceil(COPIED_BYTES / copiedBytes));
   return inTurn(() =>
-    collect(joined(shortBatches(table, expressions, selection, rowsAtOnce), present), columns, mostBytes),
+    collect(
+      joined(shortBatches(table, expressions, selection, rowsAtOnce), [...expressions.keys()]),
+      columns,
+      mostBytes,
+    ),
   );
 }
 

@@ -1,7 +1,8 @@
 import { deadlineIn } from '../base/clock.ts';
-import { hasCode, invalid } from '../base/errors.ts';
+import { hasCode, invalid, quote } from '../base/errors.ts';
 import { JOB_WORK_MS } from '../base/limits.ts';
 import { type Environment, readSettings } from '../base/settings.ts';
+import { attemptOf } from '../format/attempts.ts';
 import { checkName } from '../format/keys.ts';
 import { parseFilter } from '../query/filters.ts';
 import { chooseColumns, getRecord, listRecords, type RecordQuery } from '../query/records.ts';
@@ -15,8 +16,17 @@ import { stringifyJson } from '../record/json/values.ts';
 import { type RecordInput, type RolloutRecord, toPlain } from '../record/plain.ts';
 import { parseRecords } from '../record/plain-input.ts';
 import type { ListOptions, RecordList } from '../shapes/reads.ts';
-import type { AddResult, CleanupResult, FlushResult, Observation } from '../shapes/store.ts';
+import { parseRequest } from '../shapes/request.ts';
+import {
+  type AddResult,
+  type CleanupResult,
+  type FlushResult,
+  type Observation,
+  RewindRequest,
+  type RewindResult,
+} from '../shapes/store.ts';
 import { createStore } from '../store/catalog.ts';
+import { rewind } from '../store/hide/rewind.ts';
 import { cleanup, cleanupResult, flush, flushResult } from '../store/jobs.ts';
 import { observe } from '../store/observe.ts';
 import { type ViewOptions, withView } from '../store/read/view.ts';
@@ -35,6 +45,14 @@ export interface RolloutStoreOptions {
   readonly env?: Environment;
 }
 
+const STREAM_OPTIONS = ['filters', 'where', 'columns', 'from', 'as_of', 'consistent'];
+
+/** A misspelt `where` would otherwise answer every record. */
+function checkOptions(options: object, known: readonly string[]): void {
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown !== undefined) throw invalid(`Unknown option ${quote(unknown)}; this call takes ${known.join(', ')}`);
+}
+
 /** One store, straight on its folder or bucket, with no server. It runs no schedule: call `flush` and `cleanup`. */
 export class RolloutStore {
   readonly name: string;
@@ -42,6 +60,8 @@ export class RolloutStore {
   readonly #sealer: Sealer;
   readonly #running = new Set<Promise<unknown>>();
   readonly #unsealed = new Set<string>();
+  /** The attempt that its adds are sent in, from its first add or its own rewind. */
+  #attempt: number | undefined;
   #closing: Promise<void> | undefined;
 
   private constructor(name: string, runtime: TableRuntime) {
@@ -51,7 +71,9 @@ export class RolloutStore {
   }
 
   /** Opens the store, and creates it if there is none of that name. */
-  static async open({ name, uri, env = process.env }: RolloutStoreOptions): Promise<RolloutStore> {
+  static async open(options: RolloutStoreOptions): Promise<RolloutStore> {
+    checkOptions(options, ['name', 'uri', 'env']);
+    const { name, uri, env = process.env } = options;
     checkName(name);
     const settings = readSettings(env);
     const runtime = await openRuntime({ ...settings, storageUri: uri ?? settings.storageUri }, env);
@@ -69,15 +91,41 @@ export class RolloutStore {
   /**
    * Durable on return, all or nothing, and not visible until a seal. Sending it again is harmless.
    * To read the records at once, call `flush()`, or pass `{ flush: true }` (`flush=true` over HTTP).
+   * Once another's rewind has ended this handle's attempt, an add with a turn fails with `FENCED`, until `rejoin()`.
    */
   add(records: readonly RecordInput[], options: { flush?: boolean } = {}): Promise<AddResult> {
     return this.#run(async (runtime) => {
       if (!Array.isArray(records)) throw invalid('records: expected a list of records');
+      checkOptions(options, ['flush']);
       const sent = parseRecords(records);
-      let write = await add(runtime, this.name, sent);
+      let write = await add(runtime, this.name, sent, this.#attempt);
+      this.#attempt ??= write.attempt;
       this.#unsealed.add(write.storeId);
       if (options.flush) write = await makeVisible(runtime, this.#sealer, write);
-      return { write_token: write.token, visible: write.visible, ids: sent.map(({ id }) => id), count: sent.length };
+      const { token, visible, attempt } = write;
+      return { write_token: token, visible, ids: sent.map(({ id }) => id), count: sent.length, attempt };
+    });
+  }
+
+  /** Begins a new attempt, and joins it. */
+  rewind(request: RewindRequest): Promise<RewindResult> {
+    return this.#run(async (runtime) => {
+      const asked = parseRequest(RewindRequest, request);
+      const result = await rewind(
+        (await openStore(runtime, this.name))[0],
+        asked,
+        deadlineIn(runtime.clock, JOB_WORK_MS),
+      );
+      if (!asked.dry_run) this.#attempt = result.attempt;
+      return result;
+    });
+  }
+
+  /** Joins the store's current attempt, and answers it. */
+  rejoin(): Promise<number> {
+    return this.#run(async (runtime) => {
+      this.#attempt = attemptOf((await openStore(runtime, this.name))[1].manifest);
+      return this.#attempt;
     });
   }
 
@@ -105,6 +153,7 @@ export class RolloutStore {
   /** Visible records, in position order. */
   list(options: ListOptions = {}): Promise<RecordList> {
     return this.#run(async (runtime) => {
+      checkOptions(options, [...STREAM_OPTIONS, 'offset', 'limit']);
       const [query, viewing] = this.#parse(options);
       const page = await withView(runtime, this.name, viewing, (view) => listRecords(view, query));
       return {
@@ -121,6 +170,7 @@ export class RolloutStore {
    * The batches come from the CommonJS build of apache-arrow, which is the one that LanceDB uses.
    */
   async *batches(options: Omit<ListOptions, 'offset' | 'limit'> = {}): AsyncGenerator<RecordBatch> {
+    checkOptions(options, STREAM_OPTIONS);
     const [query, viewing] = this.#parse(options);
     yield* streamRecords(
       await this.#run((runtime) => withView(runtime, this.name, viewing, async (view) => view)),

@@ -39,9 +39,7 @@ const MAX_TESTS = 100;
 
 export const isEmpty = ({ where, local }: Filter): boolean => where.length + local.length === 0;
 
-export const parseFilter = (json: string | undefined): Filter => filterOf(parseRowTests(json));
-
-export const parseRowTests = (json: string | undefined): RowTest[] => parseTests('filters', json, readRowTests);
+export const parseFilter = (json: string | undefined): Filter => filterOf(parseTests('filters', json, readRowTests));
 
 export function filterOf(tests: readonly RowTest[]): Filter {
   const isForLance = ({ key, check }: RowTest): boolean => isFieldName(key) && check.test !== undefined;
@@ -96,8 +94,11 @@ export function readRowTests(scanner: JsonScanner, key: string): RowTest[] {
       return checks.map((check) => ({ key, check, columns, passes: (row) => passes(row, check) }));
     });
 
-  if (key === 'text')
-    return read(TEXT, SHOWN_COLUMNS, isShown, ['contains', 'matches'], 'to compare a value, filter on "content"');
+  if (key === 'text' || key === 'notes') {
+    const isFound = (row: Row, check: Check): boolean => row.is_turn === (key === 'text') && isShown(row, check);
+    const cure = 'to compare a value, filter on "content"';
+    return read(TEXT, [...SHOWN_COLUMNS, 'is_turn'], isFound, ['contains', 'matches'], cure);
+  }
   if (key.startsWith(METADATA_PREFIX)) {
     const path = key.slice(METADATA_PREFIX.length);
     return read(undefined, ['metadata'], (row, check) => check.passes(lookUp(metadataOf(row), path)));

@@ -1,78 +1,101 @@
-// A group completes at the position where its Nth rollout first gets a reward, and is frozen at the end of that add.
-// Both depend only on the records up to there. So a position is a cursor that needs no state on the server, and every
-// reader gets the same groups for good.
+// The groups of one span of positions, with the rollouts that the reader wants of each.
 
+import { intersect, unite } from '../base/spans.ts';
+import { decodeRows } from '../record/arrow/decode.ts';
 import type { RolloutCells } from '../record/rollout-fields.ts';
 import type { GroupKey } from '../shapes/reads.ts';
+import type { ErasedMember } from '../store/erase/members.ts';
+import type { Found } from '../store/read/table-reader.ts';
 import type { Span } from '../store/read/view.ts';
-import { membersOf } from '../summary/classes.ts';
-import { fold, groupsOf } from '../summary/fold.ts';
+import { mayMakeReady, readyAt } from '../store/summary/ready.ts';
+import { rowsOf } from '../summary/cells.ts';
+import { fold } from '../summary/fold.ts';
 import { concat, type Frame, keep, rowsWhere, take } from '../summary/frame.ts';
 import { partsOf, SUMMARIZED_COLUMNS } from '../summary/from-records.ts';
+import { groupHashes } from '../summary/hashes.ts';
 import { groupKeyAt } from '../summary/stats-keys.ts';
+import { listMembers, type Members } from './completion.ts';
 import type { Picker } from './picker.ts';
-import { rowsOf } from './rollout-cells.ts';
 import { fetchRows } from './scan.ts';
-import { columnsTest, isOfFirst, passingColumns, picksAll, type Where } from './where.ts';
+import { columnsTest, passingColumns, type Where } from './where.ts';
 
 export interface GroupRules {
   readonly size: number;
-  /** Drops rollouts before they are counted. */
-  readonly counted: Where;
   /** Drops rollouts from a group, and changes neither whether nor when it completes. */
   readonly where: Where;
   readonly skipFlat?: boolean;
-  /** Find the groups that still wait, by the position of their first record. */
+  /** Find the groups that still wait, and the rollouts that came after theirs was full. */
   readonly incomplete?: boolean;
+  /** Choose groups by their values at completion, so that readers of different versions agree. */
+  readonly byFirstValues?: boolean;
 }
 
 /** A group before its records are fetched. */
-export interface Outline {
-  /** Its place in the order of the listing. */
-  readonly at: number;
+export interface Outline extends Pick<Members, 'at' | 'isSurplus'> {
   /** Of its first rollout, whether or not `where` kept that one. */
   readonly key: GroupKey;
-  /** Their rewards and metrics as the group was frozen, and the positions of all their records. */
+  /** Their rewards and metrics, and the positions of all their records. */
   readonly rollouts: readonly (RolloutCells & { readonly positions: readonly number[] })[];
-}
-
-interface Members {
-  readonly at: number;
-  readonly frozenAt: number;
-  readonly rows: Int32Array;
 }
 
 const KEY_COLUMNS = ['step', 'dataset', 'problem_id'];
 
 /** The first `count` groups whose place is in the span. */
-export async function findGroups(picker: Picker, rules: GroupRules, span: Span, count: number): Promise<Outline[]> {
-  const seeds = mayBeKept(await (rules.incomplete ? waitingSeeds : gradedSeeds)(picker, rules, span), rules.where);
+export async function findGroups(
+  picker: Picker,
+  rules: GroupRules,
+  erased: readonly ErasedMember[],
+  span: Span,
+  count: number,
+): Promise<Outline[]> {
+  const isInSpan = (position: number): boolean => position >= span.from && position < span.until;
+  const all = rules.incomplete
+    ? await picker.rollouts.startingIn(span)
+    : concat([
+        await readyIn(picker, span),
+        await siblingsOf(
+          picker,
+          erased.filter(({ ready }) => isInSpan(ready)),
+        ),
+      ]);
+  const seeds = mayBeKept(all, rules.where);
   if (seeds.length === 0) return [];
-  const rollouts = await picker.pick(await picker.rollouts.withSiblings(seeds), rules.counted, span);
-  const { classOf, firsts } = groupsOf(rollouts);
-  const rowsOfGroup = membersOf(classOf, firsts.length);
-  const groups = Array.from(firsts, (_, nth) =>
-    (rules.incomplete ? ifWaiting : ifComplete)(rollouts, rowsOfGroup(nth), rules.size),
-  )
-    .filter((group): group is Members => group !== undefined && group.at >= span.from && group.at < span.until)
-    .sort((a, b) => a.at - b.at);
-  const dropsNothing = picksAll(rules.where) && !rules.skipFlat;
-  return outline(picker, rules, span, rollouts, dropsNothing ? groups.slice(0, count) : groups, count);
+  const rollouts = await picker.rollouts.withSiblings(seeds);
+  const groups = (await listMembers(picker.rollouts, rollouts, erased, rules)).filter(({ at }) => isInSpan(at));
+  groups.sort((a, b) => a.at - b.at);
+
+  const wanted = (members: Frame): Promise<Map<number, number>> => wantedRewards(picker, rules, members, span);
+  const now = await wanted(membersIn(rollouts, groups));
+  const choosing =
+    rules.byFirstValues && !rules.incomplete ? await wanted(await atCompletion(picker, rollouts, groups)) : now;
+  const positions = rollouts.numbers('position');
+  const chosen: Members[] = [];
+  for (const group of groups) {
+    if (chosen.length === count) break;
+    const rewards = Array.from(group.rows).flatMap((row) => choosing.get(positions[row] as number) ?? []);
+    if (rewards.length > 0 && !(rules.skipFlat && new Set(rewards.filter(Number.isFinite)).size < 2))
+      chosen.push(group);
+  }
+  return outline(picker, rollouts, chosen, (row) => now.has(positions[row] as number));
 }
 
-async function gradedSeeds(picker: Picker, { counted }: GroupRules, span: Span): Promise<Frame> {
-  return passingColumns(await picker.rollouts.gradedIn(span), counted.columns);
+async function readyIn({ rollouts }: Picker, span: Span): Promise<Frame> {
+  const found = await rollouts.touching(span, mayMakeReady);
+  const ready = await readyAt(rollouts, found);
+  return keep(found, (row) => (ready[row] as number) >= span.from && (ready[row] as number) < span.until);
 }
 
-/** Leaves out the groups that are complete within the span alone, which is nearly all. */
-async function waitingSeeds(picker: Picker, { counted, size }: GroupRules, span: Span): Promise<Frame> {
-  const rollouts = await picker.startingIn(span, counted);
-  const { classOf, firsts } = groupsOf(rollouts);
-  const graded = new Int32Array(firsts.length);
-  rollouts.numbers('graded_at').forEach((at, row) => {
-    if (!Number.isNaN(at)) (graded[classOf[row] as number] as number)++;
-  });
-  return keep(rollouts, (row) => (graded[classOf[row] as number] as number) < size);
+/** At least what is left of these members' groups. */
+async function siblingsOf({ rollouts }: Picker, members: readonly ErasedMember[]): Promise<Frame> {
+  const [wanted, found]: [Set<number>, Frame[]] = [new Set(members.map(({ hash }) => hash)), []];
+  const places = unite(members.map(({ siblings }) => siblings));
+  for (const window of rollouts.windows(rollouts.blocks.all.filter((block) => intersect([block], places).length > 0))) {
+    const near = intersect([window], places);
+    const begun = await rollouts.startingIn({ from: near[0]?.from ?? 0, until: near.at(-1)?.until ?? 0 });
+    const hashes = groupHashes(begun);
+    found.push(keep(begun, (row) => wanted.has(hashes[row] as number)));
+  }
+  return concat(found);
 }
 
 /** A test of what all of a group's rollouts share rules out the group by any one of them. */
@@ -86,78 +109,60 @@ function mayBeKept(seeds: Frame, { columns }: Where): Frame {
   return keep(rest, (row) => (names[row] as number) >= 0 || passes(row));
 }
 
-function ifComplete(rollouts: Frame, members: Int32Array, size: number): Members | undefined {
-  if (members.length < size) return undefined;
-  const gradedAt = rollouts.numbers('graded_at');
-  const graded = members.filter((row) => !Number.isNaN(gradedAt[row]));
-  const last = graded.toSorted((a, b) => (gradedAt[a] as number) - (gradedAt[b] as number))[size - 1];
-  if (last === undefined) return undefined;
-  const at = gradedAt[last] as number;
-  return {
-    at,
-    frozenAt: rollouts.numbers('graded_add_end')[last] as number,
-    rows: graded.filter((row) => (gradedAt[row] as number) <= at),
-  };
+const membersIn = (rollouts: Frame, groups: readonly Pick<Members, 'rows'>[]): Frame =>
+  take(rollouts, Int32Array.from(groups.flatMap(({ rows }) => Array.from(rows))));
+
+/** The reward of each member that the reader is to get, by its first position. */
+async function wantedRewards(
+  picker: Picker,
+  { where, incomplete }: GroupRules,
+  members: Frame,
+  span: Span,
+): Promise<Map<number, number>> {
+  const [included, done] = [members.numbers('include_in_training'), members.numbers('done')];
+  const takesExcluded = where.columns.some(({ key }) => key === 'include_in_training');
+  const fit = keep(members, (row) => (takesExcluded || included[row] !== 0) && (incomplete || done[row] !== 0));
+  const picked = await picker.pick(fit, where, span);
+  const rewards = picked.numbers('reward');
+  return new Map(Array.from(picked.numbers('position'), (position, row) => [position, rewards[row] as number]));
 }
 
-function ifWaiting(rollouts: Frame, rows: Int32Array, size: number): Members | undefined {
-  if (ifComplete(rollouts, rows, size)) return undefined;
-  return { at: rollouts.numbers('position')[rows[0] as number] as number, frozenAt: Number.POSITIVE_INFINITY, rows };
-}
-
-/** The groups' rollouts as they were when each group was frozen, less some that `where` is sure to drop. In no order. */
-async function asFrozen(picker: Picker, rollouts: Frame, groups: readonly Members[], where: Where): Promise<Frame> {
-  const frozenAt = new Float64Array(rollouts.length).fill(Number.NaN);
-  for (const group of groups) for (const row of group.rows) frozenAt[row] = group.frozenAt;
+/** The groups' rollouts as they were at the end of the add that completed each group. In no order. */
+async function atCompletion(picker: Picker, rollouts: Frame, groups: readonly Members[]): Promise<Frame> {
+  const { view } = picker;
   const lasts = rollouts.numbers('last_position');
-  // What a first record decides is the same then as now, and may spare folding a rollout again.
-  const passesFirst = columnsTest(rollouts, where.columns.filter(isOfFirst));
-  const hasChanged = (row: number): boolean => (lasts[row] as number) > (frozenAt[row] as number);
-  const unchanged = keep(rollouts, (row) => (lasts[row] as number) <= (frozenAt[row] as number) && passesFirst(row));
-  const changed = rowsWhere(rollouts.length, (row) => hasChanged(row) && passesFirst(row));
-  const earlier = (await picker.positionsOf(take(rollouts, changed)))
-    .flatMap((all, nth) => all.filter((position) => position <= (frozenAt[changed[nth] as number] as number)))
-    .sort((a, b) => a - b);
-  const refolded = fold(
-    concat((await fetchRows(picker.view, SUMMARIZED_COLUMNS, earlier)).map((batch) => partsOf(batch))),
-  );
+  const grown = groups.filter(({ at, rows }) => rows.some((row) => (lasts[row] as number) > at)).map(({ at }) => at);
+  const completing = decodeRows<Found<never>>(await fetchRows(view, ['add_end'], grown));
+  const addEnds = new Map(completing.map(({ position, add_end }) => [position, add_end]));
+  const endOf = new Float64Array(rollouts.length).fill(Number.NaN);
+  for (const { at, rows } of groups) for (const row of rows) endOf[row] = addEnds.get(at) ?? at;
 
-  return concat([unchanged, refolded]);
+  const changed = rowsWhere(rollouts.length, (row) => (lasts[row] as number) > (endOf[row] as number));
+  const earlier = (await picker.positionsOf(take(rollouts, changed)))
+    .flatMap((all, nth) => all.filter((position) => position <= (endOf[changed[nth] as number] as number)))
+    .sort((a, b) => a - b);
+  const refolded = fold(concat((await fetchRows(view, SUMMARIZED_COLUMNS, earlier)).map((batch) => partsOf(batch))));
+  return concat([keep(rollouts, (row) => (lasts[row] as number) <= (endOf[row] as number)), refolded]);
 }
 
-/** The first `count` of these groups that are left after `where` and `skipFlat`. */
 async function outline(
   picker: Picker,
-  { where, skipFlat }: GroupRules,
-  span: Span,
   rollouts: Frame,
   groups: readonly Members[],
-  count: number,
+  isKept: (row: number) => boolean,
 ): Promise<Outline[]> {
-  const frozen = await picker.pick(await asFrozen(picker, rollouts, groups, where), where, span);
-  const positions = rollouts.numbers('position');
-  const frozenRowAt = new Map(Array.from(frozen.numbers('position'), (position, row) => [position, row]));
-  const rewards = frozen.numbers('reward');
-  const found: { at: number; first: number; rows: Int32Array; frozenRows: Int32Array }[] = [];
-  for (const group of groups) {
-    if (found.length === count) break;
-    const rows = group.rows.filter((row) => frozenRowAt.has(positions[row] as number));
-    const frozenRows = rows.map((row) => frozenRowAt.get(positions[row] as number) as number);
-    const isFlat = (): boolean =>
-      new Set(Array.from(frozenRows, (row) => rewards[row]).filter(Number.isFinite)).size < 2;
-    if (rows.length > 0 && !(skipFlat && isFlat()))
-      found.push({ at: group.at, first: group.rows[0] as number, rows, frozenRows });
-  }
-  if (found.length === 0) return [];
-
-  const gather = (frame: Frame, part: 'rows' | 'frozenRows'): Frame =>
-    take(frame, Int32Array.from(found.flatMap((group) => [...group[part]])));
-  const recordPositions = await picker.positionsOf(gather(rollouts, 'rows'));
-  const cells = rowsOf(gather(frozen, 'frozenRows'), ['rollout_id', 'reward', 'metrics']);
-  const members = cells.map((one, nth) => ({ ...one, positions: recordPositions[nth] as number[] }));
+  const kept = groups.map(({ rows }) => ({ rows: rows.filter(isKept) }));
+  const members = membersIn(rollouts, kept);
+  const positions = await picker.positionsOf(members);
+  const cells = rowsOf(members, ['rollout_id', 'reward', 'metrics', 'done']).map(({ done, reward, ...rest }, nth) => ({
+    ...rest,
+    reward: done === false ? undefined : reward,
+    positions: positions[nth] as number[],
+  }));
   let taken = 0;
-  return found.map(({ at, first, rows }) => {
-    taken += rows.length;
-    return { at, key: groupKeyAt(rollouts, first), rollouts: members.slice(taken - rows.length, taken) };
+  return groups.map(({ at, rows, isSurplus }, nth) => {
+    const from = taken;
+    taken += kept[nth]?.rows.length ?? 0;
+    return { at, isSurplus, key: groupKeyAt(rollouts, rows[0] as number), rollouts: cells.slice(from, taken) };
   });
 }

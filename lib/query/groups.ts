@@ -1,8 +1,11 @@
 import { invalid, quote } from '../base/errors.ts';
+import { spansOf } from '../base/spans.ts';
 import { decodeRows } from '../record/arrow/decode.ts';
 import type { Column, Metrics, Row } from '../record/fields.ts';
 import type { GroupKey } from '../shapes/reads.ts';
-import { checkFrom, type View } from '../store/read/view.ts';
+import { shownMembers } from '../store/erase/members.ts';
+import { checkFrom, type Span, type View } from '../store/read/view.ts';
+import type { Block } from '../store/summary/blocks.ts';
 import { findGroups, type GroupRules, type Outline } from './find-groups.ts';
 import { Pace } from './pace.ts';
 import { type Cursor, findPage, growing, wantedOf } from './paging.ts';
@@ -28,6 +31,7 @@ export interface GroupQuery extends GroupRules {
 
 export interface FilledGroup extends GroupKey {
   readonly completed_at: number | null;
+  readonly surplus?: true;
   readonly rollouts: readonly {
     rollout_id: string;
     reward: number | undefined;
@@ -50,29 +54,44 @@ export function parseShard(text: string): Shard {
 }
 
 export async function outlineGroups(view: View, query: GroupQuery, pace = new Pace()): Promise<GroupOutlines> {
-  const { size, counted, where, shard, from = 0, limit } = query;
+  const { size, where, shard, from = 0, limit } = query;
   checkFrom(view, from);
   if (shard && !limit) throw invalid('shard: needs a limit of 1 or more, the number of groups that all ranks share');
   const picker = new Picker(view, pace);
-  // A group completes in the block of a reward, which may come after those of its first records.
-  const [ofCounted, ofKept] = await Promise.all([picker.firstBlocks(counted), picker.firstBlocks(where)]);
-  const mayKeep = new Set(
-    query.incomplete
-      ? picker.andEarlier(ofKept, 'groups')
-      : picker.andLater(picker.andLater(ofKept, 'groups'), 'rollouts'),
-  );
-  const blocks = (query.incomplete ? ofCounted : picker.andLater(ofCounted, 'rollouts')).filter((block) =>
-    mayKeep.has(block),
-  );
-  const latestEnd = scanEnds(picker, [counted, where].flatMap(filtersOf));
+  const [blocks, erased] = await Promise.all([blocksOfGroups(picker, query), shownMembers(view)]);
+  const endFrom = growing(Math.max(256, wantedOf(query) * size * 4), scanEnds(picker, filtersOf(where)));
+  // An erased rollout may have completed its group, at a position that no block covers any more.
+  const gaps = query.incomplete ? [] : erased.map(({ ready }) => ready).filter((ready) => ready >= from);
   return findPage<Outline>(picker, query, {
-    spans: picker.rollouts.windows(blocks, from, growing(Math.max(256, wantedOf(query) * size * 4), latestEnd)),
-    find: (span, count) => findGroups(picker, query, span, count),
+    spans: covering(picker.rollouts.windows(blocks, from, endFrom), gaps),
+    find: (span, count) => findGroups(picker, query, erased, span, count),
     positionOf: ({ at }) => at,
     mostItems: MOST_ROLLOUTS / (query.incomplete ? 2 : Math.min(size, 64)),
     // Ranks get a whole page or nothing, so a search for one can stop only where that still moves the cursor.
     mayStop: ([first, ...rest]) => !shard || !first || first.at > from || rest.length + 1 === limit,
   });
+}
+
+/** The blocks in which a group that `where` keeps may have its place. */
+async function blocksOfGroups(picker: Picker, { where, incomplete }: GroupRules): Promise<readonly Block[]> {
+  const { all, hasSplitKeys } = picker.rollouts.blocks;
+  if (hasSplitKeys) return all;
+  const keyed = picker.andLater(await picker.firstBlocks(where), 'placing');
+  // A group completes in the block of a reward, which may come after those of its first records.
+  return incomplete
+    ? picker.andEarlier(picker.andEarlier(keyed, 'groups'), 'placing')
+    : picker.andLater(picker.andLater(keyed, 'groups'), 'rollouts');
+}
+
+/** The spans and, in their order, one for each of these ascending positions that none has. */
+function* covering(spans: Iterable<Span>, positions: readonly number[]): Generator<Span> {
+  let next = 0;
+  for (const span of spans) {
+    for (; (positions[next] ?? span.until) < span.until; next++)
+      if ((positions[next] as number) < span.from) yield* spansOf([positions[next] as number]);
+    yield span;
+  }
+  yield* spansOf(positions.slice(next));
 }
 
 export async function fillGroups(view: View, query: GroupQuery, page: GroupOutlines): Promise<GroupPage> {
@@ -82,9 +101,10 @@ export async function fillGroups(view: View, query: GroupQuery, page: GroupOutli
     .sort((a, b) => a - b);
   const rows = decodeRows<TrajectoryRow>(await fetchRows(view, withOrderColumns(query.columns), positions));
   const byPosition = new Map(rows.map((row) => [row.position, row]));
-  const groups = items.map(({ at, key, rollouts }) => ({
+  const groups = items.map(({ at, key, rollouts, isSurplus }) => ({
     ...key,
     completed_at: query.incomplete ? null : at,
+    ...(isSurplus && { surplus: true as const }),
     rollouts: rollouts.map(({ rollout_id, reward, metrics, positions }) => ({
       rollout_id: rollout_id as string,
       reward,
@@ -102,6 +122,11 @@ export async function fillGroups(view: View, query: GroupQuery, page: GroupOutli
 function shareOf(page: GroupOutlines, { rank, world }: Shard, { from = 0, limit }: GroupQuery): GroupOutlines {
   const { items, hasMore } = page;
   if (items.length === limit)
-    return { ...page, items: items.filter((_, nth) => nth % world === rank), next: (items.at(-1) as Outline).at + 1 };
-  return { ...page, items: [], next: hasMore ? (items[0]?.at ?? page.next) : from };
+    return {
+      ...page,
+      isFull: true,
+      items: items.filter((_, nth) => nth % world === rank),
+      next: (items.at(-1) as Outline).at + 1,
+    };
+  return { ...page, isFull: false, items: [], next: hasMore ? (items[0]?.at ?? page.next) : from };
 }

@@ -13,6 +13,8 @@ export interface Cursor {
   readonly next: number;
   readonly hasMore: boolean;
   readonly version: number;
+  /** Of a page that ranks share: whether they have `limit` groups between them. */
+  readonly isFull?: boolean;
 }
 
 export interface Listing<T> {

@@ -3,9 +3,8 @@ import { groupBy, rangeOf, sum } from '../base/lists.ts';
 import type { Column } from '../record/fields.ts';
 import { type Found, findInTable } from '../store/read/table-reader.ts';
 import type { Span, View } from '../store/read/view.ts';
-import type { Block } from '../store/summary/blocks.ts';
+import type { Block, Reach } from '../store/summary/blocks.ts';
 import { Rollouts } from '../store/summary/rollouts.ts';
-import type { HashKind } from '../summary/block-builder.ts';
 import { type Frame, keep, rowsWhere } from '../summary/frame.ts';
 import { textAt } from '../summary/texts.ts';
 import { type Filter, isEmpty, NO_FILTER } from './filters.ts';
@@ -14,7 +13,7 @@ import { mayMatch } from './scan.ts';
 import { DENSE, lookUpRecords, type Search, searchSpan, thosePassing } from './search.ts';
 import { firstConditions, isOfFirst, passingColumns, type Where } from './where.ts';
 
-const INDEXED: readonly Column[] = ['id', 'rollout_id', 'problem_id'];
+const INDEXED: readonly Column[] = ['rollout_id', 'problem_id'];
 /** Up to this many full blocks, reading them all costs less than asking the indexes which to read. */
 const FEW_BLOCKS = 8;
 
@@ -38,18 +37,20 @@ export class Picker implements Search {
     if (!named || sum(blocks, ({ rollouts }) => rollouts) <= FEW_BLOCKS * this.view.store.bounds.blockRollouts)
       return blocks;
     const holding = await pMap(
-      groupBy(blocks, ({ table }) => table),
+      groupBy(this.andLater(blocks, 'placing'), ({ table }) => table),
       async ([table, own]) => {
         const found = await findInTable(this.view, table, [], [named], { from: 0, until: this.view.version });
         return own.filter(({ from, until }) => found.some(({ position }) => position >= from && position < until));
       },
       { concurrency: 16 },
     );
-    return holding.flat();
+    // The record that names the problem need not be the first.
+    const reached = new Set(this.andEarlier(holding.flat(), 'placing'));
+    return blocks.filter((block) => reached.has(block));
   }
 
   /** These blocks, and the later ones that may share a rollout or a group with one. */
-  andLater(blocks: readonly Block[], kind: HashKind): Block[] {
+  andLater(blocks: readonly Block[], kind: Reach): Block[] {
     const given = new Set(blocks);
     let latest = -1;
     return this.rollouts.blocks.all.filter((block) => {
@@ -59,7 +60,7 @@ export class Picker implements Search {
   }
 
   /** These blocks, and the earlier ones that may share a rollout or a group with one. */
-  andEarlier(blocks: readonly Block[], kind: HashKind): Block[] {
+  andEarlier(blocks: readonly Block[], kind: Reach): Block[] {
     const given = new Set(blocks);
     let earliest = Number.POSITIVE_INFINITY;
     const isReached = (block: Block): boolean => {
@@ -72,7 +73,9 @@ export class Picker implements Search {
   /** The picked rollouts whose first record is in the span, in order. */
   async startingIn(span: Span, where: Where): Promise<Frame> {
     const ofFirst = where.columns.filter(isOfFirst);
-    const found = await this.rollouts.startingIn(span, (rows) => passingColumns(rows, ofFirst));
+    const found = await this.rollouts.startingIn(span, (rows, mayBePlaced) =>
+      passingColumns(rows, ofFirst, mayBePlaced),
+    );
     return this.pick(found, { ...where, columns: where.columns.filter((test) => !isOfFirst(test)) }, span);
   }
 
@@ -80,7 +83,7 @@ export class Picker implements Search {
   async pick(rollouts: Frame, { columns, first, any }: Where, near: Span): Promise<Frame> {
     let picked = passingColumns(rollouts, columns);
     if (!isEmpty(first) && picked.length > 0) picked = await this.#byFirstRecord(picked, first);
-    if (any && picked.length > 0) picked = await this.#byAnyRecord(picked, any, near);
+    for (const filter of any) if (picked.length > 0) picked = await this.#byAnyRecord(picked, filter, near);
     return picked;
   }
 
@@ -106,7 +109,10 @@ export class Picker implements Search {
   }
 
   async #byFirstRecord(rollouts: Frame, filter: Filter): Promise<Frame> {
-    const positions = rollouts.numbers('position');
+    const began = rollouts.numbers('began_at');
+    const positions = rollouts
+      .numbers('position')
+      .map((first, row) => (Number.isNaN(began[row]) ? first : (began[row] as number)));
     const [from = 0, last = 0] = rangeOf(positions) ?? [];
     const found =
       rollouts.length > (last - from) * DENSE

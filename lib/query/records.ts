@@ -1,6 +1,5 @@
 import { invalid, quote } from '../base/errors.ts';
 import type { RecordBatch } from '../record/arrow/apache.cjs';
-import { compareText } from '../record/condition.ts';
 import { type Column, isFieldName, PUBLIC_COLUMNS, type Row, unknownField } from '../record/fields.ts';
 import { isLookup } from '../store/read/lookup.ts';
 import { type Found, positionAfter } from '../store/read/table-reader.ts';
@@ -103,13 +102,13 @@ export async function getRecord(view: View, id: string, columns: readonly Column
   return row;
 }
 
-/** A rollout's records, by `sequence_order` and then `id`. */
+/** A rollout's records, by `sequence_order` and then position. */
 export async function getTrajectory(view: View, rolloutId: string, columns: readonly Column[]): Promise<Row[]> {
   const rows = await findRows(view, withOrderColumns(columns), [{ column: 'rollout_id', op: 'eq', value: rolloutId }]);
   return asTrajectory(rows, columns);
 }
 
-export type TrajectoryRow = Found<'id' | 'sequence_order'>;
+export type TrajectoryRow = Found<'sequence_order'>;
 
 export const withOrderColumns = (columns: readonly Column[]): Column[] => [
   ...new Set([...columns, 'sequence_order' as const]),
@@ -117,6 +116,6 @@ export const withOrderColumns = (columns: readonly Column[]): Column[] => [
 
 /** Sorts the rows, and drops what was read only for that. */
 export function asTrajectory(rows: TrajectoryRow[], columns: readonly Column[]): Row[] {
-  rows.sort((a, b) => a.sequence_order - b.sequence_order || compareText(a.id, b.id));
+  rows.sort((a, b) => a.sequence_order - b.sequence_order || a.position - b.position);
   return columns.includes('sequence_order') ? rows : rows.map(({ sequence_order: _, ...row }) => row);
 }

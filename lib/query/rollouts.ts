@@ -10,12 +10,12 @@ import {
   type RolloutColumn,
 } from '../record/rollout-fields.ts';
 import { checkFrom, type View } from '../store/read/view.ts';
+import { cellsOf, rowsOf } from '../summary/cells.ts';
 import { keep, rowsWhere, take } from '../summary/frame.ts';
 import { Pace } from './pace.ts';
 import { type Cursor, findPage, growing, type PageQuery, wantedOf } from './paging.ts';
 import { Picker } from './picker.ts';
 import { compareValues, Ranking } from './ranking.ts';
-import { cellsOf, rowsOf } from './rollout-cells.ts';
 import { scanEnds } from './search.ts';
 import { filtersOf, type Where } from './where.ts';
 

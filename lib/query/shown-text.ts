@@ -1,4 +1,4 @@
-// What the key `text` searches: all that a transcript shows of a record, as it is shown and not as escaped JSON.
+// What the keys `text` and `notes` search: all that a transcript shows of a record, as it is shown and not as escaped JSON.
 
 import type { Column, Row } from '../record/fields.ts';
 import { type Json, parseJson, stringifyJson } from '../record/json/values.ts';

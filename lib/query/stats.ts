@@ -1,5 +1,6 @@
 import { invalid, quote } from '../base/errors.ts';
 import { kindOf } from '../format/keys.ts';
+import { isMetricColumn } from '../record/rollout-fields.ts';
 import { type AnyStatsRow, STATS_KEYS, type StatsBy } from '../shapes/reads.ts';
 import type { View } from '../store/read/view.ts';
 import { beyondOneRequest } from '../store/summary/blocks.ts';
@@ -27,9 +28,9 @@ export interface StatsPage extends Cursor {
 
 export function parseStatsKeys(names: readonly string[]): StatsBy[] {
   const keys = names.map((name) => {
-    const key = STATS_KEYS.find((known) => known === name);
+    const key = isMetricColumn(name) ? name : STATS_KEYS.find((known) => known === name);
     if (key) return key;
-    throw invalid(`by: expected one of ${STATS_KEYS.join(', ')}, found ${quote(name)}`);
+    throw invalid(`by: expected one of ${STATS_KEYS.join(', ')} or metrics.<name>, found ${quote(name)}`);
   });
   if (keys.length === 0 || new Set(keys).size < keys.length)
     throw invalid(`by: give each key once, out of ${STATS_KEYS.join(', ')}`);
@@ -37,7 +38,7 @@ export function parseStatsKeys(names: readonly string[]): StatsBy[] {
   return keys;
 }
 
-/** Counts rewarded rollouts, not records. */
+/** Counts rollouts, not records. */
 export async function computeStats(view: View, query: StatsQuery, pace = new Pace()): Promise<StatsPage> {
   const { by, order, from, offset, limit } = query;
   if (from !== undefined && by[0] !== 'step')

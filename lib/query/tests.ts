@@ -26,18 +26,14 @@ export interface Check {
 /** `field` is undefined for a metadata key, which may hold any scalar. */
 export function readChecks(scanner: JsonScanner, field: Field | undefined): Check[] {
   if (scanner.takeNull()) return [checkOf({ op: 'is_null', value: true }, field)];
-  // lance-context clients send "" for a filter that they do not use.
-  if (scanner.startsWith('""')) {
-    scanner.text();
-    return [];
-  }
   if (scanner.nextType() !== 'object') return [checkOf({ op: 'eq', value: readScalar(scanner, field) }, field)];
   const checks: Check[] = [];
   scanner.object((op) => {
     try {
       if ((op === 'contains' || op === 'matches') && field && field.kind !== 'text')
         throw new BadValue('works on text only');
-      checks.push(op === 'matches' ? patternCheck(scanner.text()) : checkOf(readTest(scanner, op, field), field));
+      if (op === 'in') checks.push(listCheck(scanner, field));
+      else checks.push(op === 'matches' ? patternCheck(scanner.text()) : checkOf(readTest(scanner, op, field), field));
     } catch (error) {
       throw under(`.${op.slice(0, 80)}`, error);
     }
@@ -51,11 +47,21 @@ function readTest(scanner: JsonScanner, op: string, field: Field | undefined): T
   if (comparison) return { op: comparison, value: readScalar(scanner, field) };
   if (op === 'is_null') return { op, value: scanner.boolean() };
   if (op === 'contains') return { op, value: scanner.text().toWellFormed() };
-  if (op !== 'in')
-    throw new BadValue(`unknown operator; use ${COMPARISONS.join(', ')}, in, is_null, contains or matches`);
+  throw new BadValue(`unknown operator; use ${COMPARISONS.join(', ')}, in, is_null, contains or matches`);
+}
+
+/** A null in the list stands for no value. */
+function listCheck(scanner: JsonScanner, field: Field | undefined): Check {
   const value: Scalar[] = [];
-  scanner.array(() => value.push(readScalar(scanner, field)));
-  return { op, value };
+  let takesUnset = false;
+  scanner.array(() => {
+    if (scanner.takeNull()) takesUnset = true;
+    else value.push(readScalar(scanner, field));
+  });
+  const listed = checkOf({ op: 'in', value }, field);
+  return takesUnset
+    ? { op: 'in', passes: (cell) => cell === undefined || cell === null || listed.passes(cell) }
+    : listed;
 }
 
 function readScalar(scanner: JsonScanner, field: Field | undefined): Scalar {

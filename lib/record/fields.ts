@@ -70,6 +70,7 @@ export const FIELDS = {
   problem_text: TEXT,
   user_metadata: TEXT,
   stop_reason: TEXT,
+  done: { kind: 'boolean', since: 3 },
   input_tokens: { kind: 'int32_list' },
   output_tokens: { kind: 'int32_list' },
   num_input_tokens: { kind: 'int32' },
@@ -103,8 +104,13 @@ const INTERNAL = {
   blob: TEXT,
   /** A hash of the record as sent. */
   fingerprint: TEXT,
-  /** On a record with a reward: the position of the last record that was stored from the same add. */
+  /** The position of the last record that was stored from the same add. Older tables have it on few records, or none. */
   add_end: { kind: 'position' },
+  /** In a segment, the attempt that its writer held. In a table, only on an annotation that was sealed hidden: its rollout's. */
+  attempt: { kind: 'int32', since: 3 },
+  /** See turn.ts. */
+  is_turn: { kind: 'boolean' },
+  is_verdict: { kind: 'boolean' },
 } as const;
 
 export const ALL_FIELDS = { ...FIELDS, ...INTERNAL };

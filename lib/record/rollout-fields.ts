@@ -6,7 +6,7 @@ const COUNT = { kind: 'position' } as const;
 const pick = <Name extends keyof typeof FIELDS>(...names: Name[]): Pick<typeof FIELDS, Name> =>
   Object.fromEntries(names.map((name) => [name, FIELDS[name]])) as Pick<typeof FIELDS, Name>;
 
-/** What a rollout has from its first record. */
+/** What a rollout has from the first record that sets it. */
 export const FIRST_FIELDS = pick(
   'rollout_id',
   'position',
@@ -21,7 +21,16 @@ export const FIRST_FIELDS = pick(
 /** The row of a rollout, folded from its records. */
 export const ROLLOUT_FIELDS = {
   ...FIRST_FIELDS,
-  ...pick('reward', 'advantage', 'stop_reason', 'include_in_training', 'exclude_reason', 'grader_id', 'metrics'),
+  ...pick(
+    'reward',
+    'advantage',
+    'stop_reason',
+    'done',
+    'include_in_training',
+    'exclude_reason',
+    'grader_id',
+    'metrics',
+  ),
   num_records: COUNT,
   num_output_tokens: COUNT,
   oldest_policy_version: COUNT,

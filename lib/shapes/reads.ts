@@ -12,12 +12,13 @@ export const STATS_KEYS = [
   'dataset',
   'problem_id',
   'stop_reason',
+  'grader_id',
   'group_id',
   'group',
 ] as const;
 const statistic = z.nullable(z.number());
 
-const keyPart = z.nullable(z.union([z.int(), z.string()]));
+const keyPart = z.nullable(z.union([z.number(), z.string()]));
 
 export const GroupKey = z.object({
   step: z.nullable(z.int()),
@@ -29,6 +30,7 @@ export const GroupKey = z.object({
 export const StatsRow = z.object({
   key: described(z.union([keyPart, z.array(keyPart), GroupKey]), 'A list if `by` is one, and an object for by=group.'),
   rollouts: count('Rollouts that have a reward, finite or not.'),
+  unrewarded: count('Rollouts that have none. Their metrics count all the same.'),
   reward: described(
     z.object({ mean: statistic, std: statistic, min: statistic, max: statistic }),
     "Of the finite rewards. std is the population's.",
@@ -48,7 +50,7 @@ export const StatsRow = z.object({
   stop_reasons: z.record(z.string(), z.int()),
 });
 
-export type StatsBy = (typeof STATS_KEYS)[number];
+export type StatsBy = (typeof STATS_KEYS)[number] | MetricColumn;
 export type GroupKey = z.infer<typeof GroupKey>;
 export type AnyStatsRow = z.infer<typeof StatsRow>;
 /** A row by one column. By a list the key is a list, and by group it is a `GroupKey`. */
@@ -57,7 +59,7 @@ export type StatsRow<Key = number | string | null> = Omit<AnyStatsRow, 'key'> & 
 type FilterValue = string | number | bigint | boolean | Date;
 
 type Operators = { readonly [Op in 'eq' | 'ne' | 'lt' | 'lte' | 'gt' | 'gte']?: FilterValue } & {
-  readonly in?: readonly FilterValue[];
+  readonly in?: readonly (FilterValue | null)[];
   readonly is_null?: boolean;
   readonly contains?: string;
   /** A regular expression in RE2's syntax, found anywhere in the text. */
@@ -66,10 +68,10 @@ type Operators = { readonly [Op in 'eq' | 'ne' | 'lt' | 'lte' | 'gt' | 'gte']?: 
 
 type Tests = FilterValue | Operators | null;
 
-/** Picks records. All must hold. A plain value is equality, and `""` turns that filter off. */
-export type Filters = { readonly [Name in FieldName | 'text' | `metadata.${string}` | MetricColumn]?: Tests };
+/** Picks records. All must hold, and a plain value is equality. `text` searches turns, and `notes` annotations. */
+export type Filters = { readonly [Name in FieldName | 'text' | 'notes' | `metadata.${string}` | MetricColumn]?: Tests };
 
-/** Picks rollouts, by their columns, by their first record's metadata, and by a filter that `any` of their records passes. */
+/** Picks rollouts, by their columns, by their first turn's metadata, and by a filter that `any` of their records passes. */
 export type Where = { readonly [Name in RolloutColumn | `metadata.${string}`]?: Tests } & { readonly any?: Filters };
 
 export interface ReadOptions {
@@ -91,16 +93,17 @@ export interface ListOptions extends ReadOptions {
   readonly limit?: number;
 }
 
-/** Here, and in groups and stats, `filters` tests a rollout's first record. */
-export interface RolloutOptions extends ListOptions {
+export interface RolloutOptions extends Omit<ListOptions, 'filters'> {
+  /** The same as `where`. */
+  readonly filters?: Where;
   /** A number column or `metrics.<name>`, with a leading "-" for the greatest first. It pages by `offset`. */
   readonly order?: string;
 }
 
-export interface GroupOptions extends Omit<ListOptions, 'offset'> {
+export interface GroupOptions extends Omit<RolloutOptions, 'offset' | 'order'> {
   /** How many rewarded rollouts complete a group. */
   readonly size: number;
-  /** List the groups that still wait. */
+  /** List the groups that still wait, and the rollouts that came after their group was full. */
   readonly incomplete?: boolean;
   /** Leave out the groups that have fewer than two different finite rewards. */
   readonly skip_flat?: boolean;
@@ -110,7 +113,7 @@ export interface GroupOptions extends Omit<ListOptions, 'offset'> {
   readonly shard?: string;
 }
 
-export interface StatsOptions extends Omit<ListOptions, 'columns' | 'from'> {
+export interface StatsOptions extends Omit<RolloutOptions, 'columns' | 'from' | 'order'> {
   readonly by?: StatsBy | readonly StatsBy[];
   readonly order?: 'reward' | '-reward';
   /** The first step, where `by` starts with `step`. */
@@ -129,6 +132,8 @@ export type Rollout = Pick<RolloutRecord, Exclude<RolloutFieldName & keyof Rollo
 export interface Group<R = RolloutRecord> extends GroupKey {
   /** Null while it waits. */
   completed_at: number | null;
+  /** These rollouts came after the group was full. */
+  surplus?: true;
   rollouts: { rollout_id: string; reward: number | null; metrics: Record<string, number>; records: R[] }[];
 }
 
@@ -148,6 +153,8 @@ export interface RolloutList extends Cursor {
 
 export interface GroupList extends Cursor {
   groups: Group[];
+  /** With `shard`: whether the ranks have `limit` groups between them. */
+  is_full?: boolean;
 }
 
 export interface StatsList extends Cursor {

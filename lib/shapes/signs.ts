@@ -22,5 +22,5 @@ export function takesText(name: string, sign: string): boolean {
   if (sign.endsWith('~')) return true;
   // As text, version 10 would come before version 9.
   if (name === 'policy_version') return !/^[<>]/.test(sign);
-  return name === 'text' || (isFieldName(name) && FIELDS[name].kind === 'text');
+  return name === 'text' || name === 'notes' || (isFieldName(name) && FIELDS[name].kind === 'text');
 }

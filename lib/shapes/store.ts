@@ -6,18 +6,22 @@ import { count, described } from './described.ts';
 const version = count('The next position. Version N of a store is its records below position N.');
 const complete = described(z.boolean(), 'False if the time ran out: call again, or leave the rest to the schedule.');
 
-export const StoreInfo = z.object({ name: z.string(), uri: z.string(), version });
+const attempt = count('How many rewinds the store has had.');
+
+export const StoreInfo = z.object({ name: z.string(), uri: z.string(), version, attempt });
 
 export const AddResult = z.object({
   write_token: described(z.string(), 'The handle on this write.'),
   visible: z.boolean(),
   ids: z.array(z.string()),
   count: z.int(),
+  attempt,
 });
 
 export const WriteStatus = z.object({
   state: z.enum(['durable', 'visible', 'rejected']),
   conflicting_rows: count("How many of this write's records were set aside because a different record has their id."),
+  fenced_rows: z.optional(count('How many were set aside because a rewind had ended their attempt. Absent if none.')),
 });
 
 const positions = { from: z.int(), until: count('One past the last position.') };
@@ -30,14 +34,19 @@ export const Observation = z.object({
   pending_wal_generations: count('Generations that await a merge.'),
   fragment_count: count('Base tables and generations.'),
   version,
+  attempt,
   last_updated: count('When the manifest last changed, in Unix ms.'),
   bytes: count('The size of the tables in storage, without blobs.'),
   duplicate_rows: count('Copies that were dropped because the same record was stored.'),
   conflicting_rows: count('Records that were set aside because a different one has their id.'),
+  fenced_rows: count('Records that were set aside because a rewind had ended their attempt.'),
   rejected_segments: count('Damaged segments that were set aside.'),
   tables: described(z.array(z.string()), 'Lance URIs in position order, for outside tools.'),
   hidden: described(z.array(z.object(positions)), 'The positions that a tool which reads `tables` must skip.'),
-  rewinds: z.array(z.object({ to: z.int(), version: count('The last version that shows the abandoned attempt.') })),
+  rewinds: described(
+    z.array(z.object({ to: z.int(), version: count('The last version of the attempt.'), step: z.optional(z.int()) })),
+    'Item N ended attempt N.',
+  ),
   pending_erasures: count('0 once no byte is left of anything that was erased.'),
   damaged_tables: described(
     z.array(z.object({ uri: z.string(), ...positions, reason: z.string() })),
@@ -52,42 +61,40 @@ const position = (description: string): z.ZodMiniInt =>
   described(z.int('expected a whole number').check(z.nonnegative('expected 0 or more')), description);
 const dry_run = z.optional(described(z.boolean('expected true or false'), 'Seal and count, and hide nothing.'));
 
+const rolloutIds = (most: number): z.ZodMiniArray<z.ZodMiniString> =>
+  z
+    .array(z.string('expected text').check(z.minLength(1, 'expected an id')), 'expected a list of rollout ids')
+    .check(z.minLength(1, 'give at least one'), z.maxLength(most, `give at most ${most} at a time`));
+
+export const REWIND_ROLLOUTS = 100_000;
+
 export const RewindRequest = z.strictObject({
-  to: z.optional(position('The version that was saved with the checkpoint.')),
-  step: z.optional(
-    described(
-      z.int32('expected a step'),
-      'In place of `to`: the first position of a rollout of this step or a later one.',
-    ),
+  step: z.optional(described(z.int32('expected a step'), 'Hide the rollouts of this step or a later one.')),
+  attempt: z.optional(position('With `step`: go back to what this attempt showed. A checkpoint saves it.')),
+  to: z.optional(
+    position('In place of `step`: go back to this version, less the rollouts that have gained a turn since.'),
   ),
-  if_version: z.optional(position('Rewind only from this version, which a dry run gives. It makes a retry harmless.')),
+  rollout_ids: z.optional(described(rolloutIds(REWIND_ROLLOUTS), 'In place of `step`: hide just these rollouts.')),
+  if_attempt: z.optional(position('Rewind only from this attempt. It makes a retry harmless.')),
+  if_version: z.optional(position('Rewind only from this version, which a dry run gives.')),
   dry_run,
 });
 export const RewindResult = z.object({
   version,
+  attempt: count("The attempt that it began. After a dry run, this and `version` are the store's own."),
   hidden_rows: z.int(),
-  to: count('The first hidden position; the version, if nothing is hidden.'),
+  restored_rows: count('Records of abandoned attempts that show again.'),
+  to: count('The first position that it hid; the version before it, if it hid nothing.'),
 });
 
 export const ERASE_ROLLOUTS = 1000;
-const rolloutIds = z
-  .array(z.string('expected text').check(z.minLength(1, 'expected an id')), 'expected a list of rollout ids')
-  .check(z.minLength(1, 'give at least one'), z.maxLength(ERASE_ROLLOUTS, `give at most ${ERASE_ROLLOUTS} at a time`));
 
 export const EraseRequest = z.strictObject({
-  rollout_ids: z.optional(rolloutIds),
-  before: z.optional(position('In place of `rollout_ids`: erase every record below this position.')),
+  rollout_ids: z.optional(rolloutIds(ERASE_ROLLOUTS)),
+  before: z.optional(position('In place of `rollout_ids`: erase the rollouts that began below this position.')),
   dry_run,
 });
-export const EraseResult = z.object({
-  erased_rows: count('Includes records that a rewind had hidden.'),
-  cut_rollouts: z.optional(
-    described(
-      z.nullable(z.array(z.string())),
-      `Up to ${ERASE_ROLLOUTS} rollouts that keep records from \`before\` on. Absent if there is none, and null if that could not be told.`,
-    ),
-  ),
-});
+export const EraseResult = z.object({ erased_rows: count('Includes records that a rewind had hidden.') });
 
 export const PurgeResult = z.object({ purged_stores: count('Deleted stores of this name.'), complete });
 

@@ -2,6 +2,7 @@
 // A write has three outcomes: landed, refused and unknown. After the last two, read again and decide afresh.
 
 import { quote, RolloutStoreError } from '../base/errors.ts';
+import { NEWEST_FORMAT } from '../format/features.ts';
 import { bornAt, manifestKey, nameOf } from '../format/keys.ts';
 import { encodeManifest, isNamed, type Manifest } from '../format/manifest.ts';
 import { backOff, type Runtime, type Snapshot, type Store } from './runtime.ts';
@@ -64,7 +65,12 @@ export function commit(store: Store, start: LiveSnapshot, change: Change): Promi
     const changed = change.apply(current);
     if (!changed) return { result: undefined };
     if (current.revision !== start.manifest.revision) store.report('commit_reapplied', { storeId });
-    const manifest = { ...changed, revision: current.revision + 1, updatedMs: store.clock.nowMs() };
+    const manifest = {
+      ...changed,
+      format: NEWEST_FORMAT,
+      revision: current.revision + 1,
+      updatedMs: store.clock.nowMs(),
+    };
     return writing(store, manifest);
   });
 }

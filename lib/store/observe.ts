@@ -1,7 +1,8 @@
 import { sum } from '../base/lists.ts';
-import { hiddenAt, pendingErasures } from '../format/hiding.ts';
+import { hiddenIn, pendingErasures } from '../format/hiding.ts';
 import { damagedOf, generationsOf, rowCountOf, spanOf, versionOf } from '../format/manifest.ts';
 import type { Observation } from '../shapes/store.ts';
+import { loadAttempts } from './attempts-file.ts';
 import type { Runtime } from './runtime.ts';
 import { guessStore, openStore } from './snapshot.ts';
 import { listWal } from './write/wal.ts';
@@ -14,6 +15,7 @@ export async function observe(runtime: Runtime, name: string): Promise<Observati
     const { segments } = await listWal(store);
     const [, { manifest }] = await openStore(runtime, name);
     if (manifest.storeId !== store.storeId) continue;
+    const attempts = await loadAttempts(store, manifest);
     const sealed = new Set(manifest.sealed);
     const unflushed = segments.filter((segment) => !sealed.has(segment.name));
     return {
@@ -24,14 +26,16 @@ export async function observe(runtime: Runtime, name: string): Promise<Observati
       pending_wal_generations: generationsOf(manifest).length,
       fragment_count: manifest.tables.length,
       version: versionOf(manifest),
+      attempt: attempts.current,
       last_updated: manifest.updatedMs,
       bytes: sum(manifest.tables, (table) => table.bytes),
       duplicate_rows: manifest.duplicateRows,
       conflicting_rows: manifest.conflictingRows,
+      fenced_rows: manifest.fencedRows ?? 0,
       rejected_segments: manifest.rejectedSegments,
       tables: manifest.tables.map((table) => runtime.objects.uri(table.path)),
-      hidden: hiddenAt(manifest),
-      rewinds: (manifest.rewinds ?? []).map(({ to, version }) => ({ to, version })),
+      hidden: [...hiddenIn(manifest, attempts)],
+      rewinds: attempts.rewinds.map(({ to, version, step }) => ({ to, version, ...(step !== undefined && { step }) })),
       pending_erasures: pendingErasures(manifest),
       damaged_tables: damagedOf(manifest).map((table) => ({
         uri: runtime.objects.uri(table.path),

@@ -5,6 +5,7 @@ import { MIB } from '../base/limits.ts';
 import { sum } from '../base/lists.ts';
 import type { Settings } from '../base/settings.ts';
 import type { Span } from '../base/spans.ts';
+import type { Attempts } from '../format/attempts.ts';
 import type { Manifest } from '../format/manifest.ts';
 import type { ObjectStore, Tagged } from '../storage/object-store.ts';
 import type { BlockHashes } from '../summary/block-builder.ts';
@@ -45,6 +46,12 @@ export interface Snapshot {
   readonly seenMs: number;
 }
 
+/** What a seal set aside of one add. */
+export interface SetAside {
+  readonly kind: 'conflicts' | 'fenced' | 'damaged';
+  readonly rows: number;
+}
+
 export type Step = 'seal' | 'merge';
 
 /** Everything the protocol touches outside itself, passed in so that a simulator can stand in for all of it. */
@@ -67,7 +74,8 @@ export interface Runtime {
   /** Which positions each slice with gaps holds. */
   readonly heldPositions: LRUCache<string, readonly Span[]>;
   readonly erasedLists: LRUCache<string, ReadonlySet<string>>;
-  readonly writeOutcomes: LRUCache<string, ReadonlyMap<string, number | 'damaged'>>;
+  readonly attemptFiles: LRUCache<string, Attempts>;
+  readonly writeOutcomes: LRUCache<string, ReadonlyMap<string, SetAside>>;
   readonly summaryHashes: LRUCache<string, readonly BlockHashes[]>;
   readonly summaryBlocks: LRUCache<string, Uint8Array>;
   readonly lastSegment: { ms: number; count: number };
@@ -103,6 +111,10 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     idHashes: new LRUCache({ maxSize: 256 * MIB, sizeCalculation: (hashes) => 16_384 + hashes.byteLength }),
     heldPositions: new LRUCache({ maxSize: 32 * MIB, sizeCalculation: (spans) => 256 + 48 * spans.length }),
     erasedLists: new LRUCache({ maxSize: 128 * MIB, sizeCalculation: ({ size }) => 4096 + 80 * size }),
+    attemptFiles: new LRUCache({
+      maxSize: 192 * MIB,
+      sizeCalculation: ({ rewinds }) => 4096 + sum(rewinds, ({ flipped }) => 256 + 96 * flipped.length),
+    }),
     writeOutcomes: new LRUCache({ maxSize: 32 * MIB, sizeCalculation: ({ size }) => 4096 + 160 * size }),
     summaryHashes: new LRUCache({
       maxSize: 160 * MIB,

@@ -1,10 +1,11 @@
 import { rangeOf } from '../base/lists.ts';
 import type { RecordBatch } from '../record/arrow/apache.cjs';
 import { encodeBlock } from './block-format.ts';
-import { ROLLOUT_TEXTS } from './columns.ts';
+import { PLACES, ROLLOUT_TEXTS } from './columns.ts';
 import { fold } from './fold.ts';
 import { concat, type Frame } from './frame.ts';
 import { partsOf } from './from-records.ts';
+import { keyShapesOf } from './group-keys.ts';
 import { groupHashes, HashSet, type PackedHashes, packHashes } from './hashes.ts';
 
 export type HashKind = 'rollouts' | 'groups';
@@ -18,6 +19,9 @@ export interface BuiltBlock {
   /** These and `steps` cover every record, not only first ones: hiding a rollout's first record makes another the first. */
   readonly hashes: BlockHashes;
   readonly steps: [number, number] | undefined;
+  readonly keyShapes: number;
+  /** How many of its rollouts it places. Their hashes come first. */
+  readonly placed: number;
 }
 
 const PIECE_RECORDS = 2048;
@@ -59,12 +63,19 @@ export class BlockBuilder {
 }
 
 export function buildBlock(records: Frame): BuiltBlock {
-  const distinct = (hashes: Float64Array): PackedHashes => packHashes(HashSet.of(hashes).values());
+  const [hashes, setAt] = [records.numbers('hash'), PLACES.map((name) => records.numbers(`${name}_at`))];
+  const rollouts = new HashSet(hashes.length);
+  for (let row = 0; row < hashes.length; row++)
+    if (setAt.some((positions) => !Number.isNaN(positions[row]))) rollouts.add(hashes[row] as number);
+  const placed = rollouts.size;
+  for (const hash of hashes) rollouts.add(hash);
   return {
     until: (records.numbers('position').at(-1) ?? -1) + 1,
     body: encodeBlock(fold(records)),
-    hashes: { rollouts: distinct(records.numbers('hash')), groups: distinct(groupHashes(records)) },
+    hashes: { rollouts: packHashes(rollouts.values()), groups: packHashes(HashSet.of(groupHashes(records)).values()) },
     steps: rangeOf(records.numbers('step')),
+    keyShapes: keyShapesOf(records),
+    placed,
   };
 }
 

@@ -9,6 +9,8 @@ import { distinctTexts, type Texts } from './texts.ts';
 type Stored = readonly [at: number, length: number, width: 0 | 1 | 2 | 4 | 8, base: number | null];
 
 const INTEGERS = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array };
+/** These are stored as their distance from `position`, which is mostly 0. */
+const isRelative = (name: NumberColumn): boolean => name === 'last_position' || name.endsWith('_at');
 const padded = (bytes: number): number => Math.ceil(bytes / 8) * 8;
 
 export function encodeBlock(frame: Frame): Uint8Array {
@@ -33,7 +35,9 @@ export function encodeBlock(frame: Frame): Uint8Array {
   };
 
   const { starts, entries } = frame.metrics();
-  for (const name of ROLLOUT_NUMBERS) putNumbers(name, frame.numbers(name));
+  const positions = frame.numbers('position');
+  for (const name of ROLLOUT_NUMBERS)
+    putNumbers(name, isRelative(name) ? shift(frame.numbers(name).slice(), positions, -1) : frame.numbers(name));
   for (const name of ROLLOUT_TEXTS) putTexts(name, frame.texts(name));
   putNumbers('metrics', new Float64Array(starts.subarray(1).map((end, row) => end - (starts[row] as number))));
   for (const name of METRIC_NUMBERS) putNumbers(name, entries.numbers(name));
@@ -76,12 +80,14 @@ export function decodeBlock(unaligned: Uint8Array): Frame {
       );
     return values;
   };
-  const numbers = (name: NumberColumn, rows?: Int32Array): Float64Array => {
+  const stored = (name: NumberColumn, rows?: Int32Array): Float64Array => {
     const [at, length, width] = contents[name] as Stored;
     if (width !== 8) return read(name, Float64Array, Number.NaN, rows);
     const values = new Float64Array(buffer, byteOffset + head + at, length);
-    return rows ? takeNumbers(values, rows) : values;
+    return rows ? takeNumbers(values, rows) : isRelative(name) ? values.slice() : values;
   };
+  const numbers = (name: NumberColumn, rows?: Int32Array): Float64Array =>
+    isRelative(name) ? shift(stored(name, rows), stored('position', rows), 1) : stored(name, rows);
   const texts = (name: TextColumn, rows?: Int32Array): Texts => {
     const starts = runningTotals(read(`${name}.lengths`, Int32Array, 0));
     const from = head + (contents[`${name}.text`] as Stored)[0];
@@ -101,6 +107,11 @@ export function decodeBlock(unaligned: Uint8Array): Frame {
       }),
     });
   return frameAsLongAs('position');
+}
+
+function shift(values: Float64Array, by: Float64Array, sign: 1 | -1): Float64Array {
+  for (let at = 0; at < values.length; at++) (values[at] as number) += sign * (by[at] as number);
+  return values;
 }
 
 function widen(

@@ -3,18 +3,17 @@
 
 /**
  * - `first`: of the first record, set or not
- * - `firstSet`: of the first record that sets it
- * - `last`: of the last record that sets it, by `sequence_order` and then position
- * - `order`: the `sequence_order` from which a `last` column has its value, which is the greatest that set it
+ * - `firstSet`: of the first record that sets it. The column `<name>_at` has that record's position
+ * - `last`: of the last record that sets it, by `sequence_order` and then position. `<name>_order` has its `sequence_order`
  */
-export type Rule = 'first' | 'firstSet' | 'last' | 'order' | 'sum' | 'least' | 'greatest';
+export type Rule = 'first' | 'firstSet' | 'last' | 'sum' | 'least' | 'greatest';
 
 export const TEXT_RULES = {
   rollout_id: 'first',
-  dataset: 'first',
-  problem_id: 'first',
-  group_id: 'first',
-  policy_version: 'first',
+  dataset: 'firstSet',
+  problem_id: 'firstSet',
+  group_id: 'firstSet',
+  policy_version: 'firstSet',
   stop_reason: 'last',
   exclude_reason: 'last',
   grader_id: 'last',
@@ -25,25 +24,35 @@ export const NUMBER_RULES = {
   hash: 'first',
   position: 'first',
   last_position: 'greatest',
-  step: 'first',
+  step: 'firstSet',
   // Two columns, since a float64 cannot hold every microsecond.
   created_secs: 'first',
   created_micros: 'first',
   reward: 'last',
   advantage: 'last',
   include_in_training: 'last',
+  done: 'last',
   num_records: 'sum',
   num_output_tokens: 'sum',
   oldest_policy_version: 'least',
-  /** The position of its first reward, and the end of the add that brought it. */
-  graded_at: 'firstSet',
-  graded_add_end: 'firstSet',
-  reward_order: 'order',
-  advantage_order: 'order',
-  include_in_training_order: 'order',
-  stop_reason_order: 'order',
-  exclude_reason_order: 'order',
-  grader_id_order: 'order',
+  /** The positions of its first record that is no verdict, and of its first reward. */
+  began_at: 'least',
+  graded_at: 'least',
+  /** Those of the first `done` that is false, of the first that is true, and of the one that counts. */
+  opened_at: 'least',
+  closed_at: 'least',
+  done_at: 'last',
+  step_at: 'least',
+  dataset_at: 'least',
+  problem_id_at: 'least',
+  group_id_at: 'least',
+  policy_version_at: 'least',
+  reward_order: 'greatest',
+  advantage_order: 'greatest',
+  include_in_training_order: 'greatest',
+  done_order: 'greatest',
+  stop_reason_order: 'greatest',
+  exclude_reason_order: 'greatest',
 } as const satisfies Record<string, Rule>;
 
 /** An entry that unsets its name is kept, since it must outrank a value in another part. */
@@ -57,5 +66,13 @@ export type NumberColumn = RolloutNumber | (typeof METRIC_NUMBERS)[number];
 export const ROLLOUT_TEXTS = Object.keys(TEXT_RULES) as RolloutText[];
 export const ROLLOUT_NUMBERS = Object.keys(NUMBER_RULES) as RolloutNumber[];
 
+/** The `firstSet` columns. A part that sets one of them places its rollout. */
+export const PLACES = ['step', 'dataset', 'problem_id', 'group_id', 'policy_version'] as const;
+export type Place = (typeof PLACES)[number];
+export const isPlace = (name: string): name is Place => PLACES.includes(name as Place);
+
+const FOLLOWS: Partial<Record<string, RolloutNumber>> = { grader_id: 'reward_order', done_at: 'done_order' };
+
 /** For a `last` column. It is NaN where no record set that column. */
-export const orderOf = (name: RolloutText | RolloutNumber): RolloutNumber => `${name}_order` as RolloutNumber;
+export const orderOf = (name: RolloutText | RolloutNumber): RolloutNumber =>
+  FOLLOWS[name] ?? (`${name}_order` as RolloutNumber);

@@ -1,17 +1,22 @@
 // The one fold. Summaries, the list of rollouts, groups, stats and `where` all get their rollouts from it.
 
 import { type Classes, classify } from './classes.ts';
-import { NUMBER_RULES, orderOf, type RolloutNumber, type RolloutText, type Rule, TEXT_RULES } from './columns.ts';
+import {
+  isPlace,
+  NUMBER_RULES,
+  orderOf,
+  type RolloutNumber,
+  type RolloutText,
+  type Rule,
+  TEXT_RULES,
+} from './columns.ts';
 import { Frame, frameOf, type MetricLists, take } from './frame.ts';
-import { groupHashes } from './hashes.ts';
-import { distinctTexts, type Texts, textAt } from './texts.ts';
+import { distinctTexts, sameText } from './texts.ts';
 
 const COMBINE: Partial<Record<Rule, (a: number, b: number) => number>> = {
-  firstSet: (a) => a,
   sum: (a, b) => a + b,
   least: Math.min,
   greatest: Math.max,
-  order: Math.max,
 };
 
 /** Joins the parts of each rollout, which must come in position order. Rows keep the order of their first parts. */
@@ -19,10 +24,15 @@ export function fold(parts: Frame): Frame {
   const rollouts = classify(parts.numbers('hash'), sameText(parts.texts('rollout_id')));
   if (rollouts.firsts.length === parts.length) return parts;
   const sources = new Map<string, Frame>([['first', take(parts, rollouts.firsts)]]);
-  /** The rows from which a `first` or a `last` column has its values. */
+  /** The rows from which a column that is not combined has its values. */
   const sourceOf = (name: RolloutText | RolloutNumber, rule: Rule): Frame => {
     const key = rule === 'first' ? rule : name;
-    if (!sources.has(key)) sources.set(key, take(parts, lastRows(parts.numbers(orderOf(name)), rollouts)));
+    if (!sources.has(key)) {
+      const rows = isPlace(name)
+        ? firstRows(parts.numbers(`${name}_at`), rollouts)
+        : lastRows(parts.numbers(orderOf(name)), rollouts);
+      sources.set(key, take(parts, rows));
+    }
     return sources.get(key) as Frame;
   };
   const numbersOf = (name: RolloutNumber): Pick<Frame, 'numbers' | 'numbersAt'> => {
@@ -40,24 +50,6 @@ export function fold(parts: Frame): Frame {
   });
 }
 
-/** Which rollouts are of one group. */
-export function groupsOf(rollouts: Frame, hashes = groupHashes(rollouts)): Classes {
-  const [named, steps] = [rollouts.texts('group_id'), rollouts.numbers('step')];
-  const [sameName, sameProblem] = [sameText(named), sameText(rollouts.texts('problem_id'))];
-  const sameDataset = sameText(rollouts.texts('dataset'));
-  return classify(
-    hashes,
-    (a, b) =>
-      sameName(a, b) &&
-      ((named.codes[a] as number) >= 0 || (Object.is(steps[a], steps[b]) && sameProblem(a, b) && sameDataset(a, b))),
-  );
-}
-
-const sameText =
-  (texts: Texts) =>
-  (a: number, b: number): boolean =>
-    texts.codes[a] === texts.codes[b] || textAt(texts, a) === textAt(texts, b);
-
 function combined(
   values: Float64Array,
   { classOf, firsts }: Classes,
@@ -72,6 +64,12 @@ function combined(
     results[rollout] = Number.isNaN(soFar) ? value : combine(soFar, value);
   }
   return results;
+}
+
+function firstRows(setAt: Float64Array, { classOf, firsts }: Classes): Int32Array {
+  const rows = firsts.slice();
+  for (let row = setAt.length - 1; row >= 0; row--) if (!Number.isNaN(setAt[row])) rows[classOf[row] as number] = row;
+  return rows;
 }
 
 function lastRows(orders: Float64Array, { classOf, firsts }: Classes): Int32Array {

@@ -2,12 +2,14 @@ import type { Data, RecordBatch } from '../record/arrow/apache.cjs';
 import { columnsOf } from '../record/arrow/encode.ts';
 import { numberInText } from '../record/condition.ts';
 import type { Column } from '../record/fields.ts';
-import { orderOf, ROLLOUT_TEXTS, TEXT_RULES } from './columns.ts';
+import { PLACES, ROLLOUT_TEXTS } from './columns.ts';
 import { type Frame, frameOf, type MetricLists } from './frame.ts';
 import { hashText } from './hashes.ts';
-import { mapTexts, type Texts } from './texts.ts';
+import { mapTexts, type Texts, textAt } from './texts.ts';
 
-const LAST_NUMBERS = ['reward', 'advantage', 'include_in_training'] as const;
+const LAST_NUMBERS = ['reward', 'advantage', 'include_in_training', 'done'] as const;
+/** Below every `sequence_order`. */
+const LOWEST_ORDER = -(2 ** 31) - 1;
 
 /** What a rollout's row follows from. */
 export const SUMMARIZED_COLUMNS: readonly Column[] = [
@@ -19,7 +21,8 @@ export const SUMMARIZED_COLUMNS: readonly Column[] = [
   'sequence_order',
   'num_output_tokens',
   'metrics',
-  'add_end',
+  'is_turn',
+  'is_verdict',
 ];
 
 /** Each of these records as a part of its rollout. Nothing in the result holds on to the batch. */
@@ -34,19 +37,39 @@ export function partsOf(batch: RecordBatch, start = 0, end = batch.numRows): Fra
     return kept;
   };
 
+  const texts = (name: Column): Texts => columns.get(name) as Texts;
+  const column = (name: string): Float64Array => columns.get(name) as Float64Array;
+  const positionsWhere = (values: Float64Array, wanted: number): Float64Array =>
+    positions.map((position, row) => (values[row] === wanted ? position : Number.NaN));
+
   const columns = new Map<string, unknown>();
-  for (const name of ROLLOUT_TEXTS) {
-    columns.set(name, textCells(dataOf(name), start, end));
-    if (TEXT_RULES[name] === 'last') columns.set(orderOf(name), whereSet(name, orders));
+  for (const name of ROLLOUT_TEXTS) columns.set(name, textCells(dataOf(name), start, end));
+  for (const name of LAST_NUMBERS) columns.set(name, numbers(name));
+  for (const name of [...LAST_NUMBERS, 'stop_reason', 'exclude_reason'] as const)
+    columns.set(`${name}_order`, whereSet(name, orders));
+  for (const name of PLACES) columns.set(`${name}_at`, whereSet(name, positions));
+
+  const [gradedAt, isTurn, included] = [
+    whereSet('reward', positions),
+    numbers('is_turn'),
+    column('include_in_training'),
+  ];
+  const [rolloutIds, problems] = [texts('rollout_id'), texts('problem_id')];
+  for (let row = 0; row < positions.length; row++) {
+    // That is the default of a record which names no problem.
+    if (textAt(problems, row) === textAt(rolloutIds, row)) column('problem_id_at')[row] = Number.NaN;
+    if (!Number.isNaN(gradedAt[row])) continue;
+    texts('grader_id').codes[row] = -1;
+    // A turn with no reward speaks for itself alone: it neither excludes its rollout nor takes it back.
+    if (isTurn[row] === 1 && included[row] === 1) column('include_in_training_order')[row] = LOWEST_ORDER;
+    if (isTurn[row] === 1 && included[row] === 0) {
+      included[row] = column('include_in_training_order')[row] = column('exclude_reason_order')[row] = Number.NaN;
+      texts('exclude_reason').codes[row] = -1;
+    }
   }
-  for (const name of LAST_NUMBERS) columns.set(name, numbers(name)).set(orderOf(name), whereSet(name, orders));
-  const gradedAt = whereSet('reward', positions);
-  // The first release did not record where an add ends, so each of its records counts as an add.
-  const addEnds = numbers('add_end');
-  for (let row = 0; row < addEnds.length; row++) if (Number.isNaN(addEnds[row])) addEnds[row] = gradedAt[row] as number;
   const [secs, micros] = timeCells(dataOf('created_at'), start, end);
   const derived = {
-    hash: mapTexts(columns.get('rollout_id') as Texts, hashText),
+    hash: mapTexts(rolloutIds, hashText),
     position: positions,
     last_position: positions,
     step: numbers('step'),
@@ -54,9 +77,12 @@ export function partsOf(batch: RecordBatch, start = 0, end = batch.numRows): Fra
     created_micros: micros,
     num_records: new Float64Array(end - start).fill(1),
     num_output_tokens: numbers('num_output_tokens'),
-    oldest_policy_version: mapTexts(columns.get('policy_version') as Texts, wholeNumberIn),
+    oldest_policy_version: mapTexts(texts('policy_version'), wholeNumberIn),
     graded_at: gradedAt,
-    graded_add_end: addEnds,
+    began_at: positionsWhere(numbers('is_verdict'), 0),
+    opened_at: positionsWhere(column('done'), 0),
+    closed_at: positionsWhere(column('done'), 1),
+    done_at: whereSet('done', positions),
     metrics: metricCells(dataOf('metrics'), start, orders),
   };
   return frameOf(end - start, new Map([...columns, ...Object.entries(derived)]));

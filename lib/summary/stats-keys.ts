@@ -1,21 +1,28 @@
 import { compareText, numberInText } from '../record/condition.ts';
+import { isMetricColumn } from '../record/rollout-fields.ts';
 import { type AnyStatsRow, GroupKey, type StatsBy } from '../shapes/reads.ts';
+import { cellsOf } from './cells.ts';
+import type { RolloutText } from './columns.ts';
 import type { Frame } from './frame.ts';
-import { textAt } from './texts.ts';
 
 export type KeyPart = string | number | null;
 export type ColumnKey = Exclude<StatsBy, 'group'>;
 
 const GROUP_KEYS = Object.keys(GroupKey.shape) as (keyof GroupKey)[];
 
-export function keyPartAt(rollouts: Frame, name: ColumnKey, row: number): KeyPart {
-  if (name !== 'step') return textAt(rollouts.texts(name), row) ?? null;
-  const step = rollouts.numbers(name)[row] as number;
-  return Number.isNaN(step) ? null : step;
+export const isTextKey = (name: ColumnKey): name is ColumnKey & RolloutText => name !== 'step' && !isMetricColumn(name);
+
+/** Makes the function that gives a row's value. JSON has no number that is not finite, so such a one is text. */
+export function keyPartsOf(rollouts: Frame, name: ColumnKey): (row: number) => KeyPart {
+  const cellAt = cellsOf(rollouts, name);
+  return (row) => {
+    const cell = (cellAt(row) ?? null) as KeyPart;
+    return typeof cell === 'number' && !Number.isFinite(cell) ? String(cell) : cell;
+  };
 }
 
 export const groupKeyAt = (rollouts: Frame, row: number): GroupKey =>
-  Object.fromEntries(GROUP_KEYS.map((name) => [name, keyPartAt(rollouts, name, row)])) as GroupKey;
+  Object.fromEntries(GROUP_KEYS.map((name) => [name, cellsOf(rollouts, name)(row) ?? null])) as GroupKey;
 
 /** Equal for the rollouts of one group, and for no others. */
 export function groupNameAt(rollouts: Frame, row: number): string {

@@ -1,5 +1,5 @@
 import type { AnyStatsRow } from '../shapes/reads.ts';
-import type { Frame } from './frame.ts';
+import { type Frame, rowsWhere, take, takeIntegers } from './frame.ts';
 import { groupNameAt } from './stats-keys.ts';
 import { GroupSums, Means, MeansByName, RewardSums } from './sums.ts';
 import { distinctTexts } from './texts.ts';
@@ -14,8 +14,9 @@ export interface Grouping {
 export class StatsTable {
   readonly keys: AnyStatsRow['key'][] = [];
   readonly #rewards = new RewardSums();
-  // Of these three, only the counts are used.
+  // Of these four, only the counts are used.
   readonly #groups = new Means();
+  readonly #unrewarded = new Means();
   readonly #nonFinite = new Means();
   readonly #flat = new Means();
   readonly #best = new Means();
@@ -30,8 +31,21 @@ export class StatsTable {
     return 8 * this.keys.length + this.#metrics.size + this.#stopReasons.size + 2 * this.#open.rows.length;
   }
 
-  /** Counts rewarded rollouts, each into the row that `rowOf` gives it. */
-  add(rollouts: Frame, rowOf: Int32Array, grouping: Grouping): void {
+  /** Counts each rollout into the row that `rowOf` gives it. */
+  add(rollouts: Frame, rowOf: Int32Array, { groupOf, isOpen }: Grouping): void {
+    this.#addMetrics(rollouts, rowOf);
+    const orders = rollouts.numbers('reward_order');
+    const rewarded = rowsWhere(rollouts.length, (nth) => !Number.isNaN(orders[nth]));
+    if (rewarded.length === rollouts.length) this.#addRewarded(rollouts, rowOf, { groupOf, isOpen });
+    else {
+      for (let nth = 0; nth < rowOf.length; nth++)
+        if (Number.isNaN(orders[nth])) this.#unrewarded.add(rowOf[nth] as number, 1);
+      const grouping = { groupOf: takeIntegers(groupOf, rewarded), isOpen };
+      this.#addRewarded(take(rollouts, rewarded), takeIntegers(rowOf, rewarded), grouping);
+    }
+  }
+
+  #addRewarded(rollouts: Frame, rowOf: Int32Array, grouping: Grouping): void {
     const [rewards, tokens] = [rollouts.numbers('reward'), rollouts.numbers('num_output_tokens')];
     this.#rewards.add(rewards, rowOf, this.keys.length);
     for (let nth = 0; nth < rowOf.length; nth++) {
@@ -39,7 +53,6 @@ export class StatsTable {
       if (!Number.isNaN(tokens[nth])) this.#tokens.add(rowOf[nth] as number, tokens[nth] as number);
     }
     this.#addStopReasons(rollouts, rowOf);
-    this.#addMetrics(rollouts, rowOf);
     this.#addGroups(rollouts, rowOf, grouping);
   }
 
@@ -51,6 +64,7 @@ export class StatsTable {
     return this.keys.map((key, row) => ({
       key,
       rollouts: this.#rewards.countOf(row) + this.#nonFinite.countOf(row),
+      unrewarded: this.#unrewarded.countOf(row),
       reward: this.#rewards.statsOf(row),
       output_tokens_mean: this.#tokens.meanOf(row),
       groups: this.#groups.countOf(row),

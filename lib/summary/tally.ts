@@ -1,9 +1,9 @@
 import { RolloutStoreError } from '../base/errors.ts';
 import type { AnyStatsRow, StatsBy } from '../shapes/reads.ts';
-import { groupsOf } from './fold.ts';
-import { type Frame, rowsWhere, take, takeIntegers, takeNumbers } from './frame.ts';
+import { type Frame, keep, rowsWhere, take, takeIntegers, takeNumbers } from './frame.ts';
+import { groupsOf } from './group-keys.ts';
 import { groupHashes } from './hashes.ts';
-import { type ColumnKey, groupKeyAt, groupNameAt, keyPartAt } from './stats-keys.ts';
+import { type ColumnKey, groupKeyAt, groupNameAt, isTextKey, type KeyPart, keyPartsOf } from './stats-keys.ts';
 import { type Grouping, StatsTable } from './stats-table.ts';
 import { mapTexts } from './texts.ts';
 
@@ -11,8 +11,8 @@ const MAX_TABLE_SIZE = 6_000_000;
 /** Above the number of any row, so that a pair of two numbers is one. */
 const PAIR_BASE = 2 ** 24;
 
-/** For each of these group hashes, 1 if rollouts that have it may come in a later batch. */
-export type MayRecur = (hashes: Float64Array) => Promise<Uint8Array>;
+/** For one rollout of each group, and the group's hash: 1 if more of that group may come in another batch. */
+export type MayRecur = (rollouts: Frame, hashes: Float64Array) => Promise<Uint8Array>;
 
 /** Numbers values from 0, in the order in which they first come. */
 class Numbering<T> {
@@ -30,11 +30,11 @@ class Numbering<T> {
   }
 }
 
-/** Counts rewarded rollouts by key. They come in batches, and only the groups that span two are remembered by name. */
+/** Counts the rollouts that are not under way, by key. They come in batches, and only the groups that span two are remembered by name. */
 export class Tally {
   readonly #by: readonly StatsBy[];
   readonly #table = new StatsTable();
-  readonly #numberings: readonly { values: Numbering<string | number | undefined>; pairs: Numbering<number> }[];
+  readonly #numberings: readonly { values: Numbering<KeyPart | undefined>; pairs: Numbering<number> }[];
   readonly #openHashes = new Set<number>();
 
   constructor(by: readonly StatsBy[]) {
@@ -43,29 +43,30 @@ export class Tally {
   }
 
   /** Answers the rows that are already final, which by group is most of them. `finish` answers the rest. */
-  async add(rollouts: Frame, mayRecur: MayRecur): Promise<AnyStatsRow[]> {
-    const orders = rollouts.numbers('reward_order');
-    const isRewarded = (row: number): boolean => !Number.isNaN(orders[row]);
+  async add(all: Frame, mayRecur: MayRecur): Promise<AnyStatsRow[]> {
+    const done = all.numbers('done');
+    const rollouts = keep(all, (row) => done[row] !== 0);
+    const grouping = await this.#grouping(rollouts, mayRecur);
     let final: AnyStatsRow[] = [];
-    if (this.#by[0] === 'group')
-      final = this.#addByGroup(rollouts, isRewarded, await this.#grouping(rollouts, mayRecur));
-    else {
-      const rewarded = take(rollouts, rowsWhere(rollouts.length, isRewarded));
-      this.#table.add(rewarded, this.#rowsOf(rewarded), await this.#grouping(rewarded, mayRecur));
-    }
+    if (this.#by[0] === 'group') final = this.#addByGroup(rollouts, grouping);
+    else this.#table.add(rollouts, this.#rowsOf(rollouts), grouping);
     if (this.#table.size > MAX_TABLE_SIZE) throw tooManyKeys();
     return final;
   }
 
+  /** Every group has a row. Any other key has one if it has a reward or a metric. */
   finish(): AnyStatsRow[] {
-    return this.#table.finish();
+    const rows = this.#table.finish();
+    return this.#by[0] === 'group'
+      ? rows
+      : rows.filter((row) => row.rollouts > 0 || Object.keys(row.metrics).length > 0);
   }
 
   async #grouping(rollouts: Frame, mayRecur: MayRecur): Promise<Grouping & { firsts: Int32Array }> {
     const hashes = groupHashes(rollouts);
     const { classOf, firsts } = groupsOf(rollouts, hashes);
     const hashOfGroup = takeNumbers(hashes, firsts);
-    const isOpen = await mayRecur(hashOfGroup);
+    const isOpen = await mayRecur(take(rollouts, firsts), hashOfGroup);
     for (let group = 0; group < isOpen.length; group++) {
       if (isOpen[group]) this.#openHashes.add(hashOfGroup[group] as number);
       else if (this.#openHashes.size > 0 && this.#openHashes.has(hashOfGroup[group] as number)) isOpen[group] = 1;
@@ -76,31 +77,27 @@ export class Tally {
   /** Each rollout's row of the table, which gains those that it lacks. */
   #rowsOf(rollouts: Frame): Int32Array {
     const by = this.#by as readonly ColumnKey[];
-    const rowOf = new Int32Array(rollouts.length);
+    const [rowOf, partsAt] = [new Int32Array(rollouts.length), by.map((name) => keyPartsOf(rollouts, name))];
     this.#numberings.forEach(({ values, pairs }, part) => {
       const name = by[part] as ColumnKey;
-      const numbers =
-        name === 'step' ? rollouts.numbers(name) : mapTexts(rollouts.texts(name), (text) => values.of(text));
+      const numbers = isTextKey(name) ? mapTexts(rollouts.texts(name), (text) => values.of(text)) : undefined;
+      const partAt = partsAt[part] as (row: number) => KeyPart;
       for (let nth = 0; nth < rowOf.length; nth++) {
-        const number = name === 'step' ? values.of(numbers[nth] as number) : (numbers[nth] as number);
+        const number = numbers ? (numbers[nth] as number) : values.of(partAt(nth));
         rowOf[nth] = part === 0 ? number : pairs.of(number * PAIR_BASE + (rowOf[nth] as number));
       }
     });
     const { keys } = this.#table;
     for (let nth = 0; nth < rowOf.length; nth++) {
       if (rowOf[nth] !== keys.length) continue;
-      const parts = by.map((name) => keyPartAt(rollouts, name, nth));
+      const parts = partsAt.map((partAt) => partAt(nth));
       keys.push(by.length > 1 ? parts : (parts[0] ?? null));
     }
     return rowOf;
   }
 
   /** A group that cannot recur is counted in a table that ends with this batch, so any number of groups fits. */
-  #addByGroup(
-    rollouts: Frame,
-    isRewarded: (row: number) => boolean,
-    { groupOf, firsts, isOpen }: Grouping & { firsts: Int32Array },
-  ): AnyStatsRow[] {
+  #addByGroup(rollouts: Frame, { groupOf, firsts, isOpen }: Grouping & { firsts: Int32Array }): AnyStatsRow[] {
     const tables = [new StatsTable(), this.#table] as const;
     const rowOfGroup = firsts.map((first, group) => {
       const { keys } = tables[isOpen[group] as 0 | 1];
@@ -111,7 +108,7 @@ export class Tally {
       return row;
     });
     tables.forEach((table, open) => {
-      const rows = rowsWhere(rollouts.length, (row) => isRewarded(row) && isOpen[groupOf[row] as number] === open);
+      const rows = rowsWhere(rollouts.length, (row) => isOpen[groupOf[row] as number] === open);
       const groups = takeIntegers(groupOf, rows);
       table.add(take(rollouts, rows), takeIntegers(rowOfGroup, groups), { groupOf: groups, isOpen });
     });

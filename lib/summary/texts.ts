@@ -11,6 +11,12 @@ export function textAt({ codes, textOf }: Texts, row: number): string | undefine
   return code < 0 ? undefined : textOf(code);
 }
 
+/** Makes the test of whether two rows have the same text. */
+export const sameText =
+  (texts: Texts) =>
+  (a: number, b: number): boolean =>
+    texts.codes[a] === texts.codes[b] || textAt(texts, a) === textAt(texts, b);
+
 /** A number for each row, from its text. `measure` runs once for each code in use. */
 export function mapTexts({ codes, size, textOf }: Texts, measure: (text: string | undefined) => number): Float64Array {
   const [byCode, isKnown] = [new Float64Array(size + 1), new Uint8Array(size + 1)];

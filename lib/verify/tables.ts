@@ -3,7 +3,6 @@ import { rangeOf, sum } from '../base/lists.ts';
 import { includes, type Span, subtract } from '../base/spans.ts';
 import { checksumOf } from '../format/checksum.ts';
 import { decodeFileSums, FILE_SUMS } from '../format/file-sums.ts';
-import { hiddenAt } from '../format/hiding.ts';
 import { manifestKey, nameOf } from '../format/keys.ts';
 import { endOf, type Manifest, type TableEntry } from '../format/manifest.ts';
 import { decodeRows } from '../record/arrow/decode.ts';
@@ -16,10 +15,9 @@ import type { Findings } from './findings.ts';
 const MAX_DOUBLED_IDS = 100;
 
 /** Reads every byte of every table that the manifest names. */
-export async function verifyTables(findings: Findings, manifest: Manifest): Promise<void> {
+export async function verifyTables(findings: Findings, manifest: Manifest, hidden: readonly Span[]): Promise<void> {
   const readable: TableEntry[] = [];
   const hashes = new BigUint64Array(sum(manifest.tables, (table) => table.rows));
-  const hidden = hiddenAt(manifest);
   let [expected, hashed] = [0, 0];
   for (const table of manifest.tables) {
     const mayHaveGaps = manifest.readerFeatures?.includes('hidden-positions');

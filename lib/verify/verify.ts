@@ -1,12 +1,12 @@
 import pMap from 'p-map';
 import { hasCode, messageOf, quote, RolloutStoreError } from '../base/errors.ts';
-import { erasuresOf } from '../format/hiding.ts';
+import { erasuresOf, hiddenIn } from '../format/hiding.ts';
 import {
   blobKey,
   bornAt,
   byFolder,
   eraOf,
-  isErasedList,
+  isListFile,
   isPendingSign,
   nameOf,
   prefixOf,
@@ -20,6 +20,7 @@ import { hasTable, type Manifest, rowCountOf, versionOf } from '../format/manife
 import { parseSegmentName } from '../format/segment-name.ts';
 import { sha256 } from '../record/complete.ts';
 import { listAll, type StoredObject } from '../storage/object-store.ts';
+import { loadAttempts } from '../store/attempts-file.ts';
 import { readErasedList } from '../store/erase/erased-list.ts';
 import { listRejections } from '../store/rejections/folders.ts';
 import { readConflicts, readReport } from '../store/rejections/read.ts';
@@ -73,7 +74,12 @@ async function verifyOnce(store: TableStore): Promise<[Verdict, Manifest]> {
   const tables = byFolder([...(await list('generations')), ...(await list('base'))]);
   const { manifest } = await readSnapshot(store);
 
-  await verifyTables(findings, manifest);
+  const attempts = await loadAttempts(store, manifest).catch((error) => {
+    if (!hasCode(error, 'INTERNAL')) throw error;
+    const message = 'the list of rewinds is missing or changed, so no table was checked; put it back from a copy';
+    findings.add('damaged', manifest.attempts?.path ?? '', message);
+  });
+  if (attempts) await verifyTables(findings, manifest, hiddenIn(manifest, attempts));
   await verifyRejections(findings, manifest);
   await verifyBlobs(findings, blobs, erasuresOf(manifest).count);
   if (!(await readErasedList(store, manifest))) {
@@ -97,8 +103,7 @@ async function verifyOnce(store: TableStore): Promise<[Verdict, Manifest]> {
       );
       continue;
     }
-    if (hasTable(manifest, path) || isErasedList(path) || isPendingSign(path) || covers(manifest.retired, path))
-      continue;
+    if (hasTable(manifest, path) || isListFile(path) || isPendingSign(path) || covers(manifest.retired, path)) continue;
     findings.add(
       'orphaned',
       path,

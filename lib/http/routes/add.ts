@@ -7,7 +7,7 @@ import type { Runtime } from '../../store/runtime.ts';
 import { openStore } from '../../store/snapshot.ts';
 import { add, makeVisible } from '../../store/write/add.ts';
 import { BATCH_PARSERS, parseBatch, readBody } from '../body.ts';
-import { flag, text } from '../parameters.ts';
+import { flag, text, wholeNumber } from '../parameters.ts';
 import { reference } from '../record-schemas.ts';
 import { JSON_TYPE } from '../replies.ts';
 import { routeOn, STORE } from '../route.ts';
@@ -23,6 +23,7 @@ export const addRoutes = [
     summary: 'Add records: durable on return, all or nothing, and not visible until a seal',
     query: {
       flush: flag('Make the records visible to every reader before the reply.'),
+      attempt: wholeNumber('The attempt that the writer holds. If a rewind has ended it, an add with a turn is a 409.'),
       upload: text("Take the body from this upload. Send the upload's Content-Type, and no body."),
     },
     body: {
@@ -40,9 +41,9 @@ export const addRoutes = [
         throw invalid('body: must be empty when upload is given; send one or the other');
       const body = query.upload === undefined ? sent : await readUpload(runtime, name, query.upload);
       const records = await parseBatch(request.headers, body);
-      const durable = await add(runtime, name, records);
-      const { token, visible, version } = query.flush ? await makeVisible(runtime, sealer, durable) : durable;
-      return { write_token: token, visible, ids: records.map(({ id }) => id), count: records.length, version };
+      const durable = await add(runtime, name, records, query.attempt);
+      const { token, visible, version, attempt } = query.flush ? await makeVisible(runtime, sealer, durable) : durable;
+      return { write_token: token, visible, ids: records.map(({ id }) => id), count: records.length, version, attempt };
     },
   }),
   route({

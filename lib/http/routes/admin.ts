@@ -26,7 +26,7 @@ export const adminRoutes = [
       const name = nameToCreate(await readBody(request));
       requireStore(caller, name);
       await createStore(runtime, name);
-      return { name, uri: storeUri(runtime, name), version: 0 };
+      return { name, uri: storeUri(runtime, name), version: 0, attempt: 0 };
     },
   }),
   route({

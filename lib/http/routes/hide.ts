@@ -1,9 +1,9 @@
 import type * as z from 'zod/mini';
 import { deadlineIn } from '../../base/clock.ts';
-import { invalid, quote } from '../../base/errors.ts';
 import { REQUEST_WORK_MS } from '../../base/limits.ts';
 import { naming } from '../../record/bad-value.ts';
 import { parseJson } from '../../record/json/values.ts';
+import { parseRequest } from '../../shapes/request.ts';
 import { EraseRequest, EraseResult, PurgeResult, RewindRequest, RewindResult } from '../../shapes/store.ts';
 import { erase } from '../../store/erase/erase.ts';
 import { rewind } from '../../store/hide/rewind.ts';
@@ -19,7 +19,7 @@ export const rewindRoute = route({
   method: 'POST',
   path: `${STORE}/rewind`,
   access: 'write',
-  summary: 'Seal, and hide every record from a version or a step on; their ids are free again',
+  summary: 'Seal, and begin a new attempt that shows the rollouts of an earlier step or version',
   body: { json: RewindRequest },
   reply: { json: RewindResult },
   async handle({ runtime, name, request }) {
@@ -34,7 +34,7 @@ export const eraseRoutes = [
     method: 'POST',
     path: `${STORE}/erase`,
     access: 'admin',
-    summary: 'Seal, and hide rollouts or old records from every version; cleanup removes their bytes',
+    summary: 'Seal, and hide rollouts, by name or by age, from every version; cleanup removes their bytes',
     body: { json: EraseRequest },
     reply: { json: EraseResult },
     async handle({ runtime, name, request }) {
@@ -53,13 +53,10 @@ export const eraseRoutes = [
   }),
 ];
 
-/** An unknown key is refused: a misspelt `dry_run` would otherwise hide records. */
 async function parseBody<Shape extends z.ZodMiniObject>(shape: Shape, request: Request): Promise<z.infer<Shape>> {
   const body = await readBody(request);
-  const { data, error } = shape.safeParse(naming('body', () => parseJson(body)));
-  if (!error) return data;
-  const [issue] = error.issues;
-  if (issue?.path.length) throw invalid(`${issue.path.join('.')}: ${issue.message}`);
-  const fault = issue?.code === 'unrecognized_keys' ? `unknown key ${quote(issue.keys[0] ?? '')}` : 'not an object';
-  throw invalid(`body: ${fault}; this route takes ${Object.keys(shape.shape).join(', ')}`);
+  return parseRequest(
+    shape,
+    naming('body', () => parseJson(body)),
+  );
 }

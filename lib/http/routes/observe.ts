@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { deadlineIn } from '../../base/clock.ts';
 import { invalid } from '../../base/errors.ts';
+import { attemptOf } from '../../format/attempts.ts';
 import { versionOf } from '../../format/manifest.ts';
 import { Observation, StoreInfo, WriteStatus } from '../../shapes/store.ts';
 import { listStores, storeUri } from '../../store/catalog.ts';
@@ -28,7 +29,7 @@ export const observeRoutes = [
     path: '/rollouts',
     access: 'read',
     summary: 'List the stores that the token reaches',
-    reply: { json: z.object({ stores: z.array(z.omit(StoreInfo, { version: true })) }) },
+    reply: { json: z.object({ stores: z.array(z.omit(StoreInfo, { version: true, attempt: true })) }) },
     handle: async ({ runtime, caller }) => ({
       stores: (await listStores(runtime))
         .filter((name) => reaches(caller, name))
@@ -43,7 +44,7 @@ export const observeRoutes = [
     reply: { json: StoreInfo },
     async handle({ runtime, name }) {
       const [, { manifest }] = await openStore(runtime, name);
-      return { name, uri: storeUri(runtime, name), version: versionOf(manifest) };
+      return { name, uri: storeUri(runtime, name), version: versionOf(manifest), attempt: attemptOf(manifest) };
     },
   }),
   route({

@@ -7,6 +7,7 @@ import { chooseRolloutColumns, listRollouts, parseOrder } from '../../query/roll
 import { computeStats, parseStatsKeys } from '../../query/stats.ts';
 import { awaitLaterVersion } from '../../query/wait.ts';
 import { parseWhere } from '../../query/where.ts';
+import { described } from '../../shapes/described.ts';
 import { GroupKey, STATS_KEYS, StatsRow } from '../../shapes/reads.ts';
 import type { TableRuntime } from '../../store/runtime.ts';
 import { groupsArrow, groupsJson } from '../group-replies.ts';
@@ -42,7 +43,11 @@ const Member = z.object({
   metrics: z.record(z.string(), reference('Float')),
   records,
 });
-const Group = z.extend(GroupKey, { completed_at: z.nullable(z.int()), rollouts: z.array(Member) });
+const Group = z.extend(GroupKey, {
+  completed_at: z.nullable(z.int()),
+  surplus: z.optional(described(z.literal(true), 'These rollouts came after the group was full.')),
+  rollouts: z.array(Member),
+});
 
 const lists = [
   route({
@@ -97,7 +102,7 @@ const lists = [
     summary: 'List complete groups, in order of completion',
     query: {
       size: required(wholeNumber('How many rewarded rollouts complete a group.', 1)),
-      incomplete: flag('List the groups that still wait, by the position of their first record.'),
+      incomplete: flag('List the groups that still wait, and the rollouts that came after theirs was full.'),
       skip_flat: flag('Leave out the groups that have fewer than two different finite rewards.'),
       wait: seconds('Seal and wait, 20 s at most, until there are `limit` groups.', 20),
       shard: text('RANK/WORLD: every WORLDth group of a full page. A page short of `limit` comes back empty.'),
@@ -106,15 +111,23 @@ const lists = [
       ...PAGING,
       ...VIEW,
     },
-    reply: { json: z.object({ groups: z.array(Group), ...cursor }), otherTypes: [ARROW_TYPE] },
+    reply: {
+      json: z.object({
+        groups: z.array(Group),
+        ...cursor,
+        is_full: z.optional(described(z.boolean(), 'With `shard`: whether the page had `limit` groups.')),
+      }),
+      otherTypes: [ARROW_TYPE],
+    },
     async handle(call) {
-      const { where, filters, skip_flat, shard, wait = 0 } = call.query;
+      const { where, filters, skip_flat, as_of, wait = 0 } = call.query;
+      const shard = call.query.shard === undefined ? undefined : parseShard(call.query.shard);
       const query = {
         ...call.query,
-        counted: parseWhere(undefined, filters),
-        where: parseWhere(where),
+        where: parseWhere(where, filters),
         skipFlat: skip_flat,
-        shard: shard === undefined ? undefined : parseShard(shard),
+        shard,
+        byFirstValues: shard && shard.world > 1 && as_of === undefined,
         columns: recordColumns(call.query),
       };
       const page = await awaitGroups(call, query, wait * 1000);
@@ -125,9 +138,9 @@ const lists = [
     method: 'GET',
     path: `${STORE}/stats`,
     access: 'read',
-    summary: 'Summarize the rewarded rollouts',
+    summary: 'Summarize rewards and metrics',
     query: {
-      by: names(`What to count by: one or more of ${STATS_KEYS.join(', ')}. The default is step.`),
+      by: names(`What to count by: one or more of ${STATS_KEYS.join(', ')} and metrics.<name>. The default is step.`),
       order: choice('Sort by the mean, and not by the key.', ['reward', '-reward'] as const),
       ...PICKING,
       from: integer('The first step, where `by` starts with step. After a partial answer, pass back `next`.'),

@@ -16,8 +16,8 @@ const route = routeOn<Runtime>();
 const MOST_ITEMS = 500_000;
 
 const RejectedItem = z.object({
-  kind: z.enum(['conflict', 'damaged_segment']),
-  id: z.optional(described(z.string(), 'Of a conflicting record.')),
+  kind: z.enum(['conflict', 'fenced', 'damaged_segment']),
+  id: z.optional(described(z.string(), 'Of a conflicting or fenced record.')),
   write_token: z.optional(described(z.string(), 'Of the add whose segment was damaged.')),
   rows: z.optional(z.int()),
   reason: z.string(),
@@ -54,7 +54,7 @@ export const rejectedRoutes = [
     method: 'GET',
     path: `${STORE}/rejected/{rejection}/{item}`,
     access: 'read',
-    summary: 'Fetch a conflicting record with its payload, or the bytes of a damaged segment',
+    summary: 'Fetch a conflicting or fenced record with its payload, or the bytes of a damaged segment',
     reply: { json: z.object({ record: reference('RecordInput') }), otherTypes: [BYTES_TYPE] },
     async handle({ runtime, name, param }) {
       const [store, { manifest }] = await openStore(runtime, name);

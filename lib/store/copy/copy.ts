@@ -32,6 +32,7 @@ export async function copyStore(from: Runtime, to: TableRuntime, name: string): 
     requireWriter(source, manifest);
     const earlier = await fetchSnapshot(to, name);
     await requireOverwritable(target, earlier, manifest);
+    if (!(await files.sendAttempts(manifest))) return undefined;
     const { unneeded, lost } = await files.sendAllOf(manifest, earlier?.manifest);
     // An erasure since may have deleted a payload that this manifest still shows.
     if ((await readSnapshot(source)).manifest.hidings !== manifest.hidings) return undefined;

@@ -1,15 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
+import { crc32 } from 'node:zlib';
 import pMap from 'p-map';
 import { RolloutStoreError } from '../../base/errors.ts';
 import { erasuresOf } from '../../format/hiding.ts';
 import { blobKey, byFolder, folderOf, prefixOf, type StoreKind, sha256Of, tokenizerKey } from '../../format/keys.ts';
-import { damagedOf, hasTable, type Manifest, type TableEntry } from '../../format/manifest.ts';
+import { damagedOf, hasTable, isNamed, type Manifest, type TableEntry } from '../../format/manifest.ts';
 import { sha256 } from '../../record/complete.ts';
 import { listAll, type StoredObject } from '../../storage/object-store.ts';
 import { readErasedList } from '../erase/erased-list.ts';
 import { CONFLICTS_FILE, listRejections } from '../rejections/folders.ts';
 import type { Store, TableStore } from '../runtime.ts';
-import { checkFiles, DamagedTable } from '../tables/check.ts';
+import { readSnapshot } from '../snapshot.ts';
+import { checkFiles, DamagedTable, getIntact } from '../tables/check.ts';
 import { idHashesKey } from '../tables/id-hashes.ts';
 import { looksWhole } from '../tables/listed.ts';
 import { payloadsOf } from '../tables/payloads.ts';
@@ -84,6 +86,7 @@ export class FileCopier {
     const needed = new Set([
       tokenizer,
       list,
+      manifest.attempts?.path,
       ...others.map(({ key }) => key),
       ...manifest.tables.map(({ path }) => path),
     ]);
@@ -103,6 +106,25 @@ export class FileCopier {
       }
     }
     return { unneeded: [...spare], lost: [...lost] };
+  }
+
+  /** False if the source has replaced and swept the file of rewinds that this manifest names. */
+  async sendAttempts(manifest: Manifest): Promise<boolean> {
+    const { attempts: file } = manifest;
+    if (!file) return true;
+    const isIntact = (body: Uint8Array | undefined): boolean => body !== undefined && crc32(body) === file.crc32;
+    if (isIntact(await this.#target.objects.get(file.path))) return true;
+    const body = await getIntact(this.#source.objects, file.path, isIntact);
+    if (typeof body === 'string') {
+      if (!isNamed((await readSnapshot(this.#source)).manifest, file.path)) return false;
+      throw new RolloutStoreError(
+        'INTERNAL',
+        `${this.#source.objects.uri(file.path)} ${body}. Run verify on the store.`,
+      );
+    }
+    this.#trusted.delete(file.path);
+    await this.#put(file.path, body);
+    return true;
   }
 
   async #sendTable(table: TableEntry, files: readonly StoredObject[], copied: readonly StoredObject[]): Promise<void> {

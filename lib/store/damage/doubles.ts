@@ -3,7 +3,8 @@
 
 import { groupBy } from '../../base/lists.ts';
 import { includes } from '../../base/spans.ts';
-import { hiddenAt } from '../../format/hiding.ts';
+import type { Attempts } from '../../format/attempts.ts';
+import { hiddenIn } from '../../format/hiding.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import type { TableStore } from '../runtime.ts';
@@ -24,18 +25,22 @@ export class Doubles {
   }
 
   /** Of a retry, the later record goes, as it would have at its seal. Of two that differ, the one that users see now stays. */
-  async toHide(manifest: Manifest): Promise<number[]> {
-    const hidden: number[] = [];
-    for (const table of manifest.tables.filter(({ damage }) => !damage)) {
+  async toHide(manifest: Manifest, attempts: Attempts): Promise<number[]> {
+    const tables = manifest.tables.filter(({ damage }) => !damage);
+    for (const table of tables)
       if (!this.#pairs.has(table.path)) this.#pairs.set(table.path, await this.#pairsWith(table));
-      for (const [earlier, later] of this.#pairs.get(table.path) ?? []) {
-        const hiddenThen = hiddenAt(manifest, later.position + 1);
-        if (includes(hiddenThen, earlier.position) || includes(hiddenThen, later.position)) continue;
-        const isLaterShown = !includes(hiddenAt(manifest), later.position);
-        hidden.push((isLaterShown && earlier.fingerprint !== later.fingerprint ? earlier : later).position);
-      }
+    const [pairs, doubled] = [tables.flatMap(({ path }) => this.#pairs.get(path) ?? []), new Set<Pair>()];
+    for (let attempt = 0; pairs.length > 0 && attempt <= attempts.current; attempt++) {
+      const hidden = hiddenIn(manifest, attempts, attempt);
+      const isShown = ({ position }: Holder): boolean =>
+        position < attempts.endOf(attempt) && !includes(hidden, position);
+      for (const pair of pairs) if (pair.every(isShown)) doubled.add(pair);
     }
-    return hidden;
+    const hiddenNow = hiddenIn(manifest, attempts);
+    return [...doubled].map(([earlier, later]) => {
+      const isLaterShown = !includes(hiddenNow, later.position);
+      return (isLaterShown && earlier.fingerprint !== later.fingerprint ? earlier : later).position;
+    });
   }
 
   async #pairsWith(table: TableEntry): Promise<Pair[]> {

@@ -1,11 +1,12 @@
 import { invalid } from '../../base/errors.ts';
 import { lengthOf, type Span, spansOf, subtract, unite } from '../../base/spans.ts';
-import { erasuresOf, hiddenAt, hidingsAt } from '../../format/hiding.ts';
+import { erasuresOf, hiddenIn, hidingsAt } from '../../format/hiding.ts';
 import { sharedBy } from '../../format/lineage.ts';
 import { endOf, type Manifest, type TableEntry, visibleRowsOf } from '../../format/manifest.ts';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import type { RowWith } from '../../record/fields.ts';
-import { type ErasedList, findErasedList, lists } from '../erase/erased-list.ts';
+import { loadAttempts } from '../attempts-file.ts';
+import { type ErasedList, findErasedList, lists, notesIn } from '../erase/erased-list.ts';
 import { type Piece, piecesOf } from '../merge/base-table.ts';
 import type { TableStore } from '../runtime.ts';
 import { readSnapshot, untilDone } from '../snapshot.ts';
@@ -66,7 +67,7 @@ async function salvage(
   const { pieces, mayHaveHoles } = copy
     ? await untilDone(copy, (snapshot) => piecesInCopy(store, manifest, copy, snapshot.manifest, gone))
     : { pieces: [], mayHaveHoles: false };
-  const [hidden, kept] = [hiddenAt(manifest), keptOf(pieces)];
+  const [hidden, kept] = [hiddenIn(manifest, await loadAttempts(store, manifest)), keptOf(pieces)];
   const lostRows = visibleRowsOf(table) - lengthOf(subtract(kept, hidden));
   if (lostRows < 0)
     throw invalid(
@@ -93,7 +94,11 @@ async function piecesInCopy(
 ): Promise<{ pieces: Piece[]; mayHaveHoles: boolean }> {
   const list = await requireErasedList(store, manifest);
   const shared = sharedBy(manifest, copied);
-  const dropped = unite([...gone, { from: shared.version, until: Number.POSITIVE_INFINITY }]);
+  const dropped = unite([
+    ...gone,
+    ...notesIn<Span>(list, 'range'),
+    { from: shared.version, until: Number.POSITIVE_INFINITY },
+  ]);
   const pieces: Piece[] = [];
   for (const { slice, kept } of await piecesOf(copy, copied.tables, dropped)) {
     const batches = list.size > 0 ? await readSpans(copy, slice.table, ['rollout_id'], kept) : [];

@@ -2,11 +2,12 @@
 // not leaves a gap in every version, and its ids are free, so that those records can be sent again.
 
 import { RolloutStoreError } from '../../base/errors.ts';
-import { intersect, lengthOf, spansOf, unite } from '../../base/spans.ts';
-import { hiddenAt, hidingEverywhere, withErased } from '../../format/hiding.ts';
+import { intersect, lengthOf, spansOf, subtract, unite } from '../../base/spans.ts';
+import { hiddenIn, hidingEverywhere, withErased } from '../../format/hiding.ts';
 import { bornAt } from '../../format/keys.ts';
-import { hasTable, type Manifest, type TableEntry } from '../../format/manifest.ts';
-import { counterOfRecords, withHiddenRows } from '../hide/counts.ts';
+import { hasTable, type Manifest, spanOf, type TableEntry } from '../../format/manifest.ts';
+import { loadAttempts } from '../attempts-file.ts';
+import { withHiddenRows } from '../hide/counts.ts';
 import { writeBaseTable } from '../merge/base-table.ts';
 import type { TableStore } from '../runtime.ts';
 import { unlessOutdated, untilDone } from '../snapshot.ts';
@@ -32,7 +33,8 @@ export async function repairTable(store: TableStore, repair: TableRepair): Promi
       // That took long, and the commit needs a fresh manifest.
       return undefined;
     }
-    const doubled = spansOf((await restored?.doubles.toHide(start.manifest)) ?? []);
+    const attempts = await loadAttempts(store, start.manifest);
+    const doubled = spansOf((await restored?.doubles.toHide(start.manifest, attempts)) ?? []);
     const committed = await commitPending(store, start, {
       table: restored?.table.path,
       isIn: (manifest) => !hasTable(manifest, damaged.path),
@@ -40,15 +42,19 @@ export async function repairTable(store: TableStore, repair: TableRepair): Promi
         const at = manifest.tables.findIndex(({ path }) => path === damaged.path);
         // A seal in between may have stored one of the ids again.
         if (at < 0 || (restored && manifest.sealedAt !== start.manifest.sealedAt)) return undefined;
-        const hiddenRows = lengthOf(intersect(kept, hiddenAt(manifest))) || undefined;
+        const hidden = hiddenIn(manifest, attempts);
+        const hiddenRows = lengthOf(intersect(kept, hidden)) || undefined;
         const replaced = {
           ...hidingEverywhere(manifest),
           tables: manifest.tables.toSpliced(at, 1, ...(restored ? [{ ...restored.table, hiddenRows }] : [])),
           retired: retire(store, manifest.retired, [damaged]),
           lost: unite([...(manifest.lost ?? []), ...repair.lost, ...doubled]),
         };
-        const counted = withHiddenRows(replaced, counterOfRecords(manifest, doubled));
-        return counted && withErased(counted, [...(manifest.erased ?? []), ...doubled]);
+        const shown = subtract(doubled, hidden);
+        const counts = replaced.tables
+          .map(spanOf)
+          .map((span) => ({ ...span, rows: lengthOf(intersect([span], shown)) }));
+        return withErased(withHiddenRows(replaced, counts), [...(manifest.erased ?? []), ...doubled]);
       },
     });
     if (!committed) return undefined;

@@ -1,5 +1,6 @@
 // What was erased by name is remembered for good, so that a retry cannot bring it back. The list is a file beside the
-// tables, which keeps the manifest small, and holds hashes, since an id may itself be the secret.
+// tables, which keeps the manifest small, and holds hashes, since an id may itself be the secret. Its other lines are notes,
+// as JSON: the places that erased rollouts had in their groups, and ranges that a repair must not restore.
 
 import { hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
@@ -17,6 +18,11 @@ export const entryOf = (field: 'rollout_id' | 'id', value: string): string =>
 
 export const lists = (list: ErasedList, field: 'rollout_id' | 'id', value: string): boolean =>
   list.size > 0 && list.has(entryOf(field, value));
+
+export const noteOf = (kind: 'member' | 'range', note: object): string => `${kind} ${JSON.stringify(note)}`;
+
+export const notesIn = <T>(list: ErasedList, kind: 'member' | 'range'): T[] =>
+  [...list].filter((line) => line.startsWith(kind)).map((line) => JSON.parse(line.slice(kind.length)));
 
 /** Undefined if the file is missing or damaged. */
 export async function readErasedList(store: Store, manifest: Manifest): Promise<ErasedList | undefined> {

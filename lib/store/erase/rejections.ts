@@ -54,14 +54,15 @@ async function erasedAmong(
   folder: string,
   records: readonly CompleteRecord[],
 ): Promise<(record: CompleteRecord) => boolean> {
-  // Erasing by position names no id. A copy then goes if the record with which it conflicted has gone.
+  // Erasing by position names no id. A copy then goes if the record with which it conflicted has gone. A fenced record,
+  // which keeps its attempt, conflicted with none.
   const byPosition = erasuresOf(manifest).before > 0 && bornAt(folder) < manifest.sealedAt;
   const ids = records.map(({ id }) => id);
   const holders = byPosition ? await findHolders(store, manifest.tables, manifest.erased ?? [], ids) : undefined;
-  return ({ id, rollout_id }) =>
+  return ({ id, rollout_id, attempt }) =>
     lists(list, 'rollout_id', rollout_id) ||
     lists(list, 'id', id) ||
-    (holders !== undefined && !holders.fingerprints.has(id) && !holders.inDoubt.has(id));
+    (holders !== undefined && attempt === undefined && !holders.fingerprints.has(id) && !holders.inDoubt.has(id));
 }
 
 /**

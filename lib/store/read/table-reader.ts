@@ -1,7 +1,8 @@
 // Every read of a view's records comes through here, so this is the one place that leaves out what a view must not show.
 
-import { includes, intersect, lengthOf, type Span, spansOf, subtract } from '../../base/spans.ts';
-import { endOf, type TableEntry } from '../../format/manifest.ts';
+import pMap from 'p-map';
+import { includes, intersect, lengthOf, overlaps, type Span, spansOf, subtract } from '../../base/spans.ts';
+import { endOf, spanOf, type TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import type { Condition } from '../../record/condition.ts';
@@ -9,6 +10,8 @@ import type { Column, RowWith } from '../../record/fields.ts';
 import { heldIn, readRows, readSpans, slicesOf, spanOfSlice } from '../tables/slices.ts';
 import { isLookup } from './lookup.ts';
 import type { View } from './view.ts';
+
+const TABLES_AT_ONCE = 16;
 
 /** Those of these positions that the view would show of this table. */
 function shownOf({ version, hidden }: View, table: TableEntry, spans: readonly Span[]): Span[] {
@@ -23,6 +26,18 @@ export async function readTable(
   wanted: Span | readonly number[],
 ): Promise<RecordBatch[]> {
   return readSpans(view.store, table, columns, shownOf(view, table, 'from' in wanted ? [wanted] : spansOf(wanted)));
+}
+
+/** The visible records at these positions, in order. For narrow columns: nothing bounds its size. */
+export async function readShown<C extends Column>(
+  view: View,
+  columns: readonly C[],
+  spans: readonly Span[],
+): Promise<Found<C>[]> {
+  const read = (table: TableEntry): Promise<RecordBatch[]> =>
+    readSpans(view.store, table, columns, shownOf(view, table, spans));
+  const tables = view.tables.filter((table) => overlaps(spans, spanOf(table)));
+  return decodeRows((await pMap(tables, read, { concurrency: TABLES_AT_ONCE })).flat());
 }
 
 export type Found<C extends Column> = RowWith<C> & { position: number };

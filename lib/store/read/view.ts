@@ -1,7 +1,9 @@
 import { invalid, RolloutStoreError } from '../../base/errors.ts';
-import type { Span } from '../../base/spans.ts';
-import { hiddenAt, hidingsAt } from '../../format/hiding.ts';
+import { type Span, unite } from '../../base/spans.ts';
+import type { Attempts } from '../../format/attempts.ts';
+import { hiddenIn, hidingsAt } from '../../format/hiding.ts';
 import { type Manifest, type TableEntry, versionOf } from '../../format/manifest.ts';
+import { loadAttempts } from '../attempts-file.ts';
 import type { TableRuntime, TableStore } from '../runtime.ts';
 import { openStore, readSnapshot, unlessOutdated } from '../snapshot.ts';
 import type { Sealer } from '../write/add.ts';
@@ -13,12 +15,14 @@ export type { Span };
 /** A store as of one version: its records below that position. Only an erasure or a repair changes them. */
 export interface View {
   readonly store: TableStore;
+  readonly manifest: Manifest;
+  readonly attempts: Attempts;
   /** The last may reach past the version. */
   readonly tables: readonly TableEntry[];
   readonly version: number;
   /** Positions that the tables hold and this view does not show. In order, and no two overlap. */
   readonly hidden: readonly Span[];
-  /** Grows whenever records are hidden from this view. Two views with one count show the same records, as far as both go. */
+  /** Grows whenever records are hidden or shown again. Two views with one count show the same records, as far as both go. */
   readonly hidings: number;
   /** An earlier version of the same manifest. */
   asOf(version: number): View;
@@ -46,7 +50,7 @@ export async function withView<T>(
   if (version > versionOf(manifest)) {
     throw invalid(`as_of: ${version} is past the store's version; give ${versionOf(manifest)} or less`);
   }
-  return readView(viewOf(store, manifest, version), read);
+  return readView(await viewOf(store, manifest, version), read);
 }
 
 /** If a table is swept from under the read, starts it again on the same version's newer tables. */
@@ -55,16 +59,26 @@ export async function readView<T>(first: View, read: (view: View) => Promise<T>)
   for (let [view, starts] = [first, 0]; starts < MAX_FRESH_STARTS; starts++) {
     const outcome = await unlessOutdated(store, view, async () => ({ answer: await read(view) }));
     if (outcome) return outcome.answer;
-    view = viewOf(store, (await readSnapshot(store)).manifest, version);
+    view = await viewOf(store, (await readSnapshot(store)).manifest, version);
   }
   throw new RolloutStoreError('OVERLOADED', 'The tables kept changing under this read. Send again.');
 }
 
-export function viewOf(store: TableStore, manifest: Manifest, version = versionOf(manifest)): View {
-  const tables = manifest.tables.filter((table) => table.first < version);
-  const [hidden, hidings] = [hiddenAt(manifest, version), hidingsAt(manifest, version)];
-  return { store, version, tables, hidden, hidings, asOf: (earlier) => viewOf(store, manifest, earlier) };
+export async function viewOf(store: TableStore, manifest: Manifest, version = versionOf(manifest)): Promise<View> {
+  const attempts = await loadAttempts(store, manifest);
+  const asOf = (version: number): View => {
+    const [tables, attempt] = [manifest.tables.filter((table) => table.first < version), attempts.at(version)];
+    const [hidden, hidings] = [hiddenIn(manifest, attempts, attempt), hidingsAt(manifest, attempt)];
+    return { store, manifest, attempts, version, tables, hidden, hidings, asOf };
+  };
+  return asOf(version);
 }
+
+/** As it would be if rewinds had hidden just these positions. */
+export const withRewound = (view: View, spans: readonly Span[]): View => ({
+  ...view,
+  hidden: unite([...(view.manifest.erased ?? []), ...spans]),
+});
 
 export function checkFrom(view: View, from: number): void {
   if (from > view.version)

@@ -8,19 +8,21 @@ import * as arrow from '../../record/arrow/apache.cjs';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import { listAll, type StoredObject } from '../../storage/object-store.ts';
-import type { Store } from '../runtime.ts';
+import type { SetAside, Store } from '../runtime.ts';
 
 export const REPORT_FILE = 'report.json';
 export const CONFLICTS_FILE = 'conflicts.arrow';
 const FIRST = '0';
 
-/** An empty file, so that the same LIST also says how many of a write's records conflicted. */
-export const conflictsSign = (segment: string, rows: number): string => `${segment}.conflicts-${rows}`;
+/** An empty file, so that the same LIST also says how many of a write's records conflicted, or were fenced. */
+export const asideSign = (segment: string, { kind, rows }: SetAside): string => `${segment}.${kind}-${rows}`;
 
 export interface RejectionReport {
   readonly atMs: number;
   /** In the order of the rows in the conflicts file. An erasure leaves an empty id in place of each that it removes. */
   readonly conflictingIds: readonly string[];
+  /** How many of those, at the end, were fenced and did not conflict. */
+  readonly fenced?: number;
   /** Each is copied beside the report, under its own name. */
   readonly damaged: readonly { readonly segment: string; readonly rows: number; readonly reason: string }[];
 }
@@ -70,20 +72,20 @@ export async function listRejections(store: Store, manifest: Manifest): Promise<
   return { committed: committed.reverse(), isWhole: random === FIRST, folders };
 }
 
-/** What its seal set aside of a segment: all of it, as damaged, or this many conflicting records. */
-export async function setAsideOf(store: Store, manifest: Manifest, segment: string): Promise<number | 'damaged'> {
-  if (!manifest.lastRejection) return 0;
+/** What its seal set aside of a segment, if anything. */
+export async function setAsideOf(store: Store, manifest: Manifest, segment: string): Promise<SetAside | undefined> {
+  if (!manifest.lastRejection) return undefined;
   const cacheKey = `${store.storeId}/${manifest.lastRejection}`;
   const cached = store.writeOutcomes.get(cacheKey);
-  if (cached) return cached.get(segment) ?? 0;
+  if (cached) return cached.get(segment);
   const { committed, folders } = await listRejections(store, manifest);
-  const outcomes = new Map<string, number | 'damaged'>();
+  const outcomes = new Map<string, SetAside>();
   for (const { key } of committed.flatMap((path) => folders.get(path) ?? [])) {
-    const [, name, rows] = /\/(\d[^/]+\.arrow)(?:\.conflicts-(\d+))?$/.exec(key) ?? [];
-    if (name && !outcomes.has(name)) outcomes.set(name, rows ? Number(rows) : 'damaged');
+    const [, name, kind = 'damaged', rows = 0] = /\/(\d[^/]+\.arrow)(?:\.(conflicts|fenced)-(\d+))?$/.exec(key) ?? [];
+    if (name && !outcomes.has(name)) outcomes.set(name, { kind: kind as SetAside['kind'], rows: Number(rows) });
   }
   store.writeOutcomes.set(cacheKey, outcomes);
-  return outcomes.get(segment) ?? 0;
+  return outcomes.get(segment);
 }
 
 /** The files of seals that lost. Another seal has committed since each began, so none of them ever can. */

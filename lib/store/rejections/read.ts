@@ -16,16 +16,20 @@ import {
 } from './folders.ts';
 
 const REPORTS_AT_ONCE = 16;
+const REASONS = {
+  conflict: 'a different record already has this id',
+  fenced: 'a rewind had ended the attempt in which it was sent',
+};
 
 export type RejectedItem = { readonly reason: string; readonly at: number; readonly path: string } & (
-  | { readonly kind: 'conflict'; readonly id: string }
+  | { readonly kind: 'conflict' | 'fenced'; readonly id: string }
   | { readonly kind: 'damaged_segment'; readonly write_token: string; readonly rows: number }
 );
 
 /** Oldest first, reading reports only as they are needed. `path` is `<rejection>/<item>`, as `fetchRejected` takes them. */
 export async function* listRejected(store: Store, manifest: Manifest): AsyncGenerator<RejectedItem> {
   const itemsOf = async (folder: string): Promise<RejectedItem[]> => {
-    const { atMs: at, conflictingIds, damaged } = await readReport(store, folder);
+    const { atMs: at, conflictingIds, fenced = 0, damaged } = await readReport(store, folder);
     const rejection = folder.slice(folder.lastIndexOf('/') + 1);
     return [
       ...damaged.map(({ segment, rows, reason }): RejectedItem => {
@@ -34,8 +38,8 @@ export async function* listRejected(store: Store, manifest: Manifest): AsyncGene
       }),
       ...conflictingIds
         .map((id, index): RejectedItem => {
-          const reason = 'a different record already has this id';
-          return { kind: 'conflict', id, reason, at, path: `${rejection}/${index}` };
+          const kind = index < conflictingIds.length - fenced ? 'conflict' : 'fenced';
+          return { kind, id, reason: REASONS[kind], at, path: `${rejection}/${index}` };
         })
         .filter((_, index) => conflictingIds[index]),
     ];
@@ -50,7 +54,7 @@ export async function* listRejected(store: Store, manifest: Manifest): AsyncGene
   }
 }
 
-/** A conflicting record with its payload, or a damaged segment's bytes. */
+/** A conflicting or fenced record with its payload, or a damaged segment's bytes. */
 export async function fetchRejected(
   store: Store,
   manifest: Manifest,

@@ -1,19 +1,22 @@
 // What becomes of each record that a seal reads: it is stored, dropped, set aside, or left in the WAL with its segment.
 
+import { type Span, spansOf } from '../../base/spans.ts';
 import { type Feature, featuresOf } from '../../format/features.ts';
-import { erasuresOf, hiddenAt } from '../../format/hiding.ts';
+import { erasuresOf } from '../../format/hiding.ts';
 import { eraOf } from '../../format/keys.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
 import { encodeSegment } from '../../format/segment.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
+import { isTurn, isVerdict } from '../../record/turn.ts';
 import { lists, loadErasedList } from '../erase/erased-list.ts';
-import { CONFLICTS_FILE, conflictsSign, type RejectionReport, writeRejection } from '../rejections/folders.ts';
-import type { TableStore } from '../runtime.ts';
+import type { View } from '../read/view.ts';
+import { asideSign, CONFLICTS_FILE, type RejectionReport, writeRejection } from '../rejections/folders.ts';
 import { findHolders, type Holders } from '../tables/id-hashes.ts';
+import { type Owner, Owners } from './owners.ts';
 import type { ReadSegment } from './segments.ts';
 import type { FreshAdd } from './table.ts';
 
-/** What keeps a segment from being sealed: a newer release wrote it, or this damaged table may have one of its ids. */
+/** What keeps a segment from being sealed: a newer release wrote it, or this damaged table may have one of its ids or rollouts. */
 export type Obstacle = 'too_new' | TableEntry;
 
 /** Takes one seal's segments in order, a few at a time, and keeps its account. */
@@ -28,33 +31,49 @@ export class Intake {
   readonly dropped = { erased: 0, stale: 0 };
   readonly damaged: RejectionReport['damaged'][number][] = [];
   readonly conflicts: CompleteRecord[] = [];
+  /** The records of adds that were sent in an attempt which has ended. */
+  readonly fenced: CompleteRecord[] = [];
   duplicates = 0;
   /** The size of the segments that stay in memory, because some of them is to be set aside. */
   heldBytes = 0;
-  readonly #store: TableStore;
-  readonly #manifest: Manifest;
+  readonly #view: View;
   /** The fingerprint of each record that this seal stores, by id. */
   readonly #stored = new Map<string, string>();
+  /** Those that it stores hidden, by their rollout's first position and their id. They take no id. */
+  readonly #hidden = new Map<string, CompleteRecord>();
+  /** After a rewind, the rollouts of which it stores a record. */
+  readonly #begun = new Set<string>();
   readonly #aside = new Map<string, Uint8Array>();
 
-  constructor(store: TableStore, manifest: Manifest) {
-    this.#store = store;
-    this.#manifest = manifest;
+  constructor(view: View) {
+    this.#view = view;
+  }
+
+  /** Once the table is written: the positions of the annotations whose rollouts are hidden. */
+  get hiddenSpans(): Span[] {
+    return spansOf(Array.from(this.#hidden.values(), ({ position }) => position as number));
   }
 
   /** Answers the records that are to be stored. */
   async take(read: readonly ReadSegment[]): Promise<FreshAdd[]> {
-    const [store, manifest] = [this.#store, this.#manifest];
+    const { store, manifest, hidden } = this.#view;
     const erased = await loadErasedList(store, manifest);
     const adds = read.map((segment) => this.#unerased(segment, erased));
     const ids = adds.flatMap((records) => records.map(({ id }) => id));
-    const holders = await findHolders(store, manifest.tables, hiddenAt(manifest), ids);
+    const [holders, owners] = await Promise.all([
+      findHolders(store, manifest.tables, hidden, ids),
+      Owners.of(this.#view, adds.flat()),
+    ]);
     for (const feature of featuresOf(adds.flat())) this.features.add(feature);
 
     return read.flatMap((segment, at) => {
       const sent = adds[at] as CompleteRecord[];
-      const doubtful = sent.find(({ id }) => holders.inDoubt.has(id) && this.#holderOf(id, holders) === undefined);
-      const obstacle = segment.state === 'too_new' ? segment.state : doubtful && holders.inDoubt.get(doubtful.id);
+      const doubtOf = ({ id, rollout_id }: CompleteRecord): TableEntry | undefined =>
+        this.#holderOf(id, holders) === undefined
+          ? (holders.inDoubt.get(id) ?? owners.inDoubt.get(rollout_id))
+          : undefined;
+      const doubtful = sent.find(doubtOf);
+      const obstacle = segment.state === 'too_new' ? segment.state : doubtful && doubtOf(doubtful);
       if (obstacle) {
         this.left.set(segment.name, obstacle);
         return [];
@@ -64,7 +83,7 @@ export class Intake {
         this.damaged.push({ segment: segment.name, rows: segment.rows, reason: segment.reason });
         this.#setAside(segment, segment.name, segment.body);
       }
-      const records = this.#checkIds(segment, sent, holders, erased);
+      const records = this.#admit(segment, sent, holders, owners, erased);
       const idHashes = BigUint64Array.from(records, ({ id }) => holders.hashes.get(id) as bigint);
       return records.length > 0 ? { records, idHashes, segmentBytes: segment.body.length } : [];
     });
@@ -72,15 +91,21 @@ export class Intake {
 
   /** Writes what is set aside, if anything is, and answers the value for the manifest's `lastRejection`. */
   async writeAside(): Promise<string | undefined> {
-    const { conflicts, damaged } = this;
-    if (conflicts.length > 0) this.#aside.set(CONFLICTS_FILE, encodeSegment(conflicts));
-    const report = { atMs: this.#store.clock.nowMs(), conflictingIds: conflicts.map(({ id }) => id), damaged };
-    return this.#aside.size > 0 ? writeRejection(this.#store, this.#manifest, report, this.#aside) : undefined;
+    const [{ store, manifest }, { fenced, damaged }] = [this.#view, this];
+    const records = [...this.conflicts, ...fenced];
+    if (records.length > 0) this.#aside.set(CONFLICTS_FILE, encodeSegment(records));
+    const report = {
+      atMs: store.clock.nowMs(),
+      conflictingIds: records.map(({ id }) => id),
+      fenced: fenced.length,
+      damaged,
+    };
+    return this.#aside.size > 0 ? writeRejection(store, manifest, report, this.#aside) : undefined;
   }
 
   #unerased(segment: ReadSegment, erased: ReadonlySet<string>): CompleteRecord[] {
     if (segment.state !== 'intact') return [];
-    if (isStale(this.#manifest, segment.records)) {
+    if (isStale(this.#view.manifest, segment.records)) {
       this.dropped.stale += segment.rows;
       return [];
     }
@@ -90,24 +115,48 @@ export class Intake {
   }
 
   /** Answers the records whose ids are free. One under a taken id is a duplicate if it was sent alike, or else a conflict. */
-  #checkIds(
+  #admit(
     segment: ReadSegment,
     sent: readonly CompleteRecord[],
     holders: Holders,
+    owners: Owners,
     erased: ReadonlySet<string>,
   ): CompleteRecord[] {
+    const { current } = this.#view.attempts;
+    const isLate = (sent[0]?.attempt ?? current) !== current;
+    if (current > 0 && !isLate) for (const record of sent) if (!isVerdict(record)) this.#begun.add(record.rollout_id);
+    const ownerOf = (record: CompleteRecord): Owner => owners.ownerOf(record, this.#begun.has(record.rollout_id));
+    const unseen = sent.filter(({ id, fingerprint }) => this.#holderOf(id, holders) !== fingerprint);
+    this.duplicates += sent.length - unseen.length;
+    if (isLate && unseen.some((record) => isTurn(record) || ownerOf(record) === 'none')) {
+      for (const record of unseen) this.fenced.push(record);
+      this.#setAside(segment, asideSign(segment.name, { kind: 'fenced', rows: unseen.length }), new Uint8Array());
+      return [];
+    }
+
     const [fresh, before]: [CompleteRecord[], number] = [[], this.conflicts.length];
-    for (const record of sent) {
-      const holder = this.#holderOf(record.id, holders);
-      if (holder === record.fingerprint) this.duplicates++;
-      else if (holder !== undefined || lists(erased, 'id', record.id)) this.conflicts.push(record);
-      else {
-        this.#stored.set(record.id, record.fingerprint);
+    for (const record of unseen) {
+      const { id, fingerprint } = record;
+      const owner = ownerOf(record);
+      const hiddenKey = typeof owner === 'string' ? '' : `${owner.records[0]?.position} ${id}`;
+      const holder =
+        typeof owner === 'string'
+          ? this.#holderOf(id, holders)
+          : (owner.records.find((stored) => stored.id === id) ?? this.#hidden.get(hiddenKey))?.fingerprint;
+      if (record.attempt !== undefined) record.attempt = undefined;
+      if (holder === fingerprint) this.duplicates++;
+      else if (holder !== undefined || lists(erased, 'id', id)) this.conflicts.push(record);
+      else if (typeof owner === 'string') {
+        this.#stored.set(id, fingerprint);
+        if (current > 0) this.#begun.add(record.rollout_id);
+        fresh.push(record);
+      } else {
+        this.#hidden.set(hiddenKey, Object.assign(record, { attempt: owner.attempt }));
         fresh.push(record);
       }
     }
-    const conflicts = this.conflicts.length - before;
-    if (conflicts > 0) this.#setAside(segment, conflictsSign(segment.name, conflicts), new Uint8Array());
+    const rows = this.conflicts.length - before;
+    if (rows > 0) this.#setAside(segment, asideSign(segment.name, { kind: 'conflicts', rows }), new Uint8Array());
     return fresh;
   }
 

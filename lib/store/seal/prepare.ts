@@ -1,5 +1,8 @@
 import { type Deadline, hasPassed } from '../../base/clock.ts';
+import { lengthOf } from '../../base/spans.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
+import { type AttemptsFile, writeAttempts } from '../attempts-file.ts';
+import { viewOf } from '../read/view.ts';
 import type { TableStore } from '../runtime.ts';
 import { Intake } from './intake.ts';
 import type { SealPlan } from './plan.ts';
@@ -11,6 +14,8 @@ export interface PreparedSeal {
   readonly intake: Intake;
   readonly table: TableEntry | undefined;
   readonly rejection: string | undefined;
+  /** Given if the table has records that are hidden from the start. */
+  readonly named?: { readonly attempts: AttemptsFile };
 }
 
 /**
@@ -23,7 +28,8 @@ export async function prepareSeal(
   { kind, segments, early }: SealPlan,
   deadline: Deadline,
 ): Promise<PreparedSeal | undefined> {
-  const intake = new Intake(store, manifest);
+  const view = await viewOf(store, manifest);
+  const intake = new Intake(view);
   let isOvertaken = false;
   async function* freshAdds(): AsyncGenerator<FreshAdd> {
     for await (const read of readSegments(store, segments, early)) {
@@ -37,7 +43,10 @@ export async function prepareSeal(
   }
   try {
     const table = await writeSealedTable(store, manifest, kind, freshAdds());
-    return { intake, table, rejection: await intake.writeAside() };
+    const [rejection, hidden] = [await intake.writeAside(), intake.hiddenSpans];
+    if (!table || hidden.length === 0) return { intake, table, rejection };
+    const named = await writeAttempts(store, manifest, view.attempts.hiding(hidden));
+    return { intake, table: { ...table, hiddenRows: lengthOf(hidden) }, rejection, named };
   } catch (error) {
     if (!isOvertaken) throw error;
     store.report('segment_vanished', { storeId: store.storeId });

@@ -3,6 +3,7 @@ import { gainFeatures } from '../../format/features.ts';
 import { withErasure } from '../../format/hiding.ts';
 import { commit } from '../commit.ts';
 import { unlessUnusable } from '../damage/mark.ts';
+import { isPaused } from '../hide/pause.ts';
 import type { TableStore } from '../runtime.ts';
 import type { LiveSnapshot } from '../snapshot.ts';
 import { commitPending } from '../sweep/pending.ts';
@@ -30,7 +31,7 @@ export async function sealRound(
   );
   if (!prepared) return undefined;
   const { table, intake } = prepared;
-  const { segments, duplicates, dropped, damaged } = intake;
+  const { segments, duplicates, dropped, damaged, fenced } = intake;
   const [conflicts, taken] = [intake.conflicts.length, segments.length + intake.left.size];
   for (const [segment, obstacle] of intake.left) {
     left.set(segment, obstacle);
@@ -43,17 +44,19 @@ export async function sealRound(
   const snapshot = await (hasDropped ? commitPending : commit)(store, start, {
     table: table?.path,
     apply: (manifest) => {
-      if (manifest.sealedAt !== start.manifest.sealedAt) return undefined;
+      if (manifest.sealedAt !== start.manifest.sealedAt || isPaused(store, manifest)) return undefined;
       return {
         ...gainFeatures(hasDropped ? withErasure(manifest, store.clock.nowMs()) : manifest, 'reader', [
           ...intake.features,
         ]),
+        ...prepared.named,
         tables: table ? [...manifest.tables, table] : manifest.tables,
         sealed: [...mightExist(manifest.sealed, listing), ...segments],
         sealedAt: manifest.revision + 1,
         lastRejection: prepared.rejection ?? manifest.lastRejection,
         duplicateRows: manifest.duplicateRows + duplicates,
         conflictingRows: manifest.conflictingRows + conflicts,
+        fencedRows: (manifest.fencedRows ?? 0) + fenced.length || undefined,
         rejectedSegments: manifest.rejectedSegments + damaged.length,
       };
     },
@@ -63,6 +66,7 @@ export async function sealRound(
   const [{ storeId }, rows] = [store, table?.rows ?? 0];
   store.report('sealed', { storeId, rows, segments: segments.length, duplicates });
   if (conflicts > 0) store.report('conflicts_rejected', { storeId, rows: conflicts });
+  if (fenced.length > 0) store.report('rows_fenced', { storeId, rows: fenced.length });
   if (dropped.erased > 0) store.report('erased_rows_dropped', { storeId, rows: dropped.erased });
   if (dropped.stale > 0) store.report('stale_segment_dropped', { storeId, rows: dropped.stale });
   for (const segment of damaged) store.report('segment_rejected', { storeId, ...segment });

@@ -6,6 +6,7 @@
 
 import { type Deadline, hasPassed } from '../../base/clock.ts';
 import { generationsOf, type Manifest } from '../../format/manifest.ts';
+import { isPaused } from '../hide/pause.ts';
 import { deleteSealed } from '../postponed.ts';
 import { backOff, type TableStore } from '../runtime.ts';
 import { type LiveSnapshot, lastSeen, readSnapshot, requireWriter } from '../snapshot.ts';
@@ -15,6 +16,8 @@ import type { Obstacle } from './intake.ts';
 import { isBacklog, planSeal } from './plan.ts';
 import { sealRound } from './round.ts';
 import { fetchEarly } from './segments.ts';
+
+const PAUSE_POLL_MS = 100;
 
 /** The add that waits for a seal. Its segment is fetched beside the LIST, which saves a round trip if it is the only one. */
 export interface Waiter {
@@ -68,6 +71,12 @@ export async function seal(store: TableStore, deadline: Deadline, waiter?: Waite
       await deleteSealed(store, start.manifest, listing);
       // Another seal may have emptied the WAL since the manifest was read.
       return result(await readSnapshot(store), true);
+    }
+
+    if (isPaused(store, start.manifest)) {
+      if (hasPassed(deadline)) return result(start, false);
+      await store.clock.sleep(PAUSE_POLL_MS);
+      continue;
     }
 
     const plan = { ...planSeal(start.manifest, pending, store.bounds), early };

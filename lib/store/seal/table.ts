@@ -5,6 +5,7 @@ import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import { encodeRows } from '../../record/arrow/encode.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import { type Row, STORED_COLUMNS } from '../../record/fields.ts';
+import { isTurn, isVerdict } from '../../record/turn.ts';
 import type { TableStore } from '../runtime.ts';
 import { putPendingSign } from '../sweep/pending.ts';
 import { writeTable } from '../write-table.ts';
@@ -54,7 +55,9 @@ export async function writeSealedTable(
       idHashes.push(next.value.idHashes);
       for (const record of records) {
         record.position = position++;
-        if (record.reward !== undefined) record.add_end = addEnd;
+        record.add_end = addEnd;
+        record.is_turn = isTurn(record);
+        record.is_verdict = isVerdict(record);
         const bytes = arrowBytes(record);
         if (run.length > 0 && used + bytes > store.bounds.sliceBytes) yield endSlice();
         run.push(record);

@@ -1,6 +1,6 @@
 import { type Deadline, hasPassed } from '../../base/clock.ts';
 import { prefixOf } from '../../format/keys.ts';
-import { hasTable, type TableEntry, withTable } from '../../format/manifest.ts';
+import { hasTable, lacksSummary, type TableEntry, withTable } from '../../format/manifest.ts';
 import { summaryKeys } from '../../format/summary-files.ts';
 import { listAll } from '../../storage/object-store.ts';
 import { SUMMARIZED_COLUMNS } from '../../summary/from-records.ts';
@@ -12,12 +12,12 @@ import { CheckedReads } from '../tables/checked-reads.ts';
 import { slicesOf, spanOfSlice } from '../tables/slices.ts';
 import { SummaryWriter } from './write.ts';
 
-/** Gives a summary to each base table that has none, or has lost a file of it. False if the time ran out first. */
+/** Gives a summary to each base table that has none of today's layout, or has lost a file of it. False if the time ran out first. */
 export async function backfillSummaries(store: TableStore, deadline: Deadline): Promise<boolean> {
   let snapshot = await readSnapshot(store);
   const stored = new Set((await listAll(store.objects, prefixOf('base', store.storeId))).map(({ key }) => key));
-  const isWhole = ({ path, summary }: TableEntry): boolean =>
-    summary !== undefined && summaryKeys(path, summary).every((key) => stored.has(key));
+  const isWhole = (table: TableEntry): boolean =>
+    !lacksSummary(table) && filesOf(table).every((key) => stored.has(key));
   const lacking = snapshot.manifest.tables.filter(
     (table) => table.path.startsWith('base/') && !table.damage && !isWhole(table),
   );
@@ -28,6 +28,8 @@ export async function backfillSummaries(store: TableStore, deadline: Deadline): 
   }
   return true;
 }
+
+const filesOf = ({ path, summary }: TableEntry): string[] => (summary ? summaryKeys(path, summary) : []);
 
 async function summarize(store: TableStore, start: LiveSnapshot, table: TableEntry): Promise<LiveSnapshot | undefined> {
   const slices = slicesOf(table);
@@ -42,7 +44,11 @@ async function summarize(store: TableStore, start: LiveSnapshot, table: TableEnt
   }).finally(() => reads.close());
   if (!summary) return undefined;
   store.report('summary_added', { storeId: store.storeId, table: table.path });
-  return commit(store, start, {
+  const committed = await commit(store, start, {
     apply: (manifest) => (hasTable(manifest, table.path) ? withTable(manifest, table.path, { summary }) : undefined),
   });
+  const kept = new Set(filesOf({ ...table, summary }));
+  const replaced = filesOf(table).filter((key) => !kept.has(key));
+  if (committed && replaced.length > 0) await store.objects.delete(replaced);
+  return committed;
 }

@@ -1,11 +1,12 @@
 import { hash } from 'node:crypto';
 import { MIB } from '../../base/limits.ts';
-import { intersect } from '../../base/spans.ts';
-import { endOf, type SummaryBlock, type TableEntry } from '../../format/manifest.ts';
+import { contains, includes, intersect, overlaps, unite } from '../../base/spans.ts';
+import { endOf, lacksSummary, type SummaryBlock, type TableEntry } from '../../format/manifest.ts';
 import { type BlockHashes, buildBlock, type HashKind } from '../../summary/block-builder.ts';
 import { decodeBlock } from '../../summary/block-format.ts';
-import { concat, type Frame } from '../../summary/frame.ts';
+import { concat, type Frame, keep } from '../../summary/frame.ts';
 import { partsOf, SUMMARIZED_COLUMNS } from '../../summary/from-records.ts';
+import { ANY_KEY_SHAPES, addsToOwnKey, mayAddToKey } from '../../summary/group-keys.ts';
 import { readTable } from '../read/table-reader.ts';
 import type { Span, View } from '../read/view.ts';
 import { slicesOf } from '../tables/slices.ts';
@@ -16,19 +17,21 @@ const PART_BYTES = 128;
 const BLOCKS_PER_REQUEST = 64;
 const PREFETCH_BYTES = 6 * MIB;
 
+export type Reach = HashKind | 'placing';
+
 /** A range of a view's positions, whose records are folded into parts of rollouts. */
 export interface Block extends Span {
   readonly table: TableEntry;
   /** Absent if the table has no summary. */
   readonly stored?: SummaryBlock;
-  /** The view shows only some of what the stored block holds. */
-  readonly isCut: boolean;
   /** These three may overstate. */
   readonly rollouts: number;
   readonly bytes: number;
-  readonly steps: readonly [number, number] | undefined;
-  /** No record below this position is of one of its rollouts, or groups. */
-  readonly reach: Readonly<Record<HashKind, number>>;
+  /** Covers the rollouts that begin here and get their step in a later block. */
+  steps: readonly [number, number] | undefined;
+  readonly keyShapes: number;
+  /** No record below this position is of one of its rollouts, of its groups, or of the rollouts that it places. */
+  readonly reach: Readonly<Record<Reach, number>>;
 }
 
 /** Those of these blocks that a read could not be sure to get through in the time of one request. */
@@ -40,17 +43,28 @@ export function beyondOneRequest({ store }: View, blocks: readonly Block[]): Blo
   });
 }
 
-/** One read's way to a view's blocks. A block that is missing, damaged or cut is worked out from the records. */
+/** One read's way to a view's blocks. A block that is missing or damaged, or that has a part of which the view shows only some, is worked out from the records. */
 export class Blocks {
   readonly all: readonly Block[];
+  /** Whether some rollout may have its group's key from several records, so that no hash of it is stored. */
+  readonly hasSplitKeys: boolean;
   readonly #view: View;
   readonly #loading = new Map<unknown, Promise<unknown>>();
 
   constructor(view: View) {
     this.#view = view;
-    const isShown = ({ from, until }: Span): boolean =>
-      from < until && !view.hidden.some((span) => span.from <= from && until <= span.until);
-    this.all = view.tables.flatMap((table) => blocksOf(view, table)).filter(isShown);
+    const isShown = ({ from, until }: Span): boolean => from < until && !contains(view.hidden, { from, until });
+    const all = view.tables.flatMap((table) => blocksOf(view, table)).filter(isShown);
+    this.all = all;
+    this.hasSplitKeys = all.some(({ keyShapes }) => addsToOwnKey(keyShapes));
+    for (const [nth, { steps, keyShapes, reach }] of all.entries()) {
+      for (let at = nth - 1; at >= 0 && (all[at] as Block).until > reach.placing; at--) {
+        const earlier = all[at] as Block;
+        const [least, greatest] = earlier.steps ?? steps ?? [];
+        if (steps) earlier.steps = [Math.min(least as number, steps[0]), Math.max(greatest as number, steps[1])];
+        this.hasSplitKeys ||= mayAddToKey(earlier.keyShapes, keyShapes);
+      }
+    }
   }
 
   within({ from, until }: Span): Block[] {
@@ -58,12 +72,16 @@ export class Blocks {
   }
 
   async parts(block: Block): Promise<Frame> {
-    return decodeBlock(await this.#body(block));
+    const { summaryBlocks } = this.#view.store;
+    const derived = summaryBlocks.get(this.#keyOf(block));
+    const body = derived ? undefined : await this.#stored(block);
+    const shown = body && shownParts(decodeBlock(body), this.#hiddenIn(block));
+    return shown ?? decodeBlock(derived ?? (await this.#derive(block)).body);
   }
 
   /** Starts to fetch a block into the cache, if that is cheap. If it fails, so will the call that needs the block. */
   prefetch(block: Block): void {
-    if (!block.isCut && block.bytes <= PREFETCH_BYTES) this.#body(block).catch(() => {});
+    if (block.bytes <= PREFETCH_BYTES) this.#stored(block).catch(() => {});
   }
 
   async hashes(block: Block): Promise<BlockHashes> {
@@ -79,14 +97,10 @@ export class Blocks {
     return known ?? store.summaryHashes.get(this.#keyOf(block))?.[0] ?? (await this.#derive(block)).hashes;
   }
 
-  #body(block: Block): Promise<Uint8Array> {
-    const { store } = this.#view;
-    const { table, stored, isCut } = block;
-    return this.#once(block, async () => {
-      const derived = store.summaryBlocks.get(this.#keyOf(block));
-      const loaded = derived ?? (!isCut && stored ? await loadBlock(store, table, stored) : undefined);
-      return loaded ?? (await this.#derive(block)).body;
-    });
+  async #stored(block: Block): Promise<Uint8Array | undefined> {
+    const { table, stored } = block;
+    if (!stored || lacksSummary(table)) return undefined;
+    return this.#once(block, () => loadBlock(this.#view.store, table, stored));
   }
 
   #derive(block: Block): Promise<{ body: Uint8Array; hashes: BlockHashes }> {
@@ -101,8 +115,14 @@ export class Blocks {
   }
 
   /** Everything on which a block that is worked out depends. */
-  #keyOf({ table, from, until }: Block): string {
-    return hash('sha256', JSON.stringify([table.path, from, until, intersect(this.#view.hidden, [{ from, until }])]));
+  #keyOf(block: Block): string {
+    return hash('sha256', JSON.stringify([block.table.path, block.from, block.until, this.#hiddenIn(block)]));
+  }
+
+  /** The positions of the stored block that the view does not show. */
+  #hiddenIn({ from, until, stored }: Block): Span[] {
+    const beyond = stored && stored.until > until ? [{ from: until, until: stored.until }] : [];
+    return unite([...intersect([{ from, until }], this.#view.hidden), ...beyond]);
   }
 
   /** Callers that overlap share one load. */
@@ -118,17 +138,36 @@ export class Blocks {
   }
 }
 
-function blocksOf({ version, hidden }: View, table: TableEntry): Block[] {
+/** Undefined if a part may have both shown and hidden records. */
+function shownParts(parts: Frame, hidden: readonly Span[]): Frame | undefined {
+  if (hidden.length === 0) return parts;
+  const [firsts, lasts, counts] = [
+    parts.numbers('position'),
+    parts.numbers('last_position'),
+    parts.numbers('num_records'),
+  ];
+  let isSure = true;
+  const shown = keep(parts, (row) => {
+    const span = { from: firsts[row] as number, until: (lasts[row] as number) + 1 };
+    const isHidden = includes(hidden, span.from);
+    if (counts[row] === 2) isSure &&= isHidden === includes(hidden, span.until - 1);
+    else isSure &&= isHidden ? contains(hidden, span) : !overlaps(hidden, span);
+    return !isHidden;
+  });
+  return isSure ? shown : undefined;
+}
+
+function blocksOf({ version }: View, table: TableEntry): Block[] {
   if (!table.summary) {
     return slicesOf(table).map(({ first, end, rows }) => ({
       table,
       from: first,
       until: Math.min(end, version),
-      isCut: true,
       rollouts: rows,
       bytes: rows * PART_BYTES,
       steps: table.steps,
-      reach: { rollouts: 0, groups: 0 },
+      keyShapes: ANY_KEY_SHAPES,
+      reach: { rollouts: 0, groups: 0, placing: 0 },
     }));
   }
   return table.summary.blocks.map((stored, nth, all) => {
@@ -138,11 +177,11 @@ function blocksOf({ version, hidden }: View, table: TableEntry): Block[] {
       stored,
       from,
       until: Math.min(stored.until, endOf(table), version),
-      isCut: stored.until > version || hidden.some((span) => span.from < stored.until && span.until > from),
       rollouts: stored.hashes[0],
       bytes: stored.bytes,
       steps: stored.steps,
-      reach: { rollouts: stored.reach[0], groups: stored.reach[1] },
+      keyShapes: stored.keyShapes ?? ANY_KEY_SHAPES,
+      reach: { rollouts: stored.reach[0], groups: stored.reach[1], placing: stored.placing ?? stored.reach[0] },
     };
   });
 }

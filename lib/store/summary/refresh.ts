@@ -9,5 +9,5 @@ import { saveTotals } from './totals.ts';
 export async function refreshSummaries(store: TableStore, deadline: Deadline): Promise<boolean> {
   if (!(await backfillSummaries(store, deadline))) return false;
   const { manifest } = await readSnapshot(store);
-  return saveTotals(viewOf(store, manifest), deadline);
+  return saveTotals(await viewOf(store, manifest), deadline);
 }

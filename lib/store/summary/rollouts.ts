@@ -5,13 +5,15 @@ import pMap from 'p-map';
 import { RolloutStoreError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import { rangeOf, sum } from '../../base/lists.ts';
-import { intersect, subtract } from '../../base/spans.ts';
+import { intersect, oddOut } from '../../base/spans.ts';
 import type { HashKind } from '../../summary/block-builder.ts';
 import { decodeBlock, encodeBlock } from '../../summary/block-format.ts';
 import { fold } from '../../summary/fold.ts';
 import { concat, type Frame, keep } from '../../summary/frame.ts';
-import { groupHashes, HashSet } from '../../summary/hashes.ts';
+import { keyedAt } from '../../summary/group-keys.ts';
+import { groupHashes, HashSet, hashText } from '../../summary/hashes.ts';
 import type { MayRecur } from '../../summary/tally.ts';
+import { distinctTexts, mapTexts } from '../../summary/texts.ts';
 import type { Span, View } from '../read/view.ts';
 import { type Block, Blocks } from './blocks.ts';
 
@@ -25,30 +27,48 @@ const MOST_PART_BYTES = 256 * MIB;
 
 /** Lets other work run, and throws if this work is no longer wanted. */
 export type Breathe = () => Promise<void>;
-export type Narrow = (rows: Frame) => Frame;
+/** Tests only `position`, `rollout_id` and places. With `mayBePlaced`, a row passes each test of a place that it lacks. */
+export type Narrow = (rows: Frame, mayBePlaced: boolean) => Frame;
 
-const within = (rows: Frame, column: 'position' | 'graded_at', { from, until }: Span): Frame => {
-  const positions = rows.numbers(column);
+/** Makes the test of a row. */
+export type PartTest = (parts: Frame) => (row: number) => boolean;
+
+const within = (rows: Frame, { from, until }: Span): Frame => {
+  const positions = rows.numbers('position');
   return keep(rows, (row) => (positions[row] as number) >= from && (positions[row] as number) < until);
 };
 
+const hashIn =
+  (kind: HashKind, wanted: HashSet): PartTest =>
+  (parts) => {
+    const hashes = kind === 'rollouts' ? parts.numbers('hash') : groupHashes(parts);
+    return (row) => wanted.indexOf(hashes[row] as number) >= 0;
+  };
+
+function withIds(parts: Frame, ids: ReadonlySet<string>): Frame {
+  const isNamed = mapTexts(parts.texts('rollout_id'), (id) => Number(ids.has(id as string)));
+  return keep(parts, (row) => isNamed[row] === 1);
+}
+
+/** Any block may have a rollout with no step, which is NaN. */
+const mayHaveStep = ({ steps }: Block, step: number): boolean =>
+  Number.isNaN(step) || (steps !== undefined && steps[0] <= step && step <= steps[1]);
+
 export class Rollouts {
   readonly blocks: Blocks;
-  readonly hidings: number;
-  readonly #view: View;
+  readonly view: View;
   readonly #breathe: Breathe;
 
   constructor(view: View, breathe: Breathe = async () => {}) {
     this.blocks = new Blocks(view);
-    this.hidings = view.hidings;
-    this.#view = view;
+    this.view = view;
     this.#breathe = breathe;
   }
 
-  /** Where rewinds have hidden records that this earlier version shows, and the rollouts as it shows them. */
+  /** The positions below an earlier version that rewinds have since hidden or restored, and the rollouts as it shows them. */
   rewoundSince(version: number): { spans: Span[]; earlier: Rollouts } {
-    const earlier = this.#view.asOf(version);
-    const spans = subtract(intersect(this.#view.hidden, [{ from: 0, until: version }]), earlier.hidden);
+    const earlier = this.view.asOf(version);
+    const spans = intersect([{ from: 0, until: version }], oddOut([this.view.hidden, earlier.hidden]));
     return { spans, earlier: new Rollouts(earlier, this.#breathe) };
   }
 
@@ -61,7 +81,7 @@ export class Rollouts {
     from = 0,
     endFrom = (_: number): number => Number.POSITIVE_INFINITY,
   ): Generator<Span> {
-    const mostRollouts = this.#view.store.bounds.blockRollouts * BLOCKS_PER_WINDOW;
+    const mostRollouts = this.view.store.bounds.blockRollouts * BLOCKS_PER_WINDOW;
     const { all } = this.blocks;
     const isWanted = new Set(blocks);
     for (let [nth, start] = [0, from]; nth < all.length; ) {
@@ -85,44 +105,82 @@ export class Rollouts {
     }
   }
 
-  /** The rollouts whose first record is in the span, in order. `narrow` may test only what a first record decides. */
+  /** The rollouts whose first record is in the span, in order. */
   async startingIn(span: Span, narrow: Narrow = (rows) => rows): Promise<Frame> {
-    const parts = narrow(within(await this.#partsIn(span), 'position', span));
-    return narrow(within(await this.#whole(parts), 'position', span));
-  }
-
-  /** The rollouts whose first reward is in the span. */
-  async gradedIn(span: Span): Promise<Frame> {
-    return within(await this.#whole(within(await this.#partsIn(span), 'graded_at', span)), 'graded_at', span);
-  }
-
-  /** At least the rollouts that have a record in the span. */
-  async touching(span: Span): Promise<Frame> {
-    const parts = await this.#partsIn(span);
-    const [firsts, lasts] = [parts.numbers('position'), parts.numbers('last_position')];
-    return this.#whole(
-      keep(parts, (row) => (firsts[row] as number) < span.until && (lasts[row] as number) >= span.from),
+    const mayBePlaced = this.blocks.all.some(
+      ({ from, reach }) => from > span.from && reach.placing < Math.min(from, span.until),
     );
+    const parts = narrow(within(await this.#partsIn(span), span), mayBePlaced);
+    return narrow(within(await this.#whole(parts), span), false);
+  }
+
+  /** At least the rollouts that have a record in the span, in a part that `isWanted` lets through. */
+  async touching(span: Span, isWanted: PartTest = () => () => true): Promise<Frame> {
+    const parts = await this.#partsIn(span);
+    const [firsts, lasts, wants] = [parts.numbers('position'), parts.numbers('last_position'), isWanted(parts)];
+    return this.#whole(
+      keep(parts, (row) => (firsts[row] as number) < span.until && (lasts[row] as number) >= span.from && wants(row)),
+    );
+  }
+
+  /** The rollouts that have these ids, none of which has a record below `from`. */
+  async named(ids: readonly string[], from = 0): Promise<Frame> {
+    const wanted = HashSet.of(Float64Array.from(ids, (id) => hashText(id)));
+    const blocks = this.blocks.within({ from, until: this.view.version });
+    const shared = await this.#shared('rollouts', wanted, blocks);
+    const holding = blocks.filter((_, nth) => shared[nth]?.length);
+    return fold(withIds(await this.#pick(holding, hashIn('rollouts', wanted)), new Set(ids)));
+  }
+
+  /** The parts that these rollouts fold from, in order. */
+  async partsOf(rollouts: Frame): Promise<Frame> {
+    const ids = new Set(distinctTexts(rollouts.texts('rollout_id')).values);
+    return withIds(await this.#partsOfSame(rollouts), ids);
   }
 
   /** At least every rollout of these rollouts' groups, in order. Any group in the answer is there whole. */
   async withSiblings(rollouts: Frame): Promise<Frame> {
     const wanted = HashSet.of(groupHashes(rollouts));
-    const candidates = await this.#whole(await this.#partsWith('groups', wanted, rollouts));
-    // A part that seemed to be of the group may turn out not to be its rollout's first.
-    const hashes = groupHashes(candidates);
-    return keep(candidates, (row) => wanted.indexOf(hashes[row] as number) >= 0);
+    const near = await this.#blocksWith('groups', wanted, this.#home(keyedAt(rollouts)));
+    const parts = await Promise.all([this.#pick(near, hashIn('groups', wanted)), this.#partsNearKeys(rollouts)]);
+    const candidates = await this.#whole(concat(parts));
+    // A part that seemed to be of the group may turn out not to be the one that placed its rollout.
+    return keep(candidates, hashIn('groups', wanted)(candidates));
   }
 
   /** For a tally that has come as far as this span. */
   mayRecurAfter(span: Span): MayRecur {
-    return async (hashes) => {
-      const later = this.blocks.all.filter((block) => block.until > span.until && block.reach.groups < span.until);
+    return async (rollouts, hashes) => {
+      const until = keyedAt(rollouts).reduce((last, at) => Math.max(last, at + 1), span.until);
+      const later = this.blocks.all.filter((block) => block.until > span.until);
+      const reaching = later.filter(({ reach }) => reach.groups < until);
       const set = HashSet.of(hashes);
       const recurs = new Uint8Array(set.size);
-      for (const shared of await this.#shared('groups', set, later)) for (const index of shared) recurs[index] = 1;
-      return new Uint8Array(hashes.length).map((_, nth) => recurs[set.indexOf(hashes[nth] as number)] as number);
+      for (const shared of await this.#shared('groups', set, reaching)) for (const index of shared) recurs[index] = 1;
+      const answers = new Uint8Array(hashes.length).map(
+        (_, nth) => recurs[set.indexOf(hashes[nth] as number)] as number,
+      );
+      if (!this.blocks.hasSplitKeys || later.length === 0) return answers;
+      const [steps, namedAt] = [rollouts.numbers('step'), rollouts.numbers('group_id_at')];
+      const open = new Set([...new Set(steps)].filter((step) => later.some((block) => mayHaveStep(block, step))));
+      return answers.map((known, row) => known || Number(Number.isNaN(namedAt[row]) && open.has(steps[row] as number)));
     };
+  }
+
+  /** Where keys are split, a part of each rollout that has the step of one of these or, for want of a step, its problem. */
+  async #partsNearKeys(rollouts: Frame): Promise<Frame> {
+    if (!this.blocks.hasSplitKeys) return concat([]);
+    const [namedAt, ownSteps] = [rollouts.numbers('group_id_at'), rollouts.numbers('step')];
+    const steps = new Set(ownSteps.filter((_, row) => Number.isNaN(namedAt[row])));
+    const stepless = keep(rollouts, (row) => Number.isNaN(namedAt[row]) && Number.isNaN(ownSteps[row]));
+    const problems = new Set(distinctTexts(stepless.texts('problem_id')).values);
+    const blocks = this.blocks.all.filter((block) => [...steps].some((step) => mayHaveStep(block, step)));
+    steps.delete(Number.NaN);
+    return this.#pick(blocks, (parts) => {
+      const values = parts.numbers('step');
+      const isSought = problems.size > 0 && mapTexts(parts.texts('problem_id'), (id) => Number(problems.has(id ?? '')));
+      return (row) => steps.has(values[row] as number) || (isSought && isSought[row] === 1);
+    });
   }
 
   async #partsIn(span: Span): Promise<Frame> {
@@ -132,40 +190,48 @@ export class Rollouts {
   }
 
   async #whole(parts: Frame): Promise<Frame> {
-    const rollouts = fold(await this.#partsWith('rollouts', HashSet.of(parts.numbers('hash')), parts));
+    const rollouts = fold(await this.#partsOfSame(parts));
     await this.#breathe();
     return rollouts;
   }
 
-  /** Every part that has one of these hashes, in order. Each hash is that of the first record of a row of `origins`. */
-  async #partsWith(kind: HashKind, wanted: HashSet, origins: Frame): Promise<Frame> {
-    const [least, greatest] = rangeOf(origins.numbers('position')) ?? [];
-    if (least === undefined || greatest === undefined) return concat([]);
-    const home = this.blocks.within({ from: least, until: greatest + 1 });
-    const near = await this.#blocksWith(kind, wanted, home);
-    const isCrowded = sum(near, ({ bytes }) => bytes) > 2 * WINDOW_BYTES;
+  /** Every part that has the hash of one of these rows, in order. */
+  async #partsOfSame(origins: Frame): Promise<Frame> {
+    const [wanted, home] = [HashSet.of(origins.numbers('hash')), this.#home(origins.numbers('position'))];
     // Then `origins` is all of those blocks, and there is nothing to test.
-    const holdsAll =
-      kind === 'rollouts' &&
-      origins.length === sum(home, ({ rollouts }) => rollouts) &&
-      home.length <= 2 * BLOCKS_PER_WINDOW;
+    const holdsAll = origins.length === sum(home, ({ rollouts }) => rollouts) && home.length <= 2 * BLOCKS_PER_WINDOW;
+    return this.#pick(
+      await this.#blocksWith('rollouts', wanted, home),
+      hashIn('rollouts', wanted),
+      holdsAll ? home : [],
+    );
+  }
+
+  #home(positions: Float64Array): Block[] {
+    const [least = 0, greatest = -1] = rangeOf(positions) ?? [];
+    return this.blocks.within({ from: least, until: greatest + 1 });
+  }
+
+  /** The parts of these blocks that pass, and all those of the `whole` ones. */
+  async #pick(blocks: readonly Block[], test: PartTest, whole: readonly Block[] = []): Promise<Frame> {
+    const isCrowded = sum(blocks, ({ bytes }) => bytes) > 2 * WINDOW_BYTES;
     let bytes = 0;
     const pick = async (block: Block): Promise<Frame> => {
       const parts = await this.blocks.parts(block);
       await this.#breathe();
-      if (holdsAll && home.includes(block)) return parts;
-      const hashes = kind === 'rollouts' ? parts.numbers('hash') : groupHashes(parts);
-      const picked = keep(parts, (row) => wanted.indexOf(hashes[row] as number) >= 0);
+      if (whole.includes(block)) return parts;
+      const picked = keep(parts, test(parts));
       bytes += (block.bytes * picked.length) / Math.max(1, parts.length);
       if (bytes > MOST_PART_BYTES) throw tooManyParts();
       // A few rows would keep their whole block alive, so they are copied out.
       return isCrowded && picked.length * 2 < parts.length ? decodeBlock(encodeBlock(picked)) : picked;
     };
-    return concat(await pMap(near, pick, { concurrency: isCrowded ? BLOCKS_AT_ONCE : 32 }));
+    return concat(await pMap(blocks, pick, { concurrency: isCrowded ? BLOCKS_AT_ONCE : 32 }));
   }
 
   /** At least the blocks that have one of these hashes, all of which occur in the `home` blocks. */
   async #blocksWith(kind: HashKind, wanted: HashSet, home: readonly Block[]): Promise<Block[]> {
+    if (home.length === 0) return [];
     const [from, until] = [Math.min(...home.map(({ reach }) => reach[kind])), (home.at(-1) as Block).until];
     const near = this.blocks.all.filter((block) => block.until > from && block.reach[kind] < until);
     const others = home.length > 2 * BLOCKS_PER_WINDOW ? near : near.filter((block) => !home.includes(block));

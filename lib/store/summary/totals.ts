@@ -1,9 +1,10 @@
 // Cleanup saves the stats of each step. A reader works out again only the steps whose rollouts have since
-// gained records, or lost some to a rewind.
+// gained records, or been hidden or restored by a rewind.
 
 import { type Deadline, hasPassed } from '../../base/clock.ts';
 import { hasCode } from '../../base/errors.ts';
 import { groupBy, pack, sum } from '../../base/lists.ts';
+import { intersect, overlaps } from '../../base/spans.ts';
 import { totalsKey } from '../../format/keys.ts';
 import { decodeTotals, encodeTotals, type StepTotals, type Totals } from '../../format/totals.ts';
 import type { AnyStatsRow } from '../../shapes/reads.ts';
@@ -11,7 +12,7 @@ import { type Frame, keep } from '../../summary/frame.ts';
 import { Tally, tooManyKeys } from '../../summary/tally.ts';
 import { readView, type Span, type View } from '../read/view.ts';
 import { type Block, Blocks } from './blocks.ts';
-import { Rollouts } from './rollouts.ts';
+import { type Narrow, Rollouts } from './rollouts.ts';
 
 const BLOCKS_PER_SAVE = 64;
 const MAX_ROWS = 200_000;
@@ -79,19 +80,22 @@ export async function advance(
     isTooMuch = () => false,
   }: { isWanted?(step: Step): boolean; isTooMuch?(blocks: readonly Block[]): boolean } = {},
 ): Promise<StepTotals[] | undefined> {
-  const changes: Change[] = [{ rollouts, span: { from: totals.version, until: version } }];
-  if (totals.hidings !== rollouts.hidings) {
+  const changes: Change[] = [{ rollouts, spans: [{ from: totals.version, until: version }] }];
+  if (totals.hidings !== rollouts.view.hidings) {
     const { spans, earlier } = rollouts.rewoundSince(totals.version);
-    changes.push(...spans.map((span) => ({ rollouts: earlier, span })));
+    changes.push({ rollouts: earlier, spans }, { rollouts, spans });
   }
-  if (isTooMuch(changes.flatMap(({ rollouts, span }) => rollouts.blocks.within(span)))) return undefined;
+  if (isTooMuch(changes.flatMap(blocksOf))) return undefined;
   const steps = new Map(totals.steps.map((entry) => [entry.step, entry]));
   const touched = await touchedSteps(changes, steps);
   for (const step of touched.keys()) if (!isWanted(step)) touched.delete(step);
 
-  const narrow = (rows: Frame): Frame => {
+  const narrow: Narrow = (rows, mayBePlaced) => {
     const values = rows.numbers('step');
-    return keep(rows, (row) => touched.has(stepOf(values[row] as number)));
+    return keep(
+      rows,
+      (row) => touched.has(stepOf(values[row] as number)) || (mayBePlaced && Number.isNaN(values[row])),
+    );
   };
   const spans = [...touched.values()];
   const blocks = rollouts.blocks.all.filter((block) =>
@@ -117,28 +121,39 @@ const stepOf = (value: number): Step => (Number.isNaN(value) ? null : value);
 /** Records that came or went, with the rollouts of a version that shows them. */
 interface Change {
   readonly rollouts: Rollouts;
-  readonly span: Span;
+  readonly spans: readonly Span[];
 }
 
+const blocksOf = ({ rollouts, spans }: Change): Block[] =>
+  rollouts.blocks.all.filter((block) => overlaps(spans, block));
+
 async function* changedRollouts(changes: readonly Change[]): AsyncGenerator<Frame> {
-  for (const { rollouts, span } of changes)
-    for (const window of rollouts.windows(rollouts.blocks.within(span), span.from)) yield rollouts.touching(window);
+  for (const change of changes) {
+    for (const window of change.rollouts.windows(blocksOf(change))) {
+      const spans = intersect([window], change.spans);
+      yield change.rollouts.touching({ from: spans[0]?.from ?? 0, until: spans.at(-1)?.until ?? 0 });
+    }
+  }
 }
 
 /** The steps of the rollouts that changed, each with where all its first records lie. */
 async function touchedSteps(changes: readonly Change[], known: ReadonlyMap<Step, Span>): Promise<Map<Step, Span>> {
   const touched = new Map<Step, { from: number; until: number }>();
+  const touch = (step: Step, position: number): void => {
+    let range = touched.get(step);
+    if (!range) {
+      range = { from: known.get(step)?.from ?? position, until: known.get(step)?.until ?? position };
+      touched.set(step, range);
+    }
+    range.from = Math.min(range.from, position);
+    range.until = Math.max(range.until, position + 1);
+  };
   for await (const found of changedRollouts(changes)) {
-    const [steps, positions] = [found.numbers('step'), found.numbers('position')];
-    positions.forEach((position, row) => {
-      const step = stepOf(steps[row] as number);
-      let range = touched.get(step);
-      if (!range) {
-        range = { from: known.get(step)?.from ?? position, until: known.get(step)?.until ?? position };
-        touched.set(step, range);
-      }
-      range.from = Math.min(range.from, position);
-      range.until = Math.max(range.until, position + 1);
+    const [steps, setAt] = [found.numbers('step'), found.numbers('step_at')];
+    found.numbers('position').forEach((position, row) => {
+      touch(stepOf(steps[row] as number), position);
+      // It may have been counted while it had no step.
+      if ((setAt[row] as number) > position && known.has(null)) touch(null, position);
     });
   }
   return touched;

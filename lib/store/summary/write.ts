@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import pMap from 'p-map';
 import { pack, sum } from '../../base/lists.ts';
-import type { Summary, SummaryBlock, TableEntry } from '../../format/manifest.ts';
+import { SUMMARY_LAYOUT, type Summary, type SummaryBlock, type TableEntry } from '../../format/manifest.ts';
 import { blockKey, encodeHashes, hashesKey, isOneFile } from '../../format/summary-files.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import { BlockBuilder, type BlockHashes, type BuiltBlock, type HashKind } from '../../summary/block-builder.ts';
@@ -25,7 +25,11 @@ export class SummaryWriter {
   readonly #store: Store;
   readonly #table: Place;
   readonly #builder: BlockBuilder;
-  readonly #blocks: { entry: Pick<SummaryBlock, 'until' | 'bytes' | 'crc32' | 'steps'>; hashes: BlockHashes }[] = [];
+  readonly #blocks: {
+    entry: Pick<SummaryBlock, 'until' | 'bytes' | 'crc32' | 'steps' | 'keyShapes'>;
+    hashes: BlockHashes;
+    placed: number;
+  }[] = [];
   /** The newest block's file. It waits, since a summary of one small block is put as one file. */
   #held: [key: string, body: Uint8Array] | undefined;
 
@@ -47,20 +51,21 @@ export class SummaryWriter {
   async finish(tables: readonly TableEntry[]): Promise<Summary> {
     const [store, { path, first }] = [this.#store, this.#table];
     const files = [...this.#builder.finish()].map((block) => this.#hold(block)).filter((file) => file !== undefined);
-    const own = this.#blocks.map(({ hashes }, nth) => ({ from: this.#blocks[nth - 1]?.entry.until ?? first, hashes }));
+    const own = this.#blocks.map((block, nth) => ({ ...block, from: this.#blocks[nth - 1]?.entry.until ?? first }));
     const earlier = await blocksBefore(store, tables, first);
     const [rollouts, groups] = [reachOf(own, earlier, 'rollouts'), reachOf(own, earlier, 'groups')];
     const blocks = this.#blocks.map(
       ({ entry, hashes }, nth): SummaryBlock => ({
         ...entry,
         hashes: [hashes.rollouts.low.length, hashes.groups.low.length],
-        reach: [rollouts[nth] as number, groups[nth] as number],
+        reach: [rollouts[nth]?.all as number, groups[nth]?.all as number],
+        placing: rollouts[nth]?.placed,
       }),
     );
 
     const hashes = own.map((block) => block.hashes);
     const body = encodeHashes(hashes);
-    const summary = { blocks, hashesCrc32: crc32(body) };
+    const summary = { layout: SUMMARY_LAYOUT, blocks, hashesCrc32: crc32(body) };
     const [key, held] = [hashesKey(path, summary), this.#held];
     if (held && isOneFile(blocks)) files.push([key, Buffer.concat([body, held[1]])]);
     else files.push([key, body], ...(held ? [held] : []));
@@ -70,10 +75,10 @@ export class SummaryWriter {
   }
 
   /** Answers the file of the block before, which is now sure to be a file of its own. */
-  #hold({ until, body, steps, hashes }: BuiltBlock): [key: string, body: Uint8Array] | undefined {
-    const entry = { until, bytes: body.length, crc32: crc32(body), steps };
+  #hold({ until, body, steps, keyShapes, hashes, placed }: BuiltBlock): [key: string, body: Uint8Array] | undefined {
+    const entry = { until, bytes: body.length, crc32: crc32(body), steps, keyShapes };
     const earlier = this.#held;
-    this.#blocks.push({ entry, hashes });
+    this.#blocks.push({ entry, hashes, placed });
     this.#held = [blockKey(this.#table.path, entry), body];
     return earlier;
   }
@@ -90,14 +95,14 @@ async function blocksBefore(store: Store, tables: readonly TableEntry[], positio
 }
 
 /**
- * For each of `own`, where the first block starts that shares a hash with it. A writer has the hashes cached, so it
- * searches here, once, and a reader that has just started need look no further back.
+ * For each of `own`, where the first block starts that shares one of its hashes, and one of its first `placed`. A
+ * writer has the hashes cached, so it searches here, once, and a reader that has just started need look no further back.
  */
 function reachOf(
-  own: readonly (Searched & { hashes: BlockHashes })[],
+  own: readonly (Searched & { hashes: BlockHashes; placed: number })[],
   earlier: readonly Searched[],
   kind: HashKind,
-): number[] {
+): { all: number; placed: number }[] {
   const count = ({ hashes }: (typeof own)[number]): number => hashes[kind].low.length;
   const all = [...earlier, ...own];
   const unknownFrom = earlier.find(({ hashes }) => !hashes)?.from ?? Number.POSITIVE_INFINITY;
@@ -111,8 +116,12 @@ function reachOf(
       for (const index of hashes ? set.shared(hashes[kind]) : [])
         firstSeen[index] = Math.min(firstSeen[index] as number, from);
     }
-    return blocks.map(({ from }, nth) =>
-      (members[nth] as Int32Array).reduce((least, index) => Math.min(least, firstSeen[index] as number), from),
-    );
+    return blocks.map(({ from, placed }, nth) => {
+      const reach = (count?: number): number =>
+        (members[nth] as Int32Array)
+          .subarray(0, count)
+          .reduce((least, index) => Math.min(least, firstSeen[index] as number), from);
+      return { all: reach(), placed: reach(placed) };
+    });
   });
 }

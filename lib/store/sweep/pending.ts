@@ -6,7 +6,7 @@
 
 import { pendingErasures } from '../../format/hiding.ts';
 import { kindOf, pendingSignKey } from '../../format/keys.ts';
-import type { Manifest } from '../../format/manifest.ts';
+import { lacksSummary, type Manifest } from '../../format/manifest.ts';
 import { type Change, commit } from '../commit.ts';
 import { dueBaseMerges } from '../merge/stretches.ts';
 import type { Store } from '../runtime.ts';
@@ -34,7 +34,7 @@ export function hasPendingWork(store: Store, manifest: Manifest): boolean {
   return (
     pendingErasures(manifest) > 0 ||
     manifest.erased !== undefined ||
-    manifest.tables.some(({ path, damage, summary }) => damage || (kindOf(path) === 'base' && !summary)) ||
+    manifest.tables.some((table) => table.damage || (kindOf(table.path) === 'base' && lacksSummary(table))) ||
     dueBaseMerges(manifest, store.bounds).length > 0
   );
 }

@@ -96,6 +96,23 @@ export async function findIds(store: TableStore, table: TableEntry, ids: readonl
   );
 }
 
+/** At least those of `ids` that the tables hold more than once, hidden or not. */
+export async function repeatedIds(
+  store: TableStore,
+  tables: readonly TableEntry[],
+  ids: readonly string[],
+): Promise<string[]> {
+  const distinct = [...new Set(ids)];
+  const [probes, counts] = [distinct.map(hashId), new Uint32Array(distinct.length)];
+  for (const table of distinct.length > 0 ? tables : []) {
+    const hashes = await loadIdHashes(store, table);
+    probes.forEach((probe, nth) => {
+      for (let at = countBelow(hashes, probe); hashes[at] === probe; at++) (counts[nth] as number)++;
+    });
+  }
+  return distinct.filter((_, nth) => (counts[nth] as number) > 1);
+}
+
 async function confirm(store: TableStore, table: TableEntry, suspects: readonly string[]): Promise<Holder[]> {
   const found: Holder[][] = [];
   for (const value of pack(suspects, IDS_PER_QUERY, () => 1)) {
@@ -140,12 +157,14 @@ async function rebuildIdHashes(store: TableStore, table: TableEntry): Promise<Bi
   return hashes;
 }
 
-function contains(sorted: BigUint64Array, probe: bigint): boolean {
+const contains = (sorted: BigUint64Array, probe: bigint): boolean => sorted[countBelow(sorted, probe)] === probe;
+
+function countBelow(sorted: BigUint64Array, probe: bigint): number {
   let [low, high] = [0, sorted.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
     if ((sorted[middle] as bigint) < probe) low = middle + 1;
     else high = middle;
   }
-  return sorted[low] === probe;
+  return low;
 }

@@ -1,13 +1,15 @@
 import pMap from 'p-map';
 import { hasCode, messageOf, RolloutStoreError } from '../../base/errors.ts';
+import { attemptOf } from '../../format/attempts.ts';
 import { erasuresOf } from '../../format/hiding.ts';
 import { blobKey, blobName, sha256Of } from '../../format/keys.ts';
-import { versionOf } from '../../format/manifest.ts';
+import { type Manifest, versionOf } from '../../format/manifest.ts';
 import { encodeSegment } from '../../format/segment.ts';
 import { segmentKey } from '../../format/segment-name.ts';
 import { checkBatch } from '../../record/check.ts';
 import { type CompleteRecord, completeRecord } from '../../record/complete.ts';
 import type { SentRecord } from '../../record/fields.ts';
+import { isTurn } from '../../record/turn.ts';
 import type { Runtime, Store } from '../runtime.ts';
 import { guessStore, type LiveSnapshot, lastSeen, openStore, readSnapshot } from '../snapshot.ts';
 import { nameSegment } from './wal.ts';
@@ -26,22 +28,37 @@ export interface Write {
   readonly visible: boolean;
   /** Includes this write only when it is visible. */
   readonly version: number;
+  readonly attempt: number;
 }
 
 /**
  * Durable on return, all or nothing, and not visible until a seal.
  * To read the records at once, call `flush()`, or add with `flush=true`.
+ * Given the `attempt` that its writer holds, it is fenced if a rewind has ended that, unless it has only annotations.
  */
-export async function add(runtime: Runtime, name: string, sent: readonly SentRecord[]): Promise<Write> {
+export async function add(
+  runtime: Runtime,
+  name: string,
+  sent: readonly SentRecord[],
+  attempt?: number,
+): Promise<Write> {
   checkBatch(sent);
   const nowMs = runtime.clock.nowMs();
   const records = sent.map((record) => completeRecord(record, nowMs));
+  if (attempt !== undefined) {
+    for (const record of records) record.attempt = attempt;
+    // This only saves putting a segment that is sure to be set aside. The seal has the last word.
+    const store = await guessStore(runtime, name);
+    const seen = lastSeen(store)?.manifest;
+    if (!seen || attemptOf(seen) !== attempt) requireUnfenced((await openStore(runtime, name))[1].manifest, records);
+  }
   const put = records.some(({ blob }) => blob) ? putWithPayloads : putAlone;
   for (let restarts = 0; restarts <= MAX_RESTARTS; restarts++) {
     const written = await put(runtime, name, records);
     if (!written) continue;
     const { segment, bytes, snapshot } = written;
     const { storeId } = snapshot.manifest;
+    requireUnfenced(snapshot.manifest, records);
     runtime.report('added', { storeId, rows: records.length, bytes });
     return {
       storeId,
@@ -49,10 +66,21 @@ export async function add(runtime: Runtime, name: string, sent: readonly SentRec
       token: writeToken(storeId, segment),
       visible: false,
       version: versionOf(snapshot.manifest),
+      attempt: attemptOf(snapshot.manifest),
     };
   }
   throw new RolloutStoreError('OVERLOADED', 'Deletions or erasures kept overtaking this add. Send again.');
 }
+
+function requireUnfenced(manifest: Manifest, records: readonly CompleteRecord[]): void {
+  const [current, held = current] = [attemptOf(manifest), records[0]?.attempt];
+  if (held === current || (held < current && !records.some(isTurn))) return;
+  const why = held < current ? 'a rewind has ended it' : 'this store has had no such attempt';
+  throw fenced(`attempt: this writer holds attempt ${held}, and ${why}. The store is in attempt ${current}`);
+}
+
+const fenced = (what: string): RolloutStoreError =>
+  new RolloutStoreError('FENCED', `${what}. Stop this worker or, once it has the resumed weights, call rejoin()`);
 
 /** Undefined if the add must start again. Nothing has been acknowledged by then. */
 type Written = { segment: string; bytes: number; snapshot: LiveSnapshot } | undefined;
@@ -110,6 +138,7 @@ export async function makeVisible(runtime: Runtime, sealer: Sealer, write: Write
     cause = error;
   });
   if (outcome?.state === 'visible') return { ...write, visible: true, version: versionOf(outcome.snapshot.manifest) };
+  if (outcome?.fenced_rows) throw fenced('A rewind overtook this add, and it is listed under rejected');
   const message =
     outcome?.state === 'rejected'
       ? 'Storage damaged this write, and it was set aside. Send it again.'

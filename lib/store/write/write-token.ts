@@ -35,14 +35,15 @@ export async function writeState(
     snapshot = await readSnapshot(store);
   }
   const aside = await setAsideOf(store, snapshot.manifest, segment);
-  if (aside === 'damaged') return { state: 'rejected', conflicting_rows: 0, snapshot };
-  return { state: 'visible', conflicting_rows: aside, snapshot };
+  if (aside?.kind === 'damaged') return { state: 'rejected', conflicting_rows: 0, snapshot };
+  if (aside?.kind === 'fenced') return { state: 'rejected', conflicting_rows: 0, fenced_rows: aside.rows, snapshot };
+  return { state: 'visible', conflicting_rows: aside?.rows ?? 0, snapshot };
 }
 
 export async function awaitWrite(store: Store, segment: string, deadline: Deadline): Promise<WriteStatus> {
   for (let pauseMs = 100; ; pauseMs = Math.min(1000, pauseMs * 1.5)) {
-    const { state, conflicting_rows } = await writeState(store, segment);
-    if (state !== 'durable' || hasPassed(deadline)) return { state, conflicting_rows };
+    const { snapshot: _, ...status } = await writeState(store, segment);
+    if (status.state !== 'durable' || hasPassed(deadline)) return status;
     await store.clock.sleep(Math.min(pauseMs, deadline.remainingMs()));
   }
 }

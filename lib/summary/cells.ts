@@ -3,9 +3,9 @@
 import type { Metrics } from '../record/fields.ts';
 import { sortMetrics } from '../record/metrics.ts';
 import { isMetricColumn, METRIC_PREFIX, type RolloutCells, type RolloutColumn } from '../record/rollout-fields.ts';
-import { orderOf, type RolloutText, TEXT_RULES } from '../summary/columns.ts';
-import type { Frame } from '../summary/frame.ts';
-import { distinctTexts, textAt } from '../summary/texts.ts';
+import { orderOf, type RolloutText, TEXT_RULES } from './columns.ts';
+import type { Frame } from './frame.ts';
+import { distinctTexts, textAt } from './texts.ts';
 
 export const isTextColumn = (name: RolloutColumn): name is RolloutText => Object.hasOwn(TEXT_RULES, name);
 
@@ -22,7 +22,8 @@ export function cellsOf(rollouts: Frame, name: RolloutColumn): (row: number) => 
     return (row) => BigInt(secs[row] as number) * 1_000_000n + BigInt(micros[row] as number);
   }
   const values = rollouts.numbers(name);
-  if (name === 'include_in_training') return (row) => (Number.isNaN(values[row]) ? undefined : values[row] === 1);
+  if (name === 'include_in_training' || name === 'done')
+    return (row) => (Number.isNaN(values[row]) ? undefined : values[row] === 1);
   const presence = name === 'reward' || name === 'advantage' ? rollouts.numbers(orderOf(name)) : values;
   return (row) => (Number.isNaN(presence[row]) ? undefined : values[row]);
 }

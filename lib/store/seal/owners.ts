@@ -1,0 +1,127 @@
+// After a rewind, an annotation may be of a rollout that is hidden. Stored as usual, it would be a rollout of its own, or
+// would grade the next one that takes that id. So it is sealed hidden, and shows if its rollout is restored.
+
+import pMap from 'p-map';
+import { groupBy, pack } from '../../base/lists.ts';
+import { includes, overlaps } from '../../base/spans.ts';
+import type { TableEntry } from '../../format/manifest.ts';
+import type { CompleteRecord } from '../../record/complete.ts';
+import type { Condition } from '../../record/condition.ts';
+import { isVerdict } from '../../record/turn.ts';
+import type { BlockHashes } from '../../summary/block-builder.ts';
+import { HashSet, hashText } from '../../summary/hashes.ts';
+import { type Found, findInTable } from '../read/table-reader.ts';
+import { type View, withRewound } from '../read/view.ts';
+import { loadHashes } from '../summary/files.ts';
+import { diagnosing } from '../tables/check.ts';
+
+const TABLES_AT_ONCE = 16;
+const IDS_PER_QUERY = 2000;
+const COLUMNS = ['id', 'rollout_id', 'fingerprint', 'attempt', 'step', 'is_turn'] as const;
+
+export type Stored = Found<(typeof COLUMNS)[number]>;
+
+/** The rollout that a record is of: the one that is shown or about to be, one that an earlier attempt shows, or none. */
+export type Owner = 'current' | 'none' | { readonly attempt: number; readonly records: readonly Stored[] };
+
+export class Owners {
+  /** Rollouts that a damaged table may hold, each with that table. */
+  readonly inDoubt = new Map<string, TableEntry>();
+  readonly #view: View;
+  #stored = new Map<string, Stored[]>();
+  readonly #hidden = new Map<number, View['hidden']>();
+
+  private constructor(view: View) {
+    this.#view = view;
+  }
+
+  /** Looks up what it needs to tell the owners of these records. In most seals that is nothing. */
+  static async of(view: View, records: readonly CompleteRecord[]): Promise<Owners> {
+    const owners = new Owners(view);
+    const { current } = view.attempts;
+    if (current === 0) return owners;
+    const stale = records.filter(({ attempt = current }) => attempt !== current);
+    const bare = records.filter((record) => record.attempt === undefined && isVerdict(record));
+    await owners.#lookUp([
+      ...new Set([...stale.map(({ rollout_id }) => rollout_id), ...(await mayBeHidden(view, bare))]),
+    ]);
+    return owners;
+  }
+
+  /** `isBegun` is whether this seal stores an earlier record of that rollout id, or its own add has a turn for it. */
+  ownerOf(record: CompleteRecord, isBegun: boolean): Owner {
+    const { attempts } = this.#view;
+    const { attempt = attempts.current } = record;
+    const stored = this.#stored.get(record.rollout_id) ?? [];
+    const isCurrent = isBegun || this.#shownIn(attempts.current, stored).length > 0;
+    if (attempt !== attempts.current) {
+      const [first] = this.#shownIn(attempt, stored);
+      if (!first) return isCurrent ? 'current' : 'none';
+      return this.#shownIn(attempts.current, [first]).length > 0 ? 'current' : this.#hiddenOwner(attempt, stored);
+    }
+    const last = stored.at(-1);
+    if (record.attempt !== undefined || isCurrent || !last || !isVerdict(record)) return 'current';
+    const owner = this.#hiddenOwner(last.attempt ?? attempts.at(last.position), stored);
+    // A run that uses its ids again may send a grade ahead of the rollout. That one comes under an id that was used before.
+    const isSentAgain = owner.records.some(({ id, attempt }) => id === record.id && attempt === undefined);
+    return !isSentAgain && owner.records.some(({ is_turn, step }) => is_turn || step !== undefined) ? owner : 'current';
+  }
+
+  #hiddenOwner(attempt: number, stored: readonly Stored[]): Exclude<Owner, string> {
+    const { attempts } = this.#view;
+    const shown = this.#shownIn(attempt, stored).slice(0, 1);
+    const isOwn = (record: Stored): boolean =>
+      this.#shownIn(record.attempt ?? attempts.at(record.position), shown).length > 0 &&
+      record.position >= (shown[0]?.position ?? 0);
+    return { attempt, records: stored.filter(isOwn) };
+  }
+
+  #shownIn(attempt: number, records: readonly Stored[]): Stored[] {
+    const { attempts } = this.#view;
+    if (records.length === 0) return [];
+    if (!this.#hidden.has(attempt)) this.#hidden.set(attempt, attempts.hiddenIn(attempt));
+    const hidden = this.#hidden.get(attempt) ?? [];
+    return records.filter(({ position }) => position < attempts.endOf(attempt) && !includes(hidden, position));
+  }
+
+  async #lookUp(ids: readonly string[]): Promise<void> {
+    const everything = withRewound(this.#view, []);
+    const { store, tables, version } = everything;
+    const search = async (table: TableEntry): Promise<Stored[]> => {
+      const blocks = await loadHashes(store, table);
+      const suspects = blocks ? among(ids, blocks) : ids;
+      if (table.damage) for (const id of suspects) this.inDoubt.set(id, table);
+      const found: Stored[][] = [];
+      for (const value of table.damage ? [] : pack(suspects, IDS_PER_QUERY, () => 1)) {
+        const where: Condition[] = [{ column: 'rollout_id', op: 'in', value }];
+        const find = (): Promise<Stored[]> =>
+          findInTable(everything, table, COLUMNS, where, { from: 0, until: version });
+        found.push(await diagnosing(store.objects, table.path, find));
+      }
+      return found.flat();
+    };
+    const found = ids.length > 0 ? await pMap(tables, search, { concurrency: TABLES_AT_ONCE }) : [];
+    this.#stored = groupBy(found.flat(), ({ rollout_id }) => rollout_id);
+  }
+}
+
+/** Those of these records' rollouts that a block with hidden records may hold. */
+async function mayBeHidden({ store, tables, hidden }: View, records: readonly CompleteRecord[]): Promise<string[]> {
+  const ids = [...new Set(records.map(({ rollout_id }) => rollout_id))];
+  const search = async (table: TableEntry): Promise<readonly string[]> => {
+    const stored = table.summary?.blocks ?? [];
+    const blocks = (await loadHashes(store, table))?.filter((_, nth) =>
+      overlaps(hidden, { from: stored[nth - 1]?.until ?? table.first, until: stored[nth]?.until as number }),
+    );
+    return blocks ? among(ids, blocks) : ids;
+  };
+  const holding = tables.filter(({ hiddenRows }) => hiddenRows && ids.length > 0);
+  return (await pMap(holding, search, { concurrency: TABLES_AT_ONCE })).flat();
+}
+
+function among(ids: readonly string[], blocks: readonly BlockHashes[]): string[] {
+  const hashes = Float64Array.from(ids, (id) => hashText(id));
+  const set = HashSet.of(hashes);
+  const held = new Set(blocks.flatMap(({ rollouts }) => set.shared(rollouts)));
+  return ids.filter((_, nth) => held.has(set.indexOf(hashes[nth] as number)));
+}

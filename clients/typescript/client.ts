@@ -1,6 +1,8 @@
 import { hasCode } from '../../lib/base/errors.ts';
 import type { PurgeResult, StoreInfo } from '../../lib/shapes/store.ts';
 import type { IssuedToken, TokenRequest } from '../../lib/shapes/tokens.ts';
+import { Memberships } from './membership.ts';
+import { checkOptions } from './options.ts';
 import { StoreClient, storePath } from './store-client.ts';
 import { type ClientOptions, jsonBody, Transport } from './transport.ts';
 
@@ -9,6 +11,7 @@ export class RolloutClient {
   readonly #transport: Transport;
   /** One object for each name, since it remembers its writes until it has looked for their conflicts. */
   readonly #stores = new Map<string, StoreClient>();
+  readonly #memberships = new Memberships();
 
   constructor(options: ClientOptions = {}) {
     this.#transport = new Transport(options);
@@ -16,17 +19,21 @@ export class RolloutClient {
 
   /** Makes no request, so the store need not exist yet. */
   store(name: string): StoreClient {
-    const store = this.#stores.get(name) ?? new StoreClient(this.#transport, name);
+    const store = this.#stores.get(name) ?? new StoreClient(this.#transport, name, this.#memberships);
     this.#stores.set(name, store);
     return store;
   }
 
-  async createStore(name: string, { existOk = false } = {}): Promise<StoreClient> {
-    await this.#transport
-      .bytes({ method: 'POST', path: '/rollouts', ...jsonBody({ name }), doneIf: 'ALREADY_EXISTS' })
-      .catch((error) => {
-        if (!existOk || !hasCode(error, 'ALREADY_EXISTS')) throw error;
-      });
+  async createStore(name: string, options: { existOk?: boolean } = {}): Promise<StoreClient> {
+    const { existOk = false } = checkOptions('createStore', options, ['existOk']);
+    // A store that may have been there all along keeps its attempt, or a fenced worker would get in by opening it again.
+    const doneIf = existOk ? undefined : 'ALREADY_EXISTS';
+    try {
+      await this.#transport.bytes({ method: 'POST', path: '/rollouts', ...jsonBody({ name }), doneIf });
+      this.#memberships.forget(name);
+    } catch (error) {
+      if (!existOk || !hasCode(error, 'ALREADY_EXISTS')) throw error;
+    }
     return this.store(name);
   }
 
@@ -48,6 +55,7 @@ export class RolloutClient {
     };
     await this.#transport.bytes({ method: 'DELETE', path: storePath(name), doneIf: 'NOT_FOUND', onHeaders });
     this.#stores.delete(name);
+    this.#memberships.forget(name);
     return { purge_within_secs };
   }
 

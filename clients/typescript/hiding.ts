@@ -1,43 +1,42 @@
-import { hasCode } from '../../lib/base/errors.ts';
-import { ERASE_ROLLOUTS, type EraseResult, type RewindResult } from '../../lib/shapes/store.ts';
+import { ERASE_ROLLOUTS, type EraseResult, type RewindResult, type StoreInfo } from '../../lib/shapes/store.ts';
+import { checkOptions } from './options.ts';
 import { jsonBody, type Transport } from './transport.ts';
 
-/** The version that was saved with a checkpoint, or the first step to run again. */
-export type RewindTarget = { readonly to: number } | { readonly step: number };
+export type RewindTarget =
+  /** A version, which may lie in an abandoned attempt. */
+  | { readonly to: number }
+  /** The first step to run again, and the attempt that led to the checkpoint; by default, the current one. */
+  | { readonly step: number; readonly attempt?: number }
+  /** Just these rollouts. */
+  | { readonly rollout_ids: readonly string[] };
 export type EraseTarget = { readonly rollout_ids: readonly string[] } | { readonly before: number };
 
 export interface RewindOptions {
-  /** Only count what would be hidden. */
+  /** Only count what would be hidden and restored. */
   readonly dryRun?: boolean;
   /** The `version` of a dry run. If anything was written since, the rewind is refused with `ALREADY_EXISTS`. */
   readonly ifVersion?: number;
+  /** The `attempt` of a dry run. If another rewind was made since, this one is refused with `ALREADY_EXISTS`. */
+  readonly ifAttempt?: number;
 }
-
-const REWIND_TRIES = 3;
 
 /**
  * A bare rewind is not safe to repeat. It lands, its reply is lost, the new attempt starts to write, and the retry hides
- * that too. So it always names the version that it starts from, which a dry run gives.
+ * that too. So it always names the attempt that it ends.
  */
 export async function rewind(
   transport: Transport,
   storePath: string,
   target: RewindTarget,
-  { dryRun = false, ifVersion }: RewindOptions,
+  options: RewindOptions,
 ): Promise<RewindResult> {
+  checkOptions("rewind's first argument", target, ['to', 'step', 'attempt', 'rollout_ids']);
+  const { dryRun, ifVersion, ifAttempt } = checkOptions('rewind', options, ['dryRun', 'ifVersion', 'ifAttempt']);
   const post = (extra: object): Promise<RewindResult> =>
     transport.json({ method: 'POST', path: `${storePath}/rewind`, ...jsonBody({ ...target, ...extra }) });
-  if (ifVersion !== undefined && !dryRun) return post({ if_version: ifVersion });
-  for (let tries = 1; ; tries++) {
-    const plan = await post({ dry_run: true });
-    if (dryRun || plan.hidden_rows === 0) return plan;
-    try {
-      return await post({ if_version: plan.version });
-    } catch (error) {
-      // The abandoned attempt is still writing.
-      if (!hasCode(error, 'ALREADY_EXISTS') || tries === REWIND_TRIES) throw error;
-    }
-  }
+  if (dryRun) return post({ dry_run: true });
+  const if_attempt = ifAttempt ?? (await transport.json<StoreInfo>({ path: storePath })).attempt;
+  return post({ if_attempt, if_version: ifVersion });
 }
 
 /** Any number of rollouts, in as many requests as the server's limit takes. */
@@ -45,8 +44,10 @@ export async function erase(
   transport: Transport,
   storePath: string,
   target: EraseTarget,
-  dryRun: boolean,
+  options: { readonly dryRun?: boolean },
 ): Promise<EraseResult> {
+  checkOptions("erase's first argument", target, ['rollout_ids', 'before']);
+  const { dryRun = false } = checkOptions('erase', options, ['dryRun']);
   const post = (part: object): Promise<EraseResult> =>
     transport.json({
       method: 'POST',

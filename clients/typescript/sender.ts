@@ -4,6 +4,7 @@ import { hasCode, messageOf, RolloutStoreError } from '../../lib/base/errors.ts'
 import { LIMITS } from '../../lib/base/limits.ts';
 import type { AddResult } from '../../lib/shapes/store.ts';
 import type { ConflictWatch } from './conflict-watch.ts';
+import type { Membership } from './membership.ts';
 import { bytesOf, type Outgoing, splitIntoAdds } from './outgoing.ts';
 import type { Transport } from './transport.ts';
 import { postAnySize } from './upload.ts';
@@ -24,13 +25,25 @@ export class UnsentRecordsError extends RolloutStoreError {
   }
 }
 
+/** A rewind has ended the attempt that these records belong to. `store.rejoin()` takes the current one for later adds. */
+export class FencedError extends UnsentRecordsError {}
+
+export const unsent = (ids: readonly string[], cause: unknown, record?: number): UnsentRecordsError =>
+  new (hasCode(cause, 'FENCED') ? FencedError : UnsentRecordsError)(ids, cause, record);
+
+export interface Sending {
+  readonly flush?: boolean;
+  readonly conflicts?: ConflictWatch;
+  /** Without one, the adds are never fenced. */
+  readonly membership?: Membership;
+}
+
 /** Sends the records as one add after another, so that they are sealed in order. Answers the write tokens. */
 export async function sendRecords(
   transport: Transport,
   storePath: string,
   records: readonly Outgoing[],
-  flush: boolean,
-  conflicts?: ConflictWatch,
+  { flush = false, conflicts, membership }: Sending,
 ): Promise<string[]> {
   const tokens: string[] = [];
   const adds = splitIntoAdds(records);
@@ -44,19 +57,23 @@ export async function sendRecords(
         continue;
       }
       // The last seal takes in the earlier adds too.
-      const query = { flush: (flush && adds.length === 1) || undefined };
-      const send = async (): Promise<string> =>
-        (await postAnySize<AddResult>(transport, storePath, 'records', body, query)).write_token;
+      const query = { flush: (flush && adds.length === 1) || undefined, attempt: membership?.attempt };
+      const send = async (): Promise<string> => {
+        const { write_token, attempt } = await postAnySize<AddResult>(transport, storePath, 'records', body, query);
+        if (membership) membership.attempt ??= attempt;
+        return write_token;
+      };
       tokens.push(await (conflicts && add.some(({ hasOwnId }) => hasOwnId) ? conflicts.watch(send) : send()));
       adds.shift();
     }
   } catch (error) {
     // With a write token, the records are safe and only the flush failed.
     if (hasCode(error, 'OVERLOADED') && (error as RolloutStoreError).writeToken) throw error;
+    if (membership && hasCode(error, 'FENCED')) membership.fence = error;
     // The server counts from the start of its request.
     const index = (error as RolloutStoreError).record;
     const bad = index === undefined ? undefined : adds[0]?.[index];
-    throw new UnsentRecordsError(
+    throw unsent(
       adds.flat().map(({ id }) => id),
       error,
       bad && records.indexOf(bad),

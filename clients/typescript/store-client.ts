@@ -27,10 +27,12 @@ import type { TokenizerSet } from '../../lib/shapes/tokenizer.ts';
 import { ConflictWatch } from './conflict-watch.ts';
 import { type EraseTarget, erase, type RewindOptions, type RewindTarget, rewind } from './hiding.ts';
 import { reviveGroup, reviveRecord, reviveRollout } from './incoming.ts';
+import type { Memberships } from './membership.ts';
 import { requireRollouts } from './missing-rollouts.ts';
+import { checkOptions } from './options.ts';
 import { type Annotation, annotationOf, type NewRecord, type Outgoing, prepareAll } from './outgoing.ts';
 import { Queries } from './queries.ts';
-import { sendRecords } from './sender.ts';
+import { type Sending, sendRecords } from './sender.ts';
 import { getTokenizer, setTokenizer } from './tokenizer.ts';
 import type { Transport } from './transport.ts';
 import { BackgroundWriter, type WriterOptions } from './writer.ts';
@@ -39,6 +41,11 @@ export interface Added {
   readonly ids: string[];
   /** One for each request that it took. */
   readonly write_tokens: string[];
+}
+
+export interface AddOptions {
+  /** Make the records visible before the call returns. */
+  readonly flush?: boolean;
 }
 
 /** A row whose key has the form that `by` gives it. */
@@ -57,33 +64,45 @@ export class StoreClient {
   readonly #path: string;
   readonly #queries: Queries;
   readonly #conflicts: ConflictWatch;
+  readonly #memberships: Memberships;
 
-  constructor(transport: Transport, name: string) {
+  constructor(transport: Transport, name: string, memberships: Memberships) {
     this.name = name;
     this.#transport = transport;
     this.#path = storePath(name);
     this.#queries = new Queries(transport, this.#path);
     this.#conflicts = new ConflictWatch(transport, name, this.#path);
+    this.#memberships = memberships;
+  }
+
+  /** The attempt that this client's adds belong to: that of its first add, its last rewind or its last `rejoin()`. */
+  get attempt(): number | undefined {
+    return this.#memberships.of(this.name).attempt;
   }
 
   /**
    * Durable on return, and not visible until a seal: call `flush()`, or pass `{ flush: true }`.
    * A bad record throws before anything is sent. Any amount goes; if it fails midway, `UnsentRecordsError` names the rest.
+   * After somebody else's rewind it throws `FencedError`.
    */
-  async add(records: readonly NewRecord[], { flush = false } = {}): Promise<Added> {
-    const prepared = prepareAll(records);
-    if (flush && prepared.length === 0) await this.flush();
-    return { ids: prepared.map(({ id }) => id), write_tokens: await this.#send(prepared, flush) };
+  async add(records: readonly NewRecord[], options: AddOptions = {}): Promise<Added> {
+    const { flush } = checkOptions('add', options, ['flush']);
+    return this.addPrepared(prepareAll(records), { flush });
   }
 
-  /** Regrades, labels or excludes rollouts, or leaves a note. It is an add, and the latest annotation wins. */
-  async annotate(rolloutIds: string | readonly string[], fields: Annotation, { flush = false } = {}): Promise<Added> {
+  /** @internal For the command line, which keeps records as the JSON that it read, and may count conflicts itself. */
+  addPrepared(records: readonly Outgoing[], { flush = false, watchConflicts = true } = {}): Promise<Added> {
+    const membership = this.#memberships.of(this.name);
+    const conflicts = watchConflicts ? this.#conflicts : undefined;
+    return membership.track(this.#send(records, { flush, conflicts, membership }));
+  }
+
+  /** Regrades, labels or excludes rollouts, or leaves a note. It is an add that is never fenced, and the latest wins. */
+  async annotate(rolloutIds: string | readonly string[], fields: Annotation, options: AddOptions = {}): Promise<Added> {
+    const { flush } = checkOptions('annotate', options, ['flush']);
     const ids = [rolloutIds].flat();
     await requireRollouts(this, ids);
-    return this.add(
-      ids.map((id) => annotationOf(id, fields)),
-      { flush },
-    );
+    return this.#send(prepareAll(ids.map((id) => annotationOf(id, fields))), { flush, conflicts: this.#conflicts });
   }
 
   /** A writer whose `add` returns at once. Always `close()` it. */
@@ -94,11 +113,19 @@ export class StoreClient {
         await this.#transport.bytes({ method: 'POST', path: `${this.#path}/flush`, retries: 1 }).catch(() => {});
       await this.#conflicts.check();
     };
-    return new BackgroundWriter((records) => this.#send(records, false), settle, options);
+    return new BackgroundWriter(
+      {
+        membership: () => this.#memberships.of(this.name),
+        send: (records, membership) => this.#send(records, { conflicts: this.#conflicts, membership }),
+        settle,
+      },
+      options,
+    );
   }
 
-  /** A write's state and its count of conflicts, after waiting up to `waitSecs` (25 at most) for it to become visible. */
-  writeStatus(writeToken: string, { waitSecs = 0 } = {}): Promise<WriteStatus> {
+  /** A write's state and its counts of records set aside, after waiting up to `waitSecs` (25 at most) for it to become visible. */
+  async writeStatus(writeToken: string, options: { waitSecs?: number } = {}): Promise<WriteStatus> {
+    const { waitSecs = 0 } = checkOptions('writeStatus', options, ['waitSecs']);
     return this.#get(`/writes/${encodeURIComponent(writeToken)}`, { wait: waitSecs });
   }
 
@@ -128,14 +155,28 @@ export class StoreClient {
     return result;
   }
 
-  /** Hides every record from a checkpoint on, and frees their ids. Stop the abandoned attempt's writers first. */
-  rewind(target: RewindTarget, options: RewindOptions = {}): Promise<RewindResult> {
-    return rewind(this.#transport, this.#path, target, options);
+  /**
+   * Hides whole rollouts, frees their ids and begins a new attempt, which this client joins. Other writers are fenced.
+   * It first waits for this client's own adds, those in its writers too, so that it covers them.
+   */
+  async rewind(target: RewindTarget, options: RewindOptions = {}): Promise<RewindResult> {
+    await this.#memberships.of(this.name).drain();
+    const result = await rewind(this.#transport, this.#path, target, options);
+    if (!options.dryRun) this.#memberships.join(this.name, result.attempt);
+    return result;
+  }
+
+  /** Joins the current attempt, and answers it. An append token cannot read that, and joins with its next add. */
+  async rejoin(): Promise<number | undefined> {
+    const info = await this.info().catch((error) => {
+      if (!hasCode(error, 'FORBIDDEN')) throw error;
+    });
+    return this.#memberships.join(this.name, info?.attempt).attempt;
   }
 
   /** Hides records from every version at once; cleanup then removes their bytes. It needs the admin token. */
-  erase(target: EraseTarget, { dryRun = false } = {}): Promise<EraseResult> {
-    return erase(this.#transport, this.#path, target, dryRun);
+  erase(target: EraseTarget, options: { dryRun?: boolean } = {}): Promise<EraseResult> {
+    return erase(this.#transport, this.#path, target, options);
   }
 
   /** Takes the contents of a Hugging Face `tokenizer.json`, with which the viewer shows tokens as text. */
@@ -165,7 +206,7 @@ export class StoreClient {
     }
   }
 
-  /** A rollout's records, by `sequence_order` and then `id`. */
+  /** A rollout's records, by `sequence_order` and then position. */
   async trajectory(rolloutId: string, options: ReadOptions = {}): Promise<RolloutRecord[]> {
     const { records } = await this.#get<{ records: RolloutRecord[] }>('/trajectories/-', {
       ...options,
@@ -224,7 +265,9 @@ export class StoreClient {
     return this.#transport.json({ path: this.#path + path, query });
   }
 
-  #send(records: readonly Outgoing[], flush: boolean): Promise<string[]> {
-    return sendRecords(this.#transport, this.#path, records, flush, this.#conflicts);
+  async #send(records: readonly Outgoing[], sending: Sending): Promise<Added> {
+    if (sending.flush && records.length === 0) await this.flush();
+    const write_tokens = await sendRecords(this.#transport, this.#path, records, sending);
+    return { ids: records.map(({ id }) => id), write_tokens };
   }
 }

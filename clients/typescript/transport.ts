@@ -3,6 +3,7 @@ import { type ErrorCode, invalid, messageOf, quote, RolloutStoreError, STATUS_OF
 import { URL_AND_HEADER_BYTES, urlTooLong } from '../../lib/base/limits.ts';
 import { parseJson, stringifyJson } from '../../lib/record/json/values.ts';
 import { type Conflict, warnOfConflict } from './conflict.ts';
+import { checkOptions } from './options.ts';
 
 export interface ClientOptions {
   /** The default is `ROLLOUT_URL`, and then `http://127.0.0.1:3000`. */
@@ -45,6 +46,7 @@ export class Transport {
   readonly #timeoutMs: number;
 
   constructor(options: ClientOptions) {
+    checkOptions('RolloutClient', options, ['url', 'token', 'retries', 'timeoutMs', 'onConflict']);
     const url = options.url ?? (process.env.ROLLOUT_URL || 'http://127.0.0.1:3000');
     if (!/^https?:\/\/[^@]+$/.test(url) || !URL.canParse(url)) {
       throw invalid('ROLLOUT_URL: expected a URL such as http://127.0.0.1:3000, with no user or password');
@@ -79,13 +81,13 @@ export class Transport {
     init: RequestInit,
     { doneIf, retries = this.#retries, onHeaders }: Partial<Call> = {},
   ): Promise<Buffer> {
-    for (let attempt = 0; ; attempt++) {
+    for (let retry = 0; ; retry++) {
       const outcome = await this.#tryOnce(url, init, onHeaders);
       if (Buffer.isBuffer(outcome)) return outcome;
       const { error, waitMs } = outcome;
-      if (attempt > 0 && error.code === doneIf) return Buffer.alloc(0);
-      if (error.code !== 'OVERLOADED' || attempt >= Math.min(retries, this.#retries)) throw error;
-      await sleep(Math.min(MAX_PAUSE_MS, waitMs) + Math.random() * Math.min(MAX_PAUSE_MS, 100 * 2 ** attempt));
+      if (retry > 0 && error.code === doneIf) return Buffer.alloc(0);
+      if (error.code !== 'OVERLOADED' || retry >= Math.min(retries, this.#retries)) throw error;
+      await sleep(Math.min(MAX_PAUSE_MS, waitMs) + Math.random() * Math.min(MAX_PAUSE_MS, 100 * 2 ** retry));
     }
   }
 

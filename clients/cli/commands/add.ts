@@ -5,10 +5,7 @@ import type { Command } from 'commander';
 import { hasCode, invalid, messageOf } from '../../../lib/base/errors.ts';
 import { parseEitherBatch } from '../../../lib/record/json/batch.ts';
 import { recordJson } from '../../../lib/record/json/output.ts';
-import { ConflictWatch } from '../../typescript/conflict-watch.ts';
 import { type Outgoing, prepareJson } from '../../typescript/outgoing.ts';
-import { sendRecords } from '../../typescript/sender.ts';
-import { storePath } from '../../typescript/store-client.ts';
 import { answer, connect, defineCommand } from '../command.ts';
 import { counted } from '../terminal.ts';
 
@@ -23,15 +20,9 @@ export function addAddCommand(program: Command): void {
       async (name: string, file: string | undefined, { flush = false }: { flush?: boolean }, command: Command) => {
         if (file === undefined && process.stdin.isTTY) command.error('error: give a file, or pipe records in');
         const records = await readRecords(file ?? '-');
-        const [{ transport }, path] = [await connect(command), storePath(name)];
-        const write_tokens = await sendRecords(
-          transport,
-          path,
-          records,
-          flush,
-          new ConflictWatch(transport, name, path),
-        );
-        const result = { ids: records.map(({ id }) => id), count: records.length, visible: flush, write_tokens };
+        const store = (await connect(command)).client.store(name);
+        const { ids, write_tokens } = await store.addPrepared(records, { flush });
+        const result = { ids, count: records.length, visible: flush, write_tokens };
         await answer(
           command,
           result,

@@ -1,11 +1,11 @@
 // A record that differs from the one stored under its id is set aside by a seal, long after its add was acknowledged.
 // So a client remembers its writes, and looks back at them. While the store's count of conflicts stands still, one
-// observe clears them all.
+// observe clears them all. A write that raced a rewind is set aside too, and counts among the conflicts here.
 
 import pMap from 'p-map';
 import { hasCode } from '../../lib/base/errors.ts';
 import type { Observation, WriteStatus } from '../../lib/shapes/store.ts';
-import { warnOfNoChecks } from './conflict.ts';
+import { warnOfFencedWrite, warnOfNoChecks } from './conflict.ts';
 import type { Transport } from './transport.ts';
 
 interface Watched {
@@ -73,7 +73,8 @@ export class ConflictWatch {
   async #checkNow(): Promise<void> {
     const [writes, startMs] = [[...this.#writes], Date.now()];
     if (writes.length === 0) return;
-    const { conflicting_rows: conflicts, unflushed_segments, flush_lag_ms } = await this.#get<Observation>('/observe');
+    const { unflushed_segments, flush_lag_ms, ...counts } = await this.#get<Observation>('/observe');
+    const conflicts = counts.conflicting_rows + counts.fenced_rows;
     this.#conflicts = conflicts;
     const checkOne = async ([write_token, write]: [string, Watched]): Promise<void> => {
       if (write.conflictsBefore === conflicts) {
@@ -81,11 +82,12 @@ export class ConflictWatch {
         if (isSealed) this.#writes.delete(write_token);
         return;
       }
-      const { state, conflicting_rows } = await this.#statusOf(write_token);
+      const { state, conflicting_rows, fenced_rows } = await this.#statusOf(write_token);
       write.conflictsBefore = conflicts;
       if (state === 'durable') return;
       this.#writes.delete(write_token);
       if (conflicting_rows > 0) this.#transport.onConflict({ store: this.#store, write_token, conflicting_rows });
+      if (fenced_rows) warnOfFencedWrite(this.#store, fenced_rows);
     };
     await pMap(writes, checkOne, { concurrency: CHECKS_AT_ONCE });
   }
@@ -93,7 +95,8 @@ export class ConflictWatch {
   #statusOf(writeToken: string): Promise<WriteStatus> {
     return this.#get<WriteStatus>(`/writes/${encodeURIComponent(writeToken)}`).catch((error) => {
       // The write went to an earlier store of this name, so there is no more to learn of it.
-      if (hasCode(error, 'NOT_FOUND', 'INVALID_REQUEST')) return { state: 'visible', conflicting_rows: 0 };
+      if (hasCode(error, 'NOT_FOUND', 'INVALID_REQUEST'))
+        return { state: 'visible', conflicting_rows: 0, fenced_rows: 0 };
       throw error;
     });
   }

@@ -12,6 +12,13 @@ export const describeConflict = ({ store, conflicting_rows }: Conflict): string 
 export const warnOfConflict = (conflict: Conflict): void =>
   process.emitWarning(describeConflict(conflict), 'RolloutStoreConflictWarning');
 
+export const warnOfFencedWrite = (store: string, fencedRows: number): void =>
+  process.emitWarning(
+    `${fencedRows} record(s) sent to ${store} were set aside, because a rewind ended their attempt as they arrived. ` +
+      `"rollout-store rejected ${store}" lists them.`,
+    'RolloutStoreFencedWarning',
+  );
+
 export const warnOfNoChecks = (store: string): void =>
   process.emitWarning(
     `This token may not read ${store}, so you will not hear if a record is set aside because its id is taken. ` +

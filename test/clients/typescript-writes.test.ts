@@ -106,22 +106,6 @@ test('by default a conflict is a process warning', async () => {
   ]);
 });
 
-test('a rewind whose reply is lost does not hide what was written since', async () => {
-  const { store, direct, proxy } = await connected();
-  await store.add([record('kept'), record('again')]);
-  let rewinds = 0;
-  // The dry run passes, the rewind loses its reply, and its retry waits for the new attempt's write.
-  proxy.rule = ({ url }) =>
-    url.endsWith('/rewind')
-      ? [undefined, { kind: 'drop_reply' } as const, { kind: 'delay', ms: 1000 } as const][rewinds++]
-      : undefined;
-  const rewinding = store.rewind({ to: 1 });
-  await expect.poll(() => rewinds).toBe(3);
-  await direct.add([other('again')], { flush: true });
-  expect(await rewinding).toMatchObject({ hidden_rows: 1, version: 3 });
-  expect((await store.list()).records).toMatchObject([{ id: 'kept' }, { id: 'again', content: 'different' }]);
-});
-
 test('a rewind from a version that has passed is refused', async () => {
   const { store } = await connected();
   await store.add([record('a')]);

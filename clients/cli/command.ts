@@ -75,11 +75,10 @@ export const asOfOption = (): Option =>
 
 export const yesOption = (): Option => new Option('-y, --yes', 'do not ask first');
 
-/** Unless --yes was given, asks the question on the terminal, and throws unless the answer is yes. There may be none to ask. */
-export async function confirm(command: Command, question: () => Promise<string | undefined> | string): Promise<void> {
+/** Unless --yes was given, asks the question on the terminal, and throws unless the answer is yes. */
+export async function confirm(command: Command, question: () => Promise<string> | string): Promise<void> {
   if (command.opts().yes) return;
   const text = await question();
-  if (text === undefined) return;
   if (!process.stdin.isTTY) command.error(`${text}\nerror: there is no terminal to ask on; pass --yes`);
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<string>((resolve) => prompt.once('close', () => resolve('')));

@@ -1,11 +1,10 @@
 // -f and --where take one test each, such as step>=3, or the API's JSON.
 
-import { InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../lib/base/errors.ts';
 import { parseJson } from '../../lib/record/json/values.ts';
-import { FIRST_FIELDS, isRolloutColumn } from '../../lib/record/rollout-fields.ts';
+import { isRolloutColumn } from '../../lib/record/rollout-fields.ts';
 import { ANY_SIGN, SIGNS, takesText } from '../../lib/shapes/signs.ts';
-import { jsonLine, visible } from './terminal.ts';
 
 type Tests = Record<string, unknown>;
 
@@ -14,40 +13,38 @@ const LITERAL = /^(true|false|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|NaN|-?Infini
 /** In --where, this starts a test that one of the rollout's records must pass. */
 const ANY = 'any.';
 
-export const filtersOption = (description = `pick records: a test such as role=tool or 'text*~REGEX'`): Option =>
-  testsOption('-f, --filters <test>', description, parseFilter);
+const RECORD_TESTS = `pick records: a test such as role=tool or 'text*~REGEX'`;
+const ROLLOUT_TESTS = `pick rollouts: a test such as 'reward>=1', any.role=tool or any.notes~cheat`;
 
-export const whereOption = (): Option =>
-  testsOption('-w, --where <test>', `pick rollouts: a test such as 'reward>=1' or any.role=tool`, (text) =>
-    text.startsWith(ANY) ? { any: parseWhere(text.slice(ANY.length)) } : parseWhere(text),
-  );
+export const filtersOption = (): Option => testsOption('-f, --filters <test>', RECORD_TESTS, parseTest);
 
-/** A column of rollouts that later records often leave unset, or set anew. */
-const isRolloutKey = (key: string): boolean =>
-  isRolloutColumn(key) && !['rollout_id', 'position', 'created_at'].includes(key);
+export const whereOption = (): Option => testsOption('-w, --where <test>', ROLLOUT_TESTS, parseWhere);
 
-/** For an export whose -f seems to be about rollouts. */
-export function warnOfRecords(filters: object = {}): void {
-  const keys = Object.keys(filters).filter(isRolloutKey);
-  if (keys.length === 0) return;
-  console.error(
-    `Warning: -f picks records by their own ${visible(keys.join(', '))}, and so misses late grades and regrades. ` +
-      'Use --where to pick whole rollouts as they stand.',
-  );
+/** For a command that deals in whole rollouts, where -f adds its tests to those of --where. */
+export function addRolloutTests(command: Command): Command {
+  const description = 'as --where, but a field that only records have needs no "any."';
+  const filters = new Option('-f, --filters <test>', description).argParser((text) => {
+    const tests = ofRollouts(parseEither(text, parseWhere));
+    command.setOptionValue('where', allOf(command.getOptionValue('where') ?? {}, tests));
+  });
+  return command.addOption(whereOption()).addOption(filters);
 }
 
-/** For stats whose -f tests what a first record seldom has. */
-export function warnOfFirstRecords(filters: object = {}): void {
-  const keys = Object.keys(filters).filter((key) => isRolloutColumn(key) && !Object.hasOwn(FIRST_FIELDS, key));
-  if (keys.length === 0) return;
-  console.error(
-    `Warning: here -f tests only each rollout's first record. Use --where to test its ${visible(keys.join(', '))}.`,
-  );
-}
+/** Every record has a position and a time of its own, so a test of those finds the rollouts that have changed since. */
+const isOfRollout = (name: string): boolean =>
+  name === 'any' || (isRolloutColumn(name) && name !== 'position' && name !== 'created_at');
+
+const ofRollouts = (tests: Tests): Tests =>
+  Object.entries(tests)
+    .map(([name, test]): Tests => (isOfRollout(name) ? { [name]: test } : { any: { [name]: test } }))
+    .reduce(allOf, {});
+
+const parseEither = (text: string, parse: (text: string) => Tests): Tests =>
+  text.trimStart().startsWith('{') ? parseObject(text) : parse(text);
 
 function testsOption(flags: string, description: string, parse: (text: string) => Tests): Option {
   return new Option(flags, `${description}, or JSON; repeat it to add more`).argParser<Tests | undefined>(
-    (text, earlier) => allOf(earlier ?? {}, text.trimStart().startsWith('{') ? parseObject(text) : parse(text)),
+    (text, earlier) => allOf(earlier ?? {}, parseEither(text, parse)),
   );
 }
 
@@ -75,37 +72,23 @@ function parseObject(text: string): Tests {
   }
 }
 
-/** What was probably meant, if a test would be read otherwise: all after the sign is the value. */
-function slipIn(text: string): string | undefined {
-  const [, name = '', sign = '', value = ''] = TEST.exec(text) ?? [];
-  if (sign === '=' && /^[=~<>]/.test(value)) return `The signs are ${Object.keys(SIGNS).join(' ')}`;
-  if (name !== name.trim() || (/^\s/.test(value) && !sign.endsWith('~'))) return 'Write no space around the sign';
-  return undefined;
-}
+const parseWhere = (text: string): Tests =>
+  text.startsWith(ANY) ? { any: parseTest(text.slice(ANY.length)) } : parseTest(text);
 
-/** `name=null` and `name!=null`. */
-function nullTest(text: string): Tests | undefined {
-  const [, name = '', sign, value] = TEST.exec(text) ?? [];
-  return value === 'null' && (sign === '=' || sign === '!=') ? { [name]: { is_null: sign === '=' } } : undefined;
-}
-
-function parseWhere(text: string): Tests {
-  const slip = slipIn(text);
-  if (slip) throw new InvalidArgumentError(`${slip}; or give JSON to mean exactly this.`);
-  return nullTest(text) ?? parseTest(text);
-}
-
-/** Scripts may rely on how -f reads these, so it only warns. */
-function parseFilter(text: string): Tests {
-  const [tests, unset] = [parseTest(text), nullTest(text)];
-  const slip = slipIn(text) ?? (unset && `To test for an unset value, write '${jsonLine(unset)}'`);
-  if (slip) console.error(visible(`Warning: -f reads this as ${jsonLine(tests)}. ${slip}.`));
-  return tests;
-}
-
+/** All after the sign is the value, which may be empty. */
 function parseTest(text: string): Tests {
   const [, name, sign = '', value = ''] = TEST.exec(text) ?? [];
   if (!name) throw new InvalidArgumentError('Write field=value, step>=3, or JSON such as {"step":{"in":[1,5]}}.');
+  const slip = slipIn(name, sign, value);
+  if (slip) throw new InvalidArgumentError(`${slip}; or give JSON to mean exactly this.`);
+  if (value === 'null' && (sign === '=' || sign === '!=')) return { [name]: { is_null: sign === '=' } };
   const isLiteral = !takesText(name, sign) && LITERAL.test(value);
   return { [name]: { [SIGNS[sign] as string]: isLiteral ? parseJson(value) : value } };
+}
+
+/** What was probably meant, if the test would be read otherwise. */
+function slipIn(name: string, sign: string, value: string): string | undefined {
+  if (sign === '=' && /^[=~<>]/.test(value)) return `The signs are ${Object.keys(SIGNS).join(' ')}`;
+  if (name !== name.trim() || (/^\s/.test(value) && !sign.endsWith('~'))) return 'Write no space around the sign';
+  return undefined;
 }

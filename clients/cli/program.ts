@@ -7,6 +7,7 @@ import { addExportCommand } from './commands/export.ts';
 import { addEraseCommand, addRewindCommand } from './commands/hide.ts';
 import { addImportCommand } from './commands/import.ts';
 import { addRecordCommands } from './commands/records.ts';
+import { addRejectedCommand } from './commands/rejected.ts';
 import { addRolloutCommands } from './commands/rollouts.ts';
 import { addStatsCommand } from './commands/stats.ts';
 import { addStoreCommands } from './commands/stores.ts';
@@ -47,6 +48,7 @@ export async function runProgram(version: string, addLocalCommands: (program: Co
     addStatsCommand,
     addRolloutCommands,
     addRecordCommands,
+    addRejectedCommand,
     addAnnotateCommand,
     addTokenizerCommand,
     addRewindCommand,

@@ -1,4 +1,5 @@
 import type { RolloutRecord } from '../../lib/record/plain.ts';
+import type { Rollout } from '../../lib/shapes/reads.ts';
 import { cell, counted, jsonLine, visible } from './terminal.ts';
 
 const TEXTS = {
@@ -10,18 +11,14 @@ const TEXTS = {
 } as const;
 
 /** A rollout for a person to read. Tokens are counted, not printed. */
-export function transcript(records: readonly RolloutRecord[]): string {
-  const byPosition = records.toSorted((a, b) => a.position - b.position);
-  const { rollout_id, problem_id, group_id, dataset, step, policy_version } = byPosition[0] as RolloutRecord;
-  const inOrder = byPosition.toSorted((a, b) => (a.sequence_order ?? 0) - (b.sequence_order ?? 0));
-  const last = <Name extends keyof RolloutRecord>(name: Name): RolloutRecord[Name] | undefined =>
-    inOrder.findLast((record) => record[name] !== undefined)?.[name];
-  const metrics = new Map(inOrder.flatMap((record) => Object.entries(record.metrics ?? {})));
+export function transcript(rollout: Rollout, records: readonly RolloutRecord[]): string {
+  const { rollout_id, problem_id, group_id, dataset, step, policy_version, reward, metrics = {} } = rollout;
   const heading = [
     ...facts({ rollout: rollout_id, problem: problem_id, group: group_id, dataset, step, policy: policy_version }),
-    ...facts({ reward: last('reward') }),
-    ...metricFacts([...metrics].filter(([, value]) => value !== null)),
-    ...(last('include_in_training') === false ? facts({ excluded: last('exclude_reason') || 'yes' }) : []),
+    ...facts({ reward }),
+    ...metricFacts(Object.entries(metrics)),
+    ...(rollout.include_in_training === false ? facts({ excluded: rollout.exclude_reason || 'yes' }) : []),
+    ...(rollout.done === false ? ['under way'] : []),
   ].join('  ');
   return [heading, ...records.map(entry)].join('\n\n');
 }

@@ -131,25 +131,6 @@ test('delete needs a confirmation, or --yes, and says when the bytes go', async 
   expect(await storedKeys(env, 'wal/')).toEqual([]);
 });
 
-longTest('rewind and erase say what they would do, and do it only when told yes', async () => {
-  const { cli, api } = await served();
-  const store = await api.createStore();
-  await store.add(
-    [1, 2, 3].map((step) => record(`s${step}`, { step })),
-    { flush: true },
-  );
-  const asked = await Promise.all([cli('rewind', 'run', '--step', '3'), cli('erase', 'run', 'rollout-of-s1', 'typo')]);
-  expect(asked).toMatchObject([
-    { code: 2, stderr: expect.stringMatching(/1 record of run from position 2.*--yes/s) },
-    { code: 2, stderr: expect.stringMatching(/no visible rollout "typo".*Erase 1 record.*--yes/s) },
-  ]);
-  expect(await store.ids()).toEqual(['s1', 's2', 's3']);
-  expect((await cli('rewind', 'run', '--step', '3', '--yes')).stdout).toMatch(/^Hid 1 record.*--as-of 3\./);
-  expect((await cli('erase', 'run', '--before', '1', '--yes')).stdout).toMatch(/^Erased 1 record/);
-  expect([await store.ids(), await store.ids({ as_of: 3 })]).toEqual([['s2'], ['s2', 's3']]);
-  expect((await cli('stores')).stdout).toBe('name  records\nrun   1\n');
-});
-
 longTest('the exit status is 1 for a failure and 2 for wrong usage', async () => {
   const { cli, api } = await served();
   const store = await api.createStore();

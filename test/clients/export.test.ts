@@ -63,6 +63,28 @@ test('export to JSONL and import into a new store gives equal records, blobs inc
   expect((await runCli(url, ['export', 'copy'])).stdout).toBe(gunzipSync(readFileSync(out)).toString());
 });
 
+test('an export of a resumed run imports into a store that was rewound, in the same order', async () => {
+  const { url } = await serve(folderBackend.newEnv());
+  const client = new RolloutClient({ url });
+  const [store, copy] = [await client.createStore('run'), await client.createStore('copy')];
+  const turns = (step: number) =>
+    [...'zyxcba'].map((id, nth) => ({ id: id + step, rollout_id: `r${step}-${nth % 2}`, step, content: id }));
+  await store.add([...turns(1), ...turns(2)]);
+  await store.rewind({ step: 2 });
+  await store.add([...turns(2), ...turns(3)]);
+  for (const reward of [3, 1, 2]) await store.annotate('r1-0', { reward });
+  for (const step of [1, 1]) await copy.rewind({ step });
+  const out = join(newFolder(), 'run.jsonl');
+  await runCli(url, ['export', 'run', '--out', out]);
+  expect(await runCli(url, ['import', 'copy', out])).toMatchObject({ code: 0 });
+
+  const [copied, original] = await Promise.all(
+    [copy, store].map(async (one) => (await one.list()).records.map(({ position: _, ...fields }) => fields)),
+  );
+  expect([copied?.length, copied]).toEqual([21, original]);
+  expect(await copy.observe()).toMatchObject({ attempt: 2, fenced_rows: 0 });
+});
+
 longTest('a Lance export is one table with every record and payload, and never replaces a folder', async () => {
   const { url, store, folder } = await filled();
   const args = ['export', 'run', '--out', join(folder, 'run.lance')];
@@ -145,11 +167,40 @@ test('a chat export writes whole conversations for the rollouts that match', asy
   ]);
 });
 
+test('a chat export has only what is fit to train on, in the order in which it was said', async () => {
+  const { url } = await serve(folderBackend.newEnv());
+  const store = await new RolloutClient({ url }).createStore('run');
+  await store.add([
+    { id: 'z', rollout_id: 'masked', role: 'user', content: 'first' },
+    { id: 'm', rollout_id: 'masked', content: 'second', include_in_training: false },
+    { id: 'a', rollout_id: 'masked', content: 'third' },
+    { rollout_id: 'masked', reward: 1, rationale: "The judge's reasons" },
+    { rollout_id: 'excluded', content: 'excluded', reward: 1 },
+    { rollout_id: 'open', content: 'open', reward: 1, done: false },
+    { rollout_id: 'pardoned', content: 'pardoned', reward: 1, include_in_training: false },
+  ]);
+  await store.annotate('excluded', { include_in_training: false });
+  await store.annotate('pardoned', { include_in_training: true });
+  const chat = async (...tests: string[]) => {
+    const { stdout, stderr } = await runCli(url, ['export', 'run', '--format', 'chat', ...tests]);
+    const said = ({ content, weight }: { content: string; weight?: number }) => (weight === 0 ? [content] : content);
+    return [stdout.match(/.+/g)?.map((line) => JSON.parse(line).messages.map(said)), stderr];
+  };
+  expect(await Promise.all([chat(), chat('-w', 'include_in_training=false'), chat('-f', 'done=false')])).toEqual([
+    [
+      [['first', ['second'], 'third'], ['pardoned']],
+      expect.stringContaining('excluded rollouts (1), rollouts that are under way (1)'),
+    ],
+    [[['excluded']], ''],
+    [[['open']], ''],
+  ]);
+});
+
 longTest('an export that is interrupted leaves nothing', async () => {
   const { url, folder } = await filled();
   const proxy = await startProxy(url);
   onTestFinished(() => proxy.close());
-  proxy.rule = (exchange) => (exchange.url.includes('/records') ? { kind: 'hang' } : undefined);
+  proxy.rule = (exchange) => (/records.*as_of/.test(exchange.url) ? { kind: 'hang' } : undefined);
   const child = spawnScript('bin/rollout-store.ts', { ROLLOUT_URL: proxy.url }, [
     'export',
     'run',

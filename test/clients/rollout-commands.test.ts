@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { Command } from 'commander';
 import { asyncBufferFromFile, parquetReadObjects } from 'hyparquet';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { filtersOption, whereOption } from '../../clients/cli/filter-options.ts';
 import { RolloutClient } from '../../clients/typescript/index.ts';
 import { folderBackend, newFolder } from '../support/backends.ts';
@@ -68,34 +68,33 @@ test.for<[string[], object]>([
   expect(new Command().addOption(whereOption()).parse(args, { from: 'user' }).opts()).toEqual({ where });
 });
 
-test('--where tests for null and refuses a slip, where -f keeps its meaning and warns', () => {
-  const read = (...args: string[]) =>
+test.for([
+  ['-w', 'where'],
+  ['-f', 'filters'],
+] as const)('%s tests for null and for empty text, and refuses a slip', ([flag, name]) => {
+  const read = (...tests: string[]) =>
     new Command()
       .exitOverride()
       .configureOutput({ writeErr: () => {} })
       .addOption(whereOption())
       .addOption(filtersOption())
-      .parse(args, { from: 'user' })
-      .opts();
-  expect(read('-w', 'stop_reason=null', '-w', 'dataset!=null').where).toEqual({
+      .parse(
+        tests.flatMap((text) => [flag, text]),
+        { from: 'user' },
+      )
+      .opts()[name];
+  expect(read('stop_reason=null', 'dataset!=null', 'group_id=')).toEqual({
     stop_reason: { is_null: true },
     dataset: { is_null: false },
+    group_id: { eq: '' },
   });
-  expect(() => read('-w', 'dataset==math')).toThrow('The signs are');
-  expect(() => read('-w', 'metadata.env = x')).toThrow('no space');
-  const warn = vi.spyOn(console, 'error').mockImplementation(() => {});
-  onTestFinished(() => warn.mockRestore());
-  expect(read('-f', 'dataset==math', '-f', 'role=null', '-f', 'step=1').filters).toEqual({
-    dataset: { eq: '=math' },
-    role: { eq: 'null' },
-    step: { eq: 1 },
-  });
-  expect(warn.mock.calls).toEqual([[expect.stringContaining('The signs are')], [expect.stringContaining('is_null')]]);
+  expect(() => read('dataset==math')).toThrow('The signs are');
+  expect(() => read('metadata.env = x')).toThrow('no space');
 });
 
 test('rollouts, list and stats answer questions about whole rollouts', async () => {
   const { cli } = await filled();
-  const [worst, hacks, records, stats, groups, misled] = await Promise.all([
+  const [worst, hacks, records, stats, groups, truncated] = await Promise.all([
     cli('rollouts', 'run', '-w', 'policy_version>9', '--order', 'metrics.format', '-n', '1'),
     cli('rollouts', 'run', '-w', 'any.text*~exit\\(\\d\\)', '--json'),
     cli('list', 'run', '-w', 'stop_reason=length', '-f', 'role=user', '-c', 'id'),
@@ -121,7 +120,51 @@ test('rollouts, list and stats answer questions about whole rollouts', async () 
       .slice(1)
       .map((row) => row.slice(0, 6)),
   ).toEqual([['10', 'math', 'p', '-', '2', '0.5']]);
-  expect(misled.stderr).toContain('Use --where');
+  expect([cells(truncated)[1]?.slice(0, 3), truncated.stderr]).toEqual([['10', '1', '0'], '']);
+});
+
+test('stats count by a label and by the grader, with the unrewarded, and see late grades and notes', async () => {
+  const { cli, store } = await filled();
+  await store.add([{ rollout_id: 'open', step: 12, content: 'So', stop_reason: '' }]);
+  await store.annotate('cut', { reward: 2, grader_id: 'audit' });
+  await store.annotate(
+    ['hack', 'open'],
+    { metrics: { hacked: 1 }, grader_id: 'judge', content: 'Cheats' },
+    { flush: true },
+  );
+  const [byLabel, byGrader, late, noted, said, empty] = await Promise.all([
+    cli('stats', 'run', '--by', 'metrics.hacked'),
+    cli('stats', 'run', '--by', 'grader_id', '--json'),
+    cli('stats', 'run', '-f', 'reward>=2', '--json'),
+    cli('rollouts', 'run', '-w', 'any.notes~Cheats', '-c', 'rollout_id'),
+    cli('rollouts', 'run', '-w', 'any.text~Cheats'),
+    cli('rollouts', 'run', '-w', '{"stop_reason":""}', '-c', 'rollout_id'),
+  ]);
+  const [names = [], ...rows] = cells(byLabel);
+  const shown = ['metrics.hacked', 'rollouts', 'unrewarded'];
+  expect(rows.map((row) => shown.map((name) => row[names.lastIndexOf(name)]))).toEqual([
+    ['1', '1', '1'],
+    ['-', '3', '0'],
+  ]);
+  expect(JSON.parse(byGrader.stdout).rows).toMatchObject([
+    { key: 'audit', rollouts: 1 },
+    { key: null, rollouts: 3 },
+  ]);
+  expect(JSON.parse(late.stdout).rows).toMatchObject([{ key: 10, rollouts: 1 }]);
+  expect([noted.stdout, said.stdout, empty.stdout]).toEqual([
+    'rollout_id\nhack\nopen\n',
+    'No visible rollout matches.\n',
+    'rollout_id\nopen\n',
+  ]);
+});
+
+test('show heads a rollout with its row, though its grade came first, and lists its turns as they came', async () => {
+  const { cli, store } = await filled();
+  const turns = ['z', 'm', 'a'].map((id) => ({ id, rollout_id: 'early', step: 4, content: id, done: false }));
+  await store.add([{ rollout_id: 'early', role: 'grader', reward: 1 }, ...turns], { flush: true });
+  const { stdout } = await cli('show', 'run', 'early');
+  expect(stdout).toMatch(/^rollout: early .*step: 4 {2}reward: 1 {2}under way\n/);
+  expect(stdout.match(/^ {2}\w$/gm)).toEqual(['  z', '  m', '  a']);
 });
 
 test('annotate regrades and excludes, and the documented fine-tuning export then leaves those rollouts out', async () => {
@@ -159,13 +202,14 @@ test('annotate regrades and excludes, and the documented fine-tuning export then
   expect(lines(gunzipSync(readFileSync(out)).toString()).map(({ messages }) => messages[0].content)).toEqual(['good']);
 });
 
-test('export --where keeps late grades, -f warns that it does not, and --rollouts writes the rows', async () => {
+test('export keeps late grades with --where and with -f, flushed or not, and --rollouts writes the rows', async () => {
   const { cli, store } = await filled();
-  await store.annotate('broken', { reward: Number.NaN, include_in_training: false }, { flush: true });
+  await store.annotate('broken', { reward: Number.NaN, include_in_training: false });
   const out = join(newFolder(), 'rollouts.parquet');
-  const [whole, picked, rows] = await Promise.all([
+  const [whole, picked, mixed, rows] = await Promise.all([
     cli('export', 'run', '--where', 'step>=11'),
     cli('export', 'run', '-f', 'step>=11'),
+    cli('export', 'run', '-f', 'reward>=1', '-w', 'step>=10', '-f', 'role=user', '-f', 'step<99'),
     cli('export', 'run', '--rollouts', '--where', 'step=9'),
     cli('export', 'run', '--rollouts', '--where', 'step>=11', '--out', out),
   ]);
@@ -173,7 +217,8 @@ test('export --where keeps late grades, -f warns that it does not, and --rollout
     ['user', 'assistant', 'grader', 'grader'],
     '',
   ]);
-  expect([lines(picked.stdout).length, picked.stderr]).toEqual([1, expect.stringMatching(/picks records.*--where/)]);
+  expect(picked).toEqual(whole);
+  expect(lines(mixed.stdout).map(({ id }) => id)).toEqual(['hack-q', 'hack-a', 'hack-g']);
   expect(lines(rows.stdout)).toMatchObject([{ rollout_id: 'good', reward: 1, metrics: { format: 1 } }]);
   const parquet = await parquetReadObjects({ file: await asyncBufferFromFile(out) });
   expect(parquet).toMatchObject([

@@ -5,10 +5,11 @@ import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { type Command, Option } from 'commander';
 import { invalid } from '../../../lib/base/errors.ts';
-import type { Filters, Where } from '../../../lib/shapes/reads.ts';
+import type { Where } from '../../../lib/shapes/reads.ts';
+import type { StoreClient } from '../../typescript/store-client.ts';
 import { answer, asOfOption, connect, defineCommand } from '../command.ts';
 import type { Source } from '../export/source.ts';
-import { filtersOption, warnOfFirstRecords, warnOfRecords, whereOption } from '../filter-options.ts';
+import { addRolloutTests } from '../filter-options.ts';
 import { Progress } from '../progress.ts';
 import { counted } from '../terminal.ts';
 
@@ -31,7 +32,6 @@ interface ExportOptions {
   readonly format?: Format;
   readonly out?: string;
   readonly rollouts?: boolean;
-  readonly filters?: Filters;
   readonly where?: Where;
   readonly asOf?: number;
 }
@@ -40,17 +40,15 @@ const EXAMPLES = [
   'export run-1 > run-1.jsonl',
   `export run-1 --where 'step>=10' --out late.parquet`,
   'export run-1 --rollouts --out rollouts.parquet',
-  `export run-1 --format chat --where 'reward>=1' --where 'include_in_training!=false' --out good.jsonl.gz`,
+  `export run-1 --format chat --where 'reward>=1' --out good.jsonl.gz`,
 ];
 
 export function addExportCommand(program: Command): void {
   const formats = Object.keys({ ...LINE_FORMATS, ...FILE_FORMATS });
-  defineCommand(program, 'export <store>', 'write the visible records out, payloads included', EXAMPLES)
+  addRolloutTests(defineCommand(program, 'export <store>', 'write whole rollouts out, payloads included', EXAMPLES))
     .addOption(new Option('--format <format>', 'by default, what --out ends in, or jsonl').choices(formats))
     .option('-o, --out <path>', 'a file, or for lance a new folder (default: standard output)')
     .option('--rollouts', 'write one row for each rollout instead, as jsonl or parquet')
-    .addOption(whereOption())
-    .addOption(filtersOption())
     .addOption(asOfOption())
     .action(async (name: string, options: ExportOptions, command: Command) => {
       const out = options.out === '-' ? undefined : options.out;
@@ -60,30 +58,22 @@ export function addExportCommand(program: Command): void {
       if (!out && format in FILE_FORMATS) command.error(`error: ${format} needs --out`);
       if (options.rollouts && (format === 'chat' || format === 'lance'))
         command.error(`error: --rollouts writes jsonl or parquet, and not ${format}`);
-      (options.rollouts ? warnOfFirstRecords : warnOfRecords)(options.filters);
 
       const { client, transport } = await connect(command);
       const store = client.store(name);
-      const observed = await store.observe();
-      const version = options.asOf ?? observed.version;
+      const version = options.asOf ?? (await wholeVersion(store));
       const [progress, noun] = [
         new Progress(),
         format === 'chat' ? 'conversation' : options.rollouts ? 'rollout' : 'record',
       ];
-      if (options.asOf === undefined && observed.unflushed_rows > 0) {
-        progress.warn(
-          `Left out: ${counted(observed.unflushed_rows, 'unflushed record')}. Run "flush ${name}" first to include them.`,
-        );
-      }
       let count = 0;
       const advance = (position: number, written: number): void => {
         count += written;
         if (out || !process.stdout.isTTY) progress.update(position / version, counted(count, noun));
       };
-      await write(
-        { transport, store, version, filters: options.filters, where: options.where, advance },
-        { ...options, format, out },
-      ).finally(() => progress.clear());
+      await write({ transport, store, version, where: options.where, advance }, { ...options, format, out }).finally(
+        () => progress.clear(),
+      );
       if (out)
         await answer(
           command,
@@ -91,6 +81,11 @@ export function addExportCommand(program: Command): void {
           () => `Wrote ${counted(count, noun)} of version ${version} to ${out}.`,
         );
     });
+}
+
+/** A version with every acknowledged write, so that no grade or exclusion is missed for want of a flush. */
+async function wholeVersion(store: StoreClient): Promise<number> {
+  return (await store.list({ consistent: true, columns: ['id'], limit: 1 })).version;
 }
 
 async function write(source: Source, { format, out, rollouts }: ExportOptions & { format: Format }): Promise<void> {

@@ -1,50 +1,68 @@
 import { type Command, Option } from 'commander';
-import { quote } from '../../../lib/base/errors.ts';
-import { ERASE_ROLLOUTS, type EraseResult } from '../../../lib/shapes/store.ts';
+import { invalid, quote } from '../../../lib/base/errors.ts';
+import type { RewindResult } from '../../../lib/shapes/store.ts';
+import type { RewindTarget } from '../../typescript/hiding.ts';
 import { missingRollouts } from '../../typescript/missing-rollouts.ts';
 import { answer, confirm, connect, defineCommand, wholeNumber, yesOption } from '../command.ts';
 import { counted, visible } from '../terminal.ts';
 
-const EXAMPLES = 3;
+interface RewindFlags {
+  readonly to?: number;
+  readonly step?: number;
+  readonly attempt?: number;
+  readonly undo?: boolean;
+}
 
 export function addRewindCommand(program: Command): void {
-  defineCommand(program, 'rewind <store>', 'hide what was written after a checkpoint, so that the run can resume', [
-    'rewind run-1 --to 51200',
-    'rewind run-1 --step 40 --yes',
+  defineCommand(program, 'rewind <store>', 'hide the rollouts after a checkpoint, and begin a new attempt from there', [
+    'rewind run-1 --step 40',
+    'rewind run-1 --step 60 --attempt 0',
+    'rewind run-1 --to 51200 --yes',
+    'rewind run-1 --undo',
   ])
+    .addOption(new Option('--step <step>', 'the first step to run again').argParser(wholeNumber).conflicts('to'))
     .addOption(
-      new Option('--to <version>', 'the version saved with the checkpoint').argParser(wholeNumber).conflicts('step'),
+      new Option('--attempt <attempt>', 'with --step: the attempt that made the checkpoint (default: the current one)')
+        .argParser(wholeNumber)
+        .conflicts('to'),
     )
-    .option('--step <step>', 'the first step to run again', wholeNumber)
+    .option('--to <version>', 'the version saved with the checkpoint', wholeNumber)
+    .addOption(new Option('--undo', 'go back to before the last rewind').conflicts(['to', 'step', 'attempt']))
     .addOption(yesOption())
-    .action(async (name: string, { to, step }: { to?: number; step?: number }, command: Command) => {
-      const target = to !== undefined ? { to } : step !== undefined ? { step } : undefined;
-      if (!target) command.error('error: give --to VERSION or --step N');
+    .action(async (name: string, { to, step, attempt, undo }: RewindFlags, command: Command) => {
+      if (to === undefined && step === undefined && !undo)
+        command.error('error: give --step N, --to VERSION or --undo');
       const store = (await connect(command)).client.store(name);
-      // Only what the person agreed to is hidden: a record written while they read the question stops the rewind.
-      let ifVersion: number | undefined;
+      const { attempt: ifAttempt, rewinds } = await store.observe();
+      const version = undo ? rewinds.at(-1)?.version : to;
+      const target: RewindTarget | undefined =
+        version !== undefined ? { to: version } : step !== undefined ? { step, attempt } : undefined;
+      if (!target) throw invalid(`${name} has had no rewind, so there is none to undo.`);
       await confirm(command, async () => {
         const plan = await store.rewind(target, { dryRun: true });
-        ifVersion = plan.version;
-        if (plan.hidden_rows === 0) return undefined;
-        return `Hide the ${counted(plan.hidden_rows, 'record')} of ${name} from position ${plan.to} on, and free their ids?`;
+        return `This would hide ${changesOf(plan, 'restore')} in ${name}, and fence its present writers. Rewind?`;
       });
-      const result = await store.rewind(target, { ifVersion });
-      await answer(command, result, () =>
-        result.hidden_rows === 0
-          ? `There is nothing to hide; the version is ${result.version}.`
-          : `Hid ${counted(result.hidden_rows, 'record')}; the version is ${result.version}. ` +
-            `To read the abandoned attempt, pass --as-of ${result.version - 1}.`,
+      // Somebody else's rewind in the meantime would change what this one means, so it is then refused.
+      const result = await store.rewind(target, { ifAttempt });
+      await answer(
+        command,
+        result,
+        () =>
+          `Hid ${changesOf(result, 'restored')}. Attempt ${result.attempt} begins at version ${result.version}.\n` +
+          `To undo this, run "rollout-store rewind ${name} --undo", or after further rewinds "--to ${result.version - 1}".`,
       );
     });
 }
 
+const changesOf = ({ hidden_rows, restored_rows }: RewindResult, restore: string): string =>
+  counted(hidden_rows, 'record') + (restored_rows > 0 ? ` and ${restore} ${counted(restored_rows, 'record')}` : '');
+
 export function addEraseCommand(program: Command): void {
-  defineCommand(program, 'erase <store> [rollout-id...]', 'remove rollouts, or old records, from every version', [
+  defineCommand(program, 'erase <store> [rollout-id...]', 'remove whole rollouts from every version', [
     'erase run-1 r1 r2',
     'erase run-1 --before 100000 --yes',
   ])
-    .option('--before <position>', 'erase every record below this position instead', wholeNumber)
+    .option('--before <position>', 'erase the rollouts that began below this position instead', wholeNumber)
     .addOption(yesOption())
     .action(async (name: string, rollout_ids: string[], { before }: { before?: number }, command: Command) => {
       if (rollout_ids.length > 0 === (before !== undefined))
@@ -58,17 +76,11 @@ export function addEraseCommand(program: Command): void {
       await confirm(command, async () => {
         const [plan, { rejected_segments }] = [await store.erase(target, { dryRun: true }), await store.observe()];
         const later = before === undefined ? ', and drop whatever comes later for those rollouts' : '';
-        return [
-          describeCut(plan, 'would'),
-          rejected_segments > 0 && `The bytes of any damaged segment that was set aside would go too.`,
-          `Erase ${counted(plan.erased_rows, 'record')} of ${name} for good, from every version${later}?`,
-        ]
-          .filter(Boolean)
-          .join('\n');
+        const damaged =
+          rejected_segments > 0 ? 'The bytes of any damaged segment that was set aside would go too.\n' : '';
+        return `${damaged}Erase ${counted(plan.erased_rows, 'record')} of ${name} for good, from every version${later}?`;
       });
       const result = await store.erase(target);
-      const cut = describeCut(result, 'now');
-      if (cut) console.error(`Warning: ${cut}`);
       await answer(
         command,
         result,
@@ -77,13 +89,4 @@ export function addEraseCommand(program: Command): void {
           `they are gone once "observe ${name}" shows pending_erasures 0.`,
       );
     });
-}
-
-function describeCut({ cut_rollouts: ids }: EraseResult, when: 'would' | 'now'): string | undefined {
-  const fate = `${when} keep only their later records, and count as whole in stats, groups and exports`;
-  if (ids === null) return `Any rollouts that span that position ${fate}.`;
-  if (!ids) return undefined;
-  const count = `${counted(ids.length, 'rollout')}${ids.length === ERASE_ROLLOUTS ? ' or more' : ''}`;
-  const examples = ids.slice(0, EXAMPLES).map((id) => visible(quote(id)));
-  return `The rollouts that span that position ${fate}: ${count}, such as ${examples.join(', ')}. Erase them by name to remove the rest.`;
 }

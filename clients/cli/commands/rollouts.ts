@@ -53,16 +53,19 @@ export function addRolloutCommands(program: Command): void {
     .addOption(asOfOption())
     .action(async (name: string, rolloutId: string, { asOf }: Listing, command: Command) => {
       const store = (await connect(command)).client.store(name);
-      const records = await store.trajectory(rolloutId, {
-        as_of: asOf,
-        columns: wantsJson(command) ? undefined : WITHOUT_TOKENS,
-      });
-      if (records.length === 0) {
+      const where = { rollout_id: { eq: rolloutId } };
+      const { rollouts, version } = await store.listRollouts({ where, as_of: asOf, limit: 1 });
+      const [rollout] = rollouts;
+      if (!rollout) {
         throw new RolloutStoreError(
           'NOT_FOUND',
           `${name} has no visible rollout ${quote(rolloutId)}; "rollouts ${name}" shows their ids`,
         );
       }
-      await answer(command, { records }, () => transcript(records));
+      const records = await store.trajectory(rolloutId, {
+        as_of: version,
+        columns: wantsJson(command) ? undefined : WITHOUT_TOKENS,
+      });
+      await answer(command, { records }, () => transcript(rollout, records));
     });
 }

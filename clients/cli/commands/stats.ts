@@ -1,14 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import {
-  type AnyStatsRow,
-  type Filters,
-  GroupKey,
-  STATS_KEYS,
-  type StatsBy,
-  type Where,
-} from '../../../lib/shapes/reads.ts';
+import { isMetricColumn } from '../../../lib/record/rollout-fields.ts';
+import { type AnyStatsRow, GroupKey, STATS_KEYS, type StatsBy, type Where } from '../../../lib/shapes/reads.ts';
 import { answer, asOfOption, commaList, connect, defineCommand, wholeNumber } from '../command.ts';
-import { filtersOption, warnOfFirstRecords, whereOption } from '../filter-options.ts';
+import { addRolloutTests } from '../filter-options.ts';
 import { table } from '../terminal.ts';
 
 const COLUMNS = [
@@ -21,14 +15,15 @@ const COLUMNS = [
   'groups',
   'flat_groups',
   'non_finite',
+  'unrewarded',
   'best_reward_mean',
 ];
+const KEYS = `${STATS_KEYS.join(', ')}, metrics.NAME`;
 const GROUP_KEY = Object.keys(GroupKey.shape);
 
 interface StatsFlags {
   readonly by: StatsBy[];
   readonly where?: Where;
-  readonly filters?: Filters;
   readonly order?: 'reward' | '-reward';
   readonly limit?: number;
   readonly offset?: number;
@@ -36,37 +31,35 @@ interface StatsFlags {
 }
 
 export function addStatsCommand(program: Command): void {
-  defineCommand(program, 'stats <store>', 'summarize the rewards, the metrics and the stop reasons', [
+  const stats = defineCommand(program, 'stats <store>', 'summarize the rewards, the metrics and the stop reasons', [
     'stats run-1',
     'stats run-1 --by step,dataset --where stop_reason=length',
     'stats run-1 --by group --where step=40 --order reward --limit 10',
-  ])
+    'stats run-1 --by metrics.hacked',
+  ]);
+  addRolloutTests(stats)
     .addOption(
-      new Option('--by <keys>', `one of ${STATS_KEYS.join(', ')}, or several with commas`)
+      new Option('--by <keys>', `one of ${KEYS}, or several with commas`)
         .argParser(statsKeys)
         .default(['step'], 'step'),
     )
-    .addOption(whereOption())
-    .addOption(filtersOption("test each rollout's first record only, as in dataset=math"))
     .addOption(new Option('--order <order>', 'sort by the mean reward').choices(['reward', '-reward']))
     .option('-n, --limit <count>', 'the most rows to print', wholeNumber)
     .option('--offset <count>', 'how many rows to skip', wholeNumber)
     .addOption(asOfOption())
-    .action(async (name: string, { asOf, ...options }: StatsFlags, command: Command) => {
-      const { by, filters } = options;
+    .action(async (name: string, { by, where, order, limit, offset, asOf }: StatsFlags, command: Command) => {
       const store = (await connect(command)).client.store(name);
-      const rows = await store.stats({ ...options, by: by.length === 1 ? by[0] : by, as_of: asOf });
+      const rows = await store.stats({ by: by.length === 1 ? by[0] : by, where, order, limit, offset, as_of: asOf });
       await answer(command, { rows }, () =>
-        rows.length > 0 ? statsTable(by, rows) : 'No visible rollout that matches has a reward.',
+        rows.length > 0 ? statsTable(by, rows) : 'No visible rollout that matches has a reward or a metric.',
       );
-      warnOfFirstRecords(filters);
     });
 }
 
 function statsKeys(text: string): string[] {
   const keys = commaList(text);
-  if (keys.every((key) => STATS_KEYS.some((known) => known === key))) return keys;
-  throw new InvalidArgumentError(`Choose from ${STATS_KEYS.join(', ')}.`);
+  if (keys.every((key) => isMetricColumn(key) || STATS_KEYS.some((known) => known === key))) return keys;
+  throw new InvalidArgumentError(`Choose from ${KEYS}.`);
 }
 
 /** A column for each part of the key, for each metric's mean, and for each stop reason's count. */
@@ -81,6 +74,6 @@ function statsTable(by: readonly string[], rows: readonly AnyStatsRow[]): string
     ]),
   );
   const extraColumns = [...new Set(extras.flatMap(Object.keys))].sort();
-  const flat = rows.map((row, at) => ({ ...row, ...row.reward, ...keyOf(row), ...extras[at] }));
-  return table([...keyColumns, ...COLUMNS, ...extraColumns], flat, keyColumns);
+  const flat = rows.map((row, at) => ({ ...row, ...row.reward, ...extras[at], ...keyOf(row) }));
+  return table([...new Set([...keyColumns, ...COLUMNS, ...extraColumns])], flat, keyColumns);
 }

@@ -1,7 +1,6 @@
 import { quote } from '../../../lib/base/errors.ts';
-import { compareText } from '../../../lib/record/condition.ts';
 import type { RolloutRecord } from '../../../lib/record/plain.ts';
-import type { Where } from '../../../lib/shapes/reads.ts';
+import { isTurn } from '../../../lib/record/turn.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { Progress } from '../progress.ts';
 import { jsonLine } from '../terminal.ts';
@@ -20,9 +19,18 @@ const COLUMNS = [
   'num_input_tokens',
   'num_output_tokens',
   'include_in_training',
+  'problem_text',
+  'reward',
+  'score',
+  'grader_id',
   'metadata',
 ];
 const CHAT_ROLES = ['system', 'developer', 'user', 'assistant', 'tool', 'function'];
+/** A rollout that has one of these columns false is not for training, unless `where` tests that column itself. */
+const UNFIT = [
+  ['include_in_training', 'excluded rollouts'],
+  ['done', 'rollouts that are under way'],
+] as const;
 const ROLLOUTS_AT_ONCE = 100;
 /** Of these parts, import keeps in metadata only what stood beside the text, such as a signature. */
 const MERE_REMARKS = /(^|_)text$|^(thinking|reasoning)$/;
@@ -35,25 +43,23 @@ interface Message {
   readonly [extra: string]: unknown;
 }
 
-/** How many things of each kind have no place in a conversation. */
+/** How many things of each kind were not written. */
 type LeftOut = Map<string, number>;
 
 const leaveOut = (leftOut: LeftOut, what: string): unknown => leftOut.set(what, (leftOut.get(what) ?? 0) + 1);
 
-/**
- * One conversation a line, in OpenAI's fine-tuning form: every rollout that passes `where` and has a record that passes
- * the filters, whole.
- */
+/** One conversation a line, in OpenAI's fine-tuning form. */
 export async function* chatLines(source: Source): AsyncGenerator<string> {
   const { store, version: as_of } = source;
   const leftOut: LeftOut = new Map();
-  for await (const { ids, position } of rolloutBatches(source)) {
+  for await (const { ids, position } of rolloutBatches(source, leftOut)) {
     const rollouts = new Map(ids.map((id): [string, RolloutRecord[]] => [id, []]));
     for await (const record of store.records({ filters: { rollout_id: { in: ids } }, columns: COLUMNS, as_of })) {
       rollouts.get(record.rollout_id as string)?.push(record);
     }
     for (const records of rollouts.values()) {
-      records.sort((a, b) => (a.sequence_order ?? 0) - (b.sequence_order ?? 0) || compareText(a.id, b.id));
+      // They come by position, and the sort is stable.
+      records.sort((a, b) => (a.sequence_order ?? 0) - (b.sequence_order ?? 0));
       const messages = await toMessages(store, records, leftOut);
       if (messages.length === 0) {
         leaveOut(leftOut, 'rollouts with no message');
@@ -66,22 +72,22 @@ export async function* chatLines(source: Source): AsyncGenerator<string> {
   }
   if (leftOut.size === 0) return;
   const kinds = [...leftOut].map(([what, count]) => `${what} (${count.toLocaleString('en-US')})`);
-  new Progress().warn(`Left out, as chat has no place for them: ${kinds.join(', ')}. --format jsonl keeps everything.`);
+  new Progress().warn(`Left out: ${kinds.join(', ')}. --format jsonl keeps everything.`);
 }
 
-async function* rolloutBatches({
-  store,
-  filters,
-  where,
-  version,
-}: Source): AsyncGenerator<{ ids: string[]; position: number }> {
-  const query = { where: where as Where | undefined, columns: ['rollout_id'], as_of: version };
-  const matches = where && !filters ? store.rollouts(query) : store.records({ ...query, filters });
-  const seen = new Set<string>();
+async function* rolloutBatches(
+  { store, where, version }: Source,
+  leftOut: LeftOut,
+): AsyncGenerator<{ ids: string[]; position: number }> {
+  const unfit = UNFIT.filter(([column]) => where?.[column] === undefined);
   let ids: string[] = [];
-  for await (const { rollout_id = '', position } of matches) {
-    if (seen.has(rollout_id)) continue;
-    seen.add(rollout_id);
+  for await (const rollout of store.rollouts({ where, columns: UNFIT.map(([column]) => column), as_of: version })) {
+    const { rollout_id, position } = rollout;
+    const [, kind] = unfit.find(([column]) => rollout[column] === false) ?? [];
+    if (kind) {
+      leaveOut(leftOut, kind);
+      continue;
+    }
     if (ids.push(rollout_id) < ROLLOUTS_AT_ONCE) continue;
     yield { ids, position };
     ids = [];
@@ -108,8 +114,10 @@ async function toMessages(store: StoreClient, records: readonly RolloutRecord[],
       messages.push({ role: 'user', content: model_input_string });
     const isResult = role === 'tool' || role === 'function';
     // An empty result still answers its call.
-    if (saysAnything || (isResult && tool_call_id)) {
-      const weight = role === 'assistant' && record.include_in_training === false ? 0 : undefined;
+    if ((saysAnything && isTurn(record)) || (isResult && tool_call_id)) {
+      // Beside a reward it is a verdict on the whole rollout, which a later record or `where` has overruled.
+      const isMasked = record.include_in_training === false && record.reward === undefined;
+      const weight = role === 'assistant' && isMasked ? 0 : undefined;
       messages.push({
         role,
         content: content ?? (saysAnything ? null : ''),

@@ -7,13 +7,13 @@ import type { Source } from './source.ts';
 
 const ROW_GROUP = 20_000;
 
-async function* rolloutRuns({ store, version, filters, where, advance }: Source): AsyncGenerator<Rollout[]> {
+async function* rolloutRuns({ store, version, where, advance }: Source): AsyncGenerator<Rollout[]> {
   const run: Rollout[] = [];
   const take = (): Rollout[] => {
     advance(run.at(-1)?.position ?? 0, run.length);
     return run.splice(0);
   };
-  for await (const rollout of store.rollouts({ filters, where, as_of: version })) {
+  for await (const rollout of store.rollouts({ where, as_of: version })) {
     if (run.push(rollout) === ROW_GROUP) yield take();
   }
   if (run.length > 0) yield take();

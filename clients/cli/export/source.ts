@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import * as arrow from '../../../lib/record/arrow/apache.cjs';
 import { decodeRows } from '../../../lib/record/arrow/decode.ts';
 import type { RowWith } from '../../../lib/record/fields.ts';
-import type { Filters, Where } from '../../../lib/shapes/reads.ts';
+import type { Where } from '../../../lib/shapes/reads.ts';
 import { pages } from '../../typescript/paging.ts';
 import { Queries } from '../../typescript/queries.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
@@ -19,8 +19,6 @@ export interface Source {
   readonly transport: Transport;
   readonly store: StoreClient;
   readonly version: number;
-  /** Picks records. */
-  readonly filters: Filters | undefined;
   /** Picks rollouts, and so all their records. */
   readonly where: Where | undefined;
   /** Called with how far through the store the export is, and how many items it has just written. */
@@ -29,10 +27,10 @@ export interface Source {
 
 /** The records with their payloads, in runs that fit in memory. They come as Arrow, in which no value is respelled. */
 export async function* recordRuns(source: Source): AsyncGenerator<ExportRow[]> {
-  const { transport, store, version, filters, where } = source;
+  const { transport, store, version, where } = source;
   const queries = new Queries(transport, storePath(store.name));
   const fetchPage = async (from: number, limit: number) => {
-    const query = { filters, where, from, limit, as_of: version };
+    const query = { where, from, limit, as_of: version };
     const body = await queries.send('records', query, { accept: 'application/vnd.apache.arrow.stream' });
     const { batches, schema, numRows } = arrow.tableFromIPC(body);
     const [next, has_more] = [Number(schema.metadata.get('next')), schema.metadata.get('has_more') === 'true'];

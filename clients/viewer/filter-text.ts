@@ -14,7 +14,7 @@ const isJson = (text: string): boolean => text.trimStart().startsWith('{');
 
 /** A rollout has no such column, so the test can only be meant for its records. */
 const isOfRecords = (name: string): boolean =>
-  name === 'text' || (isFieldName(name) && !isRolloutColumn(name) && name !== 'metadata');
+  name === 'text' || name === 'notes' || (isFieldName(name) && !isRolloutColumn(name) && name !== 'metadata');
 
 /** Reads tests such as `step>=3 reward<1 text~"no such file"`, or the API's own JSON. */
 export function parseWhere(text = ''): Where {
@@ -76,7 +76,7 @@ function joined<Tests extends object>(tests: Tests, name: string, test: unknown)
 
 /** A test in its long form. */
 export function operatorsOf(test: unknown): object {
-  if (test === undefined || test === '') return {};
+  if (test === undefined) return {};
   return test === null ? { is_null: true } : typeof test === 'object' ? test : { eq: test };
 }
 

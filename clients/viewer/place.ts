@@ -13,7 +13,21 @@ export interface Place {
 }
 
 /** How the reader has chosen to look at a store. Every link within it keeps these, unless it sets one to null. */
-const CARRIED = ['filter', 'sort', 'sort_by', 'rank', 'order', 'q', 'regex', 'by', 'split', 'smooth', 'zoom', 'vs'];
+const CARRIED = [
+  'filter',
+  'sort',
+  'sort_by',
+  'rank',
+  'order',
+  'q',
+  'regex',
+  'notes',
+  'by',
+  'split',
+  'smooth',
+  'zoom',
+  'vs',
+];
 
 export function href(store: string, view = '', params: Params = {}): string {
   const here = currentPlace();

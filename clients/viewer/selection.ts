@@ -1,13 +1,14 @@
 // Which rollouts a place is about. The reader's tests go to the API as `where`. The page's own go as `filters`, which on
-// a first record's columns means the same, so that neither can replace one of the other's.
+// rollouts means the same, so that neither can replace one of the other's.
 
 import type { Filters, Where } from '../../lib/shapes/reads.ts';
 import { parseWhere, withTest } from './filter-text.ts';
 import { type Place, stepOf } from './place.ts';
 
-export function whereOf({ view, params: { filter, q, regex } }: Place): Where {
+export function whereOf({ view, params: { filter, q, regex, notes } }: Place): Where {
   const where = parseWhere(filter);
-  return view === 'search' && q ? withTest(where, 'text', regex ? { matches: q } : { contains: q }) : where;
+  if (view !== 'search' || !q) return where;
+  return withTest(where, notes ? 'notes' : 'text', regex ? { matches: q } : { contains: q });
 }
 
 /** The page's step, if it has one. */

@@ -16,12 +16,22 @@ import { parseJson, queryString, request, requestJson, storePath } from './reque
 export type { RolloutRecord };
 
 export interface RejectedList {
-  rejected: { kind: string; id?: string; write_token?: string; reason: string; at: number; url: string }[];
+  rejected: {
+    kind: string;
+    id?: string;
+    write_token?: string;
+    rows?: number;
+    reason: string;
+    at: number;
+    url: string;
+  }[];
   has_more: boolean;
 }
 
 /** No group is this large, so all count as incomplete, and are listed with every rollout, rewarded or not. */
 const ANY_GROUP = { size: 1_000_000, incomplete: true };
+/** Groups leave out excluded rollouts unless a test names them. This one drops none. */
+const ANY_ROLLOUT = { include_in_training: { in: [true, false, null] } };
 /** API Gateway takes 10 KB of URL and headers. */
 const MAX_QUERY_CHARS = 6000;
 
@@ -59,7 +69,7 @@ export class StoreReader {
   }
 
   groups(options: ListOptions): Promise<GroupList> {
-    return this.#page('groups', { ...ANY_GROUP, ...options });
+    return this.#page('groups', { ...ANY_GROUP, ...options, where: { ...ANY_ROLLOUT, ...options.where } });
   }
 
   rollouts(options: RolloutOptions): Promise<RolloutList> {

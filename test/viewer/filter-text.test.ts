@@ -22,6 +22,7 @@ test.for([
   ],
   ['any.reward=0 reward=1 any.dataset=1', { any: { reward: { eq: 0 }, dataset: { eq: '1' } }, reward: { eq: 1 } }],
   ['{"role":"tool","any":{"content":"a"},"step":null}', { any: { role: 'tool', content: 'a' }, step: null }],
+  ['notes~cheat stop_reason=""', { any: { notes: { contains: 'cheat' } }, stop_reason: { eq: '' } }],
   ['{"step":{"in":[1,2]}}', { step: { in: [1, 2] } }],
 ] as const)('the filter %j is read', ([text, filters]) => {
   expect(parseWhere(text)).toEqual(filters);
@@ -52,6 +53,7 @@ test('a number may start or end with its point', () => {
 
 test('a test that would replace an earlier one is refused, and a repeat of it is not', () => {
   expect(() => parseWhere('role!=tool role!=system')).toThrow('tested twice');
+  expect(() => parseWhere('{"role":"","any":{"role":"tool"}}')).toThrow('tested twice');
   expect(parseWhere('role=tool role=tool')).toEqual({ any: { role: { eq: 'tool' } } });
 });
 

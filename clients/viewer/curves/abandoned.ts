@@ -1,6 +1,7 @@
-// What rewinds have hidden. No totals are saved for those versions, so only the steps that were done again are counted.
+// What rewinds have hidden. No totals are saved for those versions, so only the steps that lost rollouts are counted.
 
-import { sum } from '../../../lib/base/lists.ts';
+import { rangeOf, sum } from '../../../lib/base/lists.ts';
+import type { StatsOptions } from '../../../lib/shapes/reads.ts';
 import type { StoreReader } from '../store-reader.ts';
 import { type Reading, useRead } from '../use-read.ts';
 import { useWatch } from '../watch.tsx';
@@ -31,8 +32,21 @@ export function useAbandoned(question: Question, isAsked: boolean): Abandoned {
 }
 
 async function readAttempt(reader: StoreReader, question: Question, from: number, as_of: number): Promise<StepRow[]> {
-  const stepped = { where: { step: { is_null: false } }, columns: ['step'] };
-  const [first] = (await reader.rollouts({ ...stepped, from, as_of, limit: 1 })).rollouts;
-  if (!first) return [];
-  return readRows(reader, question, { as_of, filters: { ...question.problem, step: { gte: first.step } } });
+  const lost = await lostSteps(reader, from, as_of);
+  const [gte, lte] = rangeOf([...lost]) ?? [];
+  if (gte === undefined) return [];
+  const rows = await readRows(reader, question, { as_of, filters: { ...question.problem, step: { gte, lte } } });
+  return rows.filter(({ key }) => key !== null && lost.has(key));
+}
+
+/**
+ * The steps of the rollouts that began in these positions, showed at the last of them, and show no longer. A rewind keeps
+ * the slow rollouts of earlier steps, and a later rewind may bring back what it hid.
+ */
+async function lostSteps(reader: StoreReader, from: number, as_of: number): Promise<Set<number>> {
+  const where = { position: { gte: from, lt: as_of }, step: { is_null: false } };
+  const sizes = async (version: StatsOptions): Promise<Map<number, number>> =>
+    new Map((await reader.stats<number>({ where, ...version })).map((row) => [row.key, row.rollouts + row.unrewarded]));
+  const [then, now] = await Promise.all([sizes({ as_of }), sizes({})]);
+  return new Set([...then].flatMap(([step, size]) => (size > (now.get(step) ?? 0) ? step : [])));
 }

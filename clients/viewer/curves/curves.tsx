@@ -6,7 +6,7 @@ import { changed, type Place } from '../place.ts';
 import { useAbandoned } from './abandoned.ts';
 import { Chart, spanOf } from './chart.tsx';
 import { COLOURS, datasetsOf, linesOf, sourcesOf } from './lines.ts';
-import { HEALTH, isWorthDrawing, type Measure, metricsOf, REWARD } from './measures.ts';
+import { isWorthDrawing, type Measure, metricsOf, OF_REWARDS } from './measures.ts';
 import type { Question } from './read-curve.ts';
 import type { Run } from './runs.ts';
 
@@ -19,7 +19,7 @@ interface CurvesProps {
   readonly onPick: (step: number) => void;
 }
 
-/** The reward, what goes beside it, and each metric. Nothing, if no rollout has both a step and a reward. */
+/** The reward, what goes beside it, and each metric. Nothing, if no rollout has a step, with a reward or a metric. */
 export function Curves({ place, question, runs, onPick }: CurvesProps): VNode | null {
   const { attempts, isHeldBack } = useAbandoned(question, place.params.abandoned !== undefined);
   const [showsAll, setShowsAll] = useState(false);
@@ -27,14 +27,13 @@ export function Curves({ place, question, runs, onPick }: CurvesProps): VNode | 
     const sources = sourcesOf(runs, attempts.value ?? []);
     const rows = sources.flatMap((source) => source.rows);
     const chartOf = (measure: Measure) => ({ ...measure, lines: linesOf(sources, measure) });
-    const health = HEALTH.filter((measure) => isWorthDrawing(measure, rows));
     return {
       whole: spanOf(rows),
-      main: rows.length > 0 ? [REWARD, ...health].map(chartOf) : [],
+      main: OF_REWARDS.filter((measure) => isWorthDrawing(measure, rows)).map(chartOf),
       metrics: metricsOf(rows).map(chartOf),
     };
   }, [runs, attempts.value]);
-  if (main.length === 0) return null;
+  if (main.length + metrics.length === 0) return null;
   const datasets = datasetsOf(runs).length;
   const shared = { place, whole, onPick };
   return (
@@ -60,7 +59,7 @@ export function Curves({ place, question, runs, onPick }: CurvesProps): VNode | 
       {metrics.length > 0 && (
         <div class="heading">
           <h2>
-            Metrics <small>mean over the rewarded rollouts that have each</small>
+            Metrics <small>mean over the rollouts that have each</small>
           </h2>
           {metrics.length > METRICS_AT_FIRST && (
             <button type="button" class="link" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>

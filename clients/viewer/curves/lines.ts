@@ -32,7 +32,10 @@ export function datasetsOf(runs: readonly Run[]): (string | null | undefined)[] 
     runs.flatMap(({ rows }) => rows.filter(({ key }) => key !== null)),
     ({ dataset }) => dataset,
   );
-  const sizes = [...byDataset].map(([name, rows]) => ({ name, size: sum(rows, ({ rollouts }) => rollouts) }));
+  const sizes = [...byDataset].map(([name, rows]) => ({
+    name,
+    size: sum(rows, (row) => row.rollouts + row.unrewarded),
+  }));
   return sizes.sort((a, b) => b.size - a.size).map(({ name }) => name);
 }
 

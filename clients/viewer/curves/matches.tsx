@@ -21,6 +21,8 @@ interface Counted {
   readonly searched: readonly { readonly row: StepRow; readonly hits?: StepRow }[];
 }
 
+const isRewarded = ({ rollouts }: StepRow): boolean => rollouts > 0;
+
 /** The share of each step's rewarded rollouts that has a record passing `where.any`, beside their reward. */
 export function Matches({ place, where }: { place: Place; where: Where }): VNode | null {
   const counted = useRead<Counted>(
@@ -28,7 +30,7 @@ export function Matches({ place, where }: { place: Place; where: Where }): VNode
       const { any: _, ...among } = where;
       // On a live run, the matches and the rollouts that they are a share of must be of one version.
       const { version: as_of } = await reader.observe();
-      const all = await readCurve(reader, { where: among, as_of }, () => {});
+      const all = (await readCurve(reader, { where: among, as_of }, () => {})).filter(isRewarded);
       const hits = new Map<Step, StepRow>();
       const upTo = (share: number): Counted => ({
         all,
@@ -37,7 +39,8 @@ export function Matches({ place, where }: { place: Place; where: Where }): VNode
       await inRanges(
         all.map(({ key }) => key),
         async (filters, share) => {
-          for (const row of await reader.stats<Step>({ where, filters, as_of })) hits.set(row.key, row);
+          for (const row of (await reader.stats<Step>({ where, filters, as_of })).filter(isRewarded))
+            hits.set(row.key, row);
           report(share, upTo(share));
         },
       );

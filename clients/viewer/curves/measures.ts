@@ -23,10 +23,17 @@ export interface Measure {
   readonly isLogged?: (row: Stats) => boolean;
 }
 
-export const REWARD: Measure = {
+/** A step may have labels alone. It then has no point on the curves that are about rewarded rollouts. */
+const ofRewarded = (measure: Measure): Measure => ({
+  ...measure,
+  of: (row) => (row.rollouts > 0 ? measure.of(row) : undefined),
+});
+
+const REWARD: Measure = {
   title: 'Reward',
   hint: 'Click a step, or drag to zoom',
   of: ({ reward }) => reward.mean,
+  isTelling: (row) => row.rollouts > 0,
   // It stops at the rewards that were seen, so that it suggests no impossible ones.
   band: ({ reward: { mean, std, min, max } }) =>
     mean === null || std === null ? null : [Math.max(Number(min), mean - std), Math.min(Number(max), mean + std), std],
@@ -38,7 +45,7 @@ export const truncatedShare = ({ stop_reasons, rollouts }: Stats): number =>
 export const hasStopReasons = ({ stop_reasons }: Stats): boolean => Object.keys(stop_reasons).length > 0;
 
 /** Those that go beside the reward. */
-export const HEALTH: readonly Measure[] = [
+const HEALTH: readonly Measure[] = [
   { title: 'Best of group', hint: 'highest reward', of: (row) => row.best_reward_mean },
   { title: 'Truncated', hint: 'ran out of tokens', isShare: true, of: truncatedShare, isLogged: hasStopReasons },
   { title: 'Flat groups', hint: 'all rewards equal', isShare: true, of: (row) => row.flat_groups / row.groups },
@@ -55,6 +62,8 @@ export const HEALTH: readonly Measure[] = [
     isTelling: (row) => row.non_finite > 0,
   },
 ];
+
+export const OF_REWARDS: readonly Measure[] = [REWARD, ...HEALTH].map(ofRewarded);
 
 export function metricsOf(rows: readonly Stats[]): Measure[] {
   const names = new Set(rows.flatMap(({ metrics }) => Object.keys(metrics)));

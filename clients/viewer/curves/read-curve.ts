@@ -56,7 +56,7 @@ export async function readRows(reader: StoreReader, question: Question, scope: S
   return rows.map(({ key: [key, dataset], ...row }) => ({ ...row, key, ...(isSplit && { dataset }) }));
 }
 
-/** The steps that have a reward and that `where` may pick, in order. Null stands for the rollouts that have none. */
+/** The steps that have a reward or a metric and that `where` may pick, in order. Null stands for the rollouts that have none. */
 export async function readSteps(reader: StoreReader, { step }: Where = {}): Promise<Step[]> {
   return (await reader.stats<Step>({ where: { step } })).map(({ key }) => key);
 }

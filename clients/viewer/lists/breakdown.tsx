@@ -15,7 +15,13 @@ import { SortHeader } from './sort-header.tsx';
 import { type NamedStats, StatsTable } from './stats-table.tsx';
 
 const PAGE_SIZE = 25;
-const KEYS = { dataset: 'Dataset', problem_id: 'Problem', policy_version: 'Policy', stop_reason: 'Stop reason' };
+const KEYS = {
+  dataset: 'Dataset',
+  problem_id: 'Problem',
+  policy_version: 'Policy',
+  stop_reason: 'Stop reason',
+  grader_id: 'Grader',
+};
 type Key = keyof typeof KEYS;
 
 interface BreakdownProps {

@@ -26,7 +26,7 @@ export interface Excerpt {
 
 /** The text that these tests look for, if they look for any. */
 export function soughtBy(tests: Filters = {}): Search | undefined {
-  for (const name of ['text', ...TEXTS, 'metadata'] as const) {
+  for (const name of ['text', 'notes', ...TEXTS, 'metadata'] as const) {
     const { contains, matches }: { contains?: string; matches?: string } = operatorsOf(tests[name]);
     if (contains || matches) return { text: (contains || matches) as string, isRegex: !contains };
   }

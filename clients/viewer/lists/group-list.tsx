@@ -1,5 +1,4 @@
 import type { VNode } from 'preact';
-import type { Group } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
 import { NoMatch } from '../parts/filter.tsx';
 import { CursorPager, OffsetPager } from '../parts/pager.tsx';
@@ -8,7 +7,7 @@ import { rewardClass, rewardsOf } from '../parts/reward.tsx';
 import { groupHref, href, type Place } from '../place.ts';
 import { isEmpty } from '../selection.ts';
 import { useRead } from '../use-read.ts';
-import { GROUPS_PER_PAGE, type GroupPage, type GroupQuery, loadGroupPage } from './group-page.ts';
+import { GROUPS_PER_PAGE, type GroupPage, type GroupQuery, type ListedGroup, loadGroupPage } from './group-page.ts';
 import { NameCell } from './name-cell.tsx';
 
 const MAX_REWARDS_SHOWN = 16;
@@ -85,32 +84,34 @@ function GroupTable({ store, rows, showsSteps }: GroupPage & { store: string; sh
 }
 
 /** Says how many rollouts it leaves out, which the rewards beside it may be too many to show. */
-function Mean({ group }: { group: Group }): VNode {
+function Mean({ group }: { group: ListedGroup }): VNode {
   const rewards = group.rollouts.flatMap(({ reward }) => (reward === null ? [] : Number(reward)));
   const notFinite = rewards.filter((reward) => !Number.isFinite(reward)).length;
-  const ungraded = group.rollouts.length - rewards.length;
+  const underWay = group.rollouts.filter(({ done }) => done === false).length;
+  const ungraded = group.rollouts.length - rewards.length - underWay;
   return (
     <td class="number">
       {decimal(rewardsOf(group).mean)}
       {notFinite > 0 && <small class="warning">{count(notFinite)} not finite</small>}
       {ungraded > 0 && <small>{count(ungraded)} ungraded</small>}
+      {underWay > 0 && <small>{count(underWay)} under way</small>}
     </td>
   );
 }
 
-function Rewards({ store, group }: { store: string; group: Group }): VNode {
+function Rewards({ store, group }: { store: string; group: ListedGroup }): VNode {
   const { mean, isFlat } = rewardsOf(group);
   const more = group.rollouts.length - MAX_REWARDS_SHOWN;
   return (
     <div class="rewards">
-      {group.rollouts.slice(0, MAX_REWARDS_SHOWN).map(({ rollout_id, reward }) => (
+      {group.rollouts.slice(0, MAX_REWARDS_SHOWN).map(({ rollout_id, reward, done }) => (
         <a
           key={rollout_id}
           class={rewardClass(reward, mean)}
           href={href(store, 'rollout', { id: rollout_id })}
           title={rollout_id}
         >
-          {reward === null ? 'ungraded' : decimal(reward)}
+          {done === false ? 'under way' : reward === null ? 'ungraded' : decimal(reward)}
         </a>
       ))}
       {more > 0 && <small>+{count(more)}</small>}

@@ -1,11 +1,12 @@
 import type { Filters, Group, GroupKey, GroupList, Where } from '../../../lib/shapes/reads.ts';
 import { cursorOf, offsetOf } from '../parts/pager.tsx';
+import { finalReward } from '../parts/reward.tsx';
 import type { Place } from '../place.ts';
 import type { StoreReader } from '../store-reader.ts';
 import { withoutCodes } from '../transcript/terminal-text.ts';
 
 export const GROUPS_PER_PAGE = 25;
-const columns = ['role', 'artifact_type'];
+const columns = ['role', 'artifact_type', 'done'];
 
 export type Order = 'reward' | '-reward';
 
@@ -16,8 +17,14 @@ export interface GroupQuery {
   readonly order?: Order;
 }
 
+type Member = Group['rollouts'][number];
+
+export interface ListedGroup extends Group {
+  rollouts: (Member & { done?: boolean })[];
+}
+
 export interface GroupPage {
-  readonly rows: { group: Group; prompt: string }[];
+  readonly rows: { group: ListedGroup; prompt: string }[];
   /** The cursor or the offset, while more follow. */
   readonly next?: number;
 }
@@ -31,7 +38,15 @@ export async function loadGroupPage(reader: StoreReader, query: GroupQuery, plac
   const { groups, next, has_more } = query.order
     ? await ranked(reader, query, offsetOf(place, GROUPS_PER_PAGE))
     : await reader.groups({ ...query, columns, from: cursorOf(place), limit: GROUPS_PER_PAGE });
-  return { rows: await withPrompts(reader, groups), next: has_more ? next : undefined };
+  return { rows: await withPrompts(reader, groups.map(listed)), next: has_more ? next : undefined };
+}
+
+function listed(group: Group): ListedGroup {
+  const rollouts = group.rollouts.map((member) => {
+    const done = member.records.findLast((record) => record.done !== undefined)?.done;
+    return { ...member, done, reward: finalReward({ ...member, done }) };
+  });
+  return { ...group, rollouts };
 }
 
 async function ranked(reader: StoreReader, query: GroupQuery, offset: number): Promise<GroupList> {
@@ -55,9 +70,9 @@ async function ranked(reader: StoreReader, query: GroupQuery, offset: number): P
   return { ...cursor, groups: rows.flatMap(({ key }) => found.get(nameOf(key)) ?? []) };
 }
 
-async function withPrompts(reader: StoreReader, groups: readonly Group[]): Promise<GroupPage['rows']> {
+async function withPrompts(reader: StoreReader, groups: readonly ListedGroup[]): Promise<GroupPage['rows']> {
   const ids = groups.map(({ rollouts }) => {
-    const records = rollouts[0]?.records ?? [];
+    const records = rollouts[0]?.records.filter(({ role }) => role !== 'grader') ?? [];
     return (records.find(({ role, artifact_type }) => role === 'user' && !artifact_type) ?? records[0])?.id ?? '';
   });
   const prompts = await reader.records(ids, ['problem_text', 'content', 'model_input_string']);

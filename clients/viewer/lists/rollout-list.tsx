@@ -47,7 +47,9 @@ export function RolloutList({ place, where }: { place: Place; where: Where }): V
 function RolloutTable({ place, where, rows }: RolloutPage & { place: Place; where: Where }): VNode {
   const rollouts = rows.map(({ rollout }) => rollout);
   const columns = numberColumnsOf(rollouts, place.params.sort_by);
-  const hasEndings = rollouts.some((one) => one.stop_reason !== undefined || one.include_in_training === false);
+  const hasEndings = rollouts.some(
+    (one) => one.stop_reason !== undefined || one.include_in_training === false || one.done === false,
+  );
   const sought = soughtBy(where.any);
   // `regex` is of `q` too, so a search that is not this one stays behind.
   const find = sought && {
@@ -84,6 +86,7 @@ function RolloutTable({ place, where, rows }: RolloutPage & { place: Place; wher
               {hasEndings && (
                 <td class="ending">
                   {rollout.stop_reason}
+                  {rollout.done === false && <small>under way</small>}
                   {rollout.include_in_training === false && <small class="warning">excluded</small>}
                 </td>
               )}

@@ -18,7 +18,7 @@ interface StatsTableProps {
   readonly meanHeader?: VNode;
 }
 
-/** Null where the rollouts do not say. */
+/** Null where there is nothing to say. */
 type TextOf = (row: NamedStats) => string | null;
 
 const COLUMNS: Record<string, TextOf> = {
@@ -27,6 +27,7 @@ const COLUMNS: Record<string, TextOf> = {
   Max: ({ reward }) => decimal(reward.max),
   'Best of group': (row) => decimal(row.best_reward_mean),
   Rollouts: (row) => count(row.rollouts),
+  Unrewarded: (row) => (row.unrewarded > 0 ? count(row.unrewarded) : null),
   Groups: (row) => count(row.groups),
   Flat: (row) => percent(row.flat_groups / row.groups),
   Truncated: (row) => (hasStopReasons(row) ? percent(truncatedShare(row)) : null),

@@ -11,7 +11,7 @@ import { Failure, Loaded } from './states.tsx';
 /** The way of a store's records, from added to merged, and what was set aside on it. */
 export function RecordFlow({ store, counts }: { store: string; counts: Observation }): VNode {
   const { unflushed_rows, pending_wal_generations: generations } = counts;
-  const setAside = counts.conflicting_rows + counts.rejected_segments;
+  const setAside = counts.conflicting_rows + counts.fenced_rows + counts.rejected_segments;
   const lag = unflushed_rows > 0 ? `flush lag ${duration(counts.flush_lag_ms)}` : 'no flush lag';
   const copies = counts.duplicate_rows > 0 ? ` · ${counted(counts.duplicate_rows, 'duplicate')} dropped` : '';
   return (
@@ -51,16 +51,17 @@ function Stage({ label, value, note }: { label: string; value: number; note: str
 const PAGE_SIZE = 10;
 
 function Rejected({ store, counts }: { store: string; counts: Observation }): VNode {
-  const { conflicting_rows, rejected_segments } = counts;
+  const { conflicting_rows, fenced_rows, rejected_segments } = counts;
   const [offset, setOffset] = useState(0);
   const list = useLoad(
     (signal) => new StoreReader(store, signal).rejected(offset, PAGE_SIZE),
-    [offset, conflicting_rows, rejected_segments],
+    [offset, conflicting_rows, fenced_rows, rejected_segments],
   );
   return (
     <details class="card rejected">
       <summary>
-        Rejected: {counted(conflicting_rows, 'conflicting record')}, {counted(rejected_segments, 'damaged segment')}
+        Rejected: {counted(conflicting_rows, 'conflicting record')}, {counted(fenced_rows, 'fenced record')},{' '}
+        {counted(rejected_segments, 'damaged segment')}
       </summary>
       <Loaded from={list}>
         {({ rejected, has_more }) => (

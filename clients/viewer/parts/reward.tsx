@@ -7,6 +7,10 @@ export interface GroupRewards {
   readonly isFlat: boolean;
 }
 
+/** A rollout that is under way has none, whatever its turns carry. */
+export const finalReward = ({ reward, done }: { reward?: number | null; done?: boolean }): number | null =>
+  done === false ? null : (reward ?? null);
+
 export function rewardsOf({ rollouts }: { rollouts: readonly { reward: number | null }[] }): GroupRewards {
   const rewards = rollouts.flatMap(({ reward }) => (reward === null ? [] : Number(reward)));
   const finite = rewards.filter(Number.isFinite);

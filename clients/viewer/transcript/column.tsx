@@ -50,7 +50,12 @@ export function Column({ place, column: { row, head, skipped, tail }, shared, me
     <section class="column" aria-label={id}>
       <header>
         <h2>
-          {reward === undefined ? <small>ungraded</small> : <Reward value={reward} mean={mean} />}
+          {reward === undefined ? (
+            <small>ungraded</small>
+          ) : (
+            <Reward value={reward} mean={row.done === false ? null : mean} />
+          )}
+          {row.done === false && <small>under way</small>}
           <a href={link()}>
             <Id text={id} />
           </a>

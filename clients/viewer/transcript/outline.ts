@@ -1,6 +1,7 @@
 // A rollout's records without their text, in the order in which a person reads them.
 
 import { ANNOTATION } from '../../../lib/record/rollout-fields.ts';
+import { isTurn } from '../../../lib/record/turn.ts';
 import type { RolloutRecord, StoreReader } from '../store-reader.ts';
 
 const GRADE_FIELDS = [
@@ -11,13 +12,15 @@ const GRADE_FIELDS = [
   'metrics',
   'include_in_training',
   'exclude_reason',
+  'done',
 ] as const;
-/** A record with none of these says nothing itself. */
+/** A record with none of these says nothing itself, but for a rationale that explains no grade. */
 const WORDING_FIELDS = [
   'content',
-  'rationale',
+  'problem_text',
   'model_input_string',
   'model_output_string',
+  'num_input_tokens',
   'num_output_tokens',
   'payload_size',
 ] as const;
@@ -37,26 +40,25 @@ export interface Entry {
 
 /**
  * A late grade needs only an id and a reward, so its role and its place are the defaults: an assistant's turn, before all
- * others. It is shown as a grade, after the messages.
+ * that are numbered. It is shown as a grade, after those. Where none is numbered, the order of arrival is the right one.
  */
 export async function readOutline(reader: StoreReader, rolloutId: string): Promise<Entry[]> {
-  const records = await reader.trajectory(rolloutId, ['role', 'sequence_order', ...GRADE_FIELDS]);
+  const records = await reader.trajectory(rolloutId, ['role', 'sequence_order', 'grader_id', ...GRADE_FIELDS]);
   const bare = await bareAmong(
     reader,
     records.filter((record) => record.role === 'assistant' && hasGrade(record)),
   );
+  const isNumbered = records.some((record) => record.sequence_order !== 0 && !isAnnotation(record));
   const isLate = (record: RolloutRecord): boolean =>
-    record.sequence_order === 0 && (bare.has(record.id) || (record.role === 'grader' && hasGrade(record)));
-  const byAge = (a: RolloutRecord, b: RolloutRecord): number => a.position - b.position;
+    isNumbered &&
+    record.sequence_order === 0 &&
+    (bare.has(record.id) || (record.role === 'grader' && hasGrade(record)));
   const ordered = [
     ...records.filter((record) => !isLate(record) && !isAnnotation(record)),
-    ...records.filter(isLate).sort(byAge),
-    ...records.filter(isAnnotation).sort(byAge),
+    ...records.filter(isLate),
+    ...records.filter(isAnnotation),
   ];
-  const winner = records
-    .filter(({ reward }) => reward !== undefined)
-    .sort((a, b) => Number(a.sequence_order) - Number(b.sequence_order) || byAge(a, b))
-    .at(-1);
+  const winner = records.findLast(({ reward }) => reward !== undefined);
   const winnerAt = winner ? ordered.indexOf(winner) : 0;
   return ordered.map((record, index) => ({
     id: record.id,
@@ -70,5 +72,6 @@ async function bareAmong(reader: StoreReader, candidates: readonly RolloutRecord
   if (candidates.length === 0) return new Set();
   const unset = Object.fromEntries([...WORDING_FIELDS, 'metadata.tool_calls'].map((name) => [name, null]));
   const filters = { id: { in: candidates.map(({ id }) => id) }, ...unset };
-  return new Set((await reader.list({ filters, columns: ['id'] })).records.map(({ id }) => id));
+  const { records } = await reader.list({ filters, columns: ['role', 'rationale', 'reward', 'score', 'grader_id'] });
+  return new Set(records.filter((record) => !isTurn(record)).map(({ id }) => id));
 }

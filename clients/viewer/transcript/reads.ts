@@ -1,5 +1,5 @@
 import { FIELD_NAMES, FIELDS } from '../../../lib/record/fields.ts';
-import type { Filters, Rollout } from '../../../lib/shapes/reads.ts';
+import type { Rollout } from '../../../lib/shapes/reads.ts';
 import type { RolloutRecord, StoreReader } from '../store-reader.ts';
 import type { Search } from './matcher.ts';
 import type { Entry } from './outline.ts';
@@ -27,9 +27,14 @@ export async function readRow(reader: StoreReader, rolloutId: string): Promise<R
   return (await reader.rollouts({ where: { rollout_id: { eq: rolloutId } }, limit: 1 })).rollouts[0];
 }
 
-/** The ids of the rollout's records in which the search hits. */
+/** The ids of the rollout's records in which the search hits: turns, grades and notes alike. */
 export async function readHits(reader: StoreReader, rolloutId: string, { text, isRegex }: Search): Promise<string[]> {
   if (text === '') return [];
-  const filters: Filters = { rollout_id: { eq: rolloutId }, text: isRegex ? { matches: text } : { contains: text } };
-  return (await reader.list({ filters, columns: ['id'] })).records.map(({ id }) => id);
+  const test = isRegex ? { matches: text } : { contains: text };
+  const lists = await Promise.all(
+    [{ text: test }, { notes: test }].map((tests) =>
+      reader.list({ filters: { rollout_id: { eq: rolloutId }, ...tests }, columns: ['id'] }),
+    ),
+  );
+  return lists.flatMap(({ records }) => records.map(({ id }) => id));
 }

@@ -4,7 +4,7 @@ import { count, decimal } from '../format.ts';
 import { Choice, Facts } from '../parts/controls.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
 import { Read } from '../parts/read.tsx';
-import { rewardClass, rewardsOf } from '../parts/reward.tsx';
+import { finalReward, rewardClass, rewardsOf } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { changed, href, type Place, problemHref, stepOf } from '../place.ts';
 import { StoreReader } from '../store-reader.ts';
@@ -67,7 +67,7 @@ function membersOf({ id, step, dataset, problem = '' }: Place['params']): Where 
 
 function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout[]; order: string }): VNode {
   const { store, params } = place;
-  const { mean, isFlat } = rewardsOf({ rollouts: rows.map(({ reward = null }) => ({ reward })) });
+  const { mean, isFlat } = rewardsOf({ rollouts: rows.map((row) => ({ reward: finalReward(row) })) });
   const ordered = inOrder(rows, order);
   const page = pageOf(ordered, ROLLOUTS_PER_PAGE, params.page);
   const columns = useSteadyLoad(
@@ -93,12 +93,12 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
           {ordered.map((row, index) => (
             <a
               key={row.rollout_id}
-              class={rewardClass(row.reward ?? null, mean)}
+              class={rewardClass(finalReward(row), mean)}
               href={changed(place, { page: Math.floor(index / ROLLOUTS_PER_PAGE) + 1 })}
               title={row.rollout_id}
               aria-current={page.items.includes(row)}
             >
-              {decimal(row.reward)}
+              {decimal(finalReward(row))}
             </a>
           ))}
         </nav>
@@ -134,10 +134,10 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
   );
 }
 
-/** Rollouts with no reward, or NaN, come last either way. */
+/** Rollouts with no reward yet, or NaN, come last either way. */
 function inOrder(rows: readonly Rollout[], order: string): readonly Rollout[] {
   if (order === 'added') return rows;
-  const signed = ({ reward }: Rollout): number => (order === 'worst' ? 1 : -1) * Number(reward);
+  const signed = (row: Rollout): number => (order === 'worst' ? 1 : -1) * Number(finalReward(row) ?? Number.NaN);
   const isUnranked = (row: Rollout): number => Number(Number.isNaN(signed(row)));
   return rows.toSorted((a, b) => isUnranked(a) - isUnranked(b) || signed(a) - signed(b) || 0);
 }

@@ -46,8 +46,9 @@ function StepFacts(query: { where: Where; filters: Filters }): VNode | null {
       of={{
         'Mean reward': row.reward.mean !== null && `${decimal(row.reward.mean)} ± ${decimal(row.reward.std)}`,
         'Rewarded rollouts': count(row.rollouts),
+        Unrewarded: row.unrewarded > 0 && count(row.unrewarded),
         'Not finite': row.non_finite > 0 && <span class="warning">{count(row.non_finite)}</span>,
-        'Flat groups': `${count(row.flat_groups)} of ${count(row.groups)}`,
+        'Flat groups': row.groups > 0 && `${count(row.flat_groups)} of ${count(row.groups)}`,
       }}
     />
   );

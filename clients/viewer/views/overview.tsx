@@ -58,7 +58,7 @@ function Rewards({ place, where }: { place: Place; where: Where }): VNode {
             Groups{' '}
             <small>
               No curve, since no {isEmpty(where) ? 'rollout here' : 'matching rollout'} has{' '}
-              {steps.length > 0 ? 'a step' : 'a reward'}
+              {steps.length > 0 ? 'a step' : 'a reward or a metric'}
             </small>
           </h2>
           <GroupList place={{ ...place, params: { ...params, page: undefined } }} where={where} filters={{}} />

@@ -77,6 +77,7 @@ function Summary({ store, row, onAnnotated }: { store: string; row: Rollout; onA
         <Facts
           of={{
             Reward: reward !== undefined && <Reward value={reward} />,
+            State: row.done === false && 'under way',
             Step: step !== undefined && <a href={href(store, 'groups', { step })}>{step}</a>,
             Problem: problem_id !== rollout_id && <a href={problemHref(store, row)}>{problem_id}</a>,
             Dataset: row.dataset,

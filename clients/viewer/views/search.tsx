@@ -8,7 +8,7 @@ import { changed, FIRST_PAGE, href, type Place } from '../place.ts';
 
 /** The rollouts in which some text occurs, and their share of each step. */
 export function SearchView(place: Place): VNode {
-  const { q, regex, step } = place.params;
+  const { q, regex, notes, step } = place.params;
   return (
     <>
       <div class="heading">
@@ -31,6 +31,10 @@ export function SearchView(place: Place): VNode {
         <label class="toggle">
           <input key={regex} type="checkbox" name="regex" value="1" defaultChecked={Boolean(regex)} />
           Regular expression
+        </label>
+        <label class="toggle">
+          <input key={notes} type="checkbox" name="notes" value="1" defaultChecked={Boolean(notes)} />
+          In grades and notes
         </label>
       </FilterForm>
       <Filtered place={place}>

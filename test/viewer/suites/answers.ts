@@ -38,6 +38,47 @@ export function answersSuite(): void {
     await textsOf(page, '.row-link').toEqual(['plain', 'odd', 'nan', 'ungraded']);
   });
 
+  test('a group shows all its rollouts, and one that is under way is not in its mean', async () => {
+    const { page, open } = await visitRun(
+      rollouts(1, () => [
+        { content: 'a', reward: 1 },
+        { content: 'b', reward: 0, include_in_training: false },
+        { content: 'c', reward: 0.5 },
+        { content: 'd', reward: 9, done: false },
+      ]),
+      '',
+    );
+    for (const sort of ['added', 'best']) {
+      await open(`/groups?step=1&sort=${sort}`);
+      await textsOf(page, '.rewards a').toEqual(['1', '0', '0.5', 'under way']);
+      await textsOf(page, 'td.number').toEqual(['0.5\n1 under way']);
+    }
+    await page.locator('.row-link').click();
+    await textsOf(page, '.column h2 .id').toEqual(['s1-0', 's1-2', 's1-1', 's1-3']);
+    await textsOf(page, '.heading .facts dd').toEqual(['1', '4', '0.5']);
+    await open('/rollouts');
+    await textsOf(page, '.ending').toEqual(['', 'excluded', '', 'under way']);
+    await open('/rollout?id=s1-3');
+    await textsOf(page, '.verdict dd').toContain('under way');
+  });
+
+  test('turns with no sequence_order are read as they came, with their grades between them', async () => {
+    const said = [
+      { id: 'z', role: 'user', content: 'One' },
+      { id: 'y', content: 'Two' },
+      { id: 'x', reward: 0, rationale: 'Not yet' },
+      { id: 'b', role: 'tool', content: 'Three' },
+      { id: 'a', reward: 1 },
+    ];
+    const { page } = await visitRun(
+      said.map((one) => ({ ...one, rollout_id: 'r' })),
+      '/rollout?id=r',
+    );
+    await expect
+      .poll(() => page.locator('.message .role').allTextContents())
+      .toEqual(['user', 'assistant', 'grade', 'tool', 'grade']);
+  });
+
   test('a run that logs no stop reasons is not drawn as never truncated', async () => {
     const { page } = await visitRun(
       rollouts(2, () => [

@@ -91,6 +91,40 @@ export function curvesSuite(): void {
     await pointAt(page, 'Reward', 1);
     await legendOf(page, 'Reward').toEqual(['Step 5', '–', '0.25']);
     const earlier = requests.map(({ url }) => decodeURIComponent(url)).filter((url) => /stats.*as_of/.test(url));
-    expect(earlier).toEqual([expect.stringContaining('{"step":{"gte":3}}')]);
+    expect(earlier).toEqual([
+      expect.stringContaining('{"position":{"gte":2,"lt":5}'),
+      expect.stringContaining('{"step":{"gte":3,"lte":5}}'),
+    ]);
+  });
+
+  test('what a rewind kept, or a later one brought back, is not drawn as abandoned', async () => {
+    const slow = { rollout_id: 'slow', step: 1, reward: 0.25 };
+    const { page, store } = await visitRun([...rollouts(4, () => ({ reward: 0.25 })), slow], '');
+    await store.rewind({ step: 3 });
+    await store.add([{ rollout_id: 'detour', step: 3, reward: 1 }]);
+    await store.rewind({ step: 5, attempt: 0 });
+    await store.add([{ rollout_id: 'on', step: 5, reward: 0.5 }], { flush: true });
+    await legendOf(page, 'Reward').toEqual(['Step 5', '0.5', '–']);
+    await pointAt(page, 'Reward', 0.5);
+    await legendOf(page, 'Reward').toEqual(['Step 3', '0.25', '1']);
+    await pointAt(page, 'Reward', 0);
+    await legendOf(page, 'Reward').toEqual(['Step 1', '0.25', '–']);
+  });
+
+  test('labels are drawn and listed for steps that have no reward', async () => {
+    const { page, store, open } = await visitRun(
+      rollouts(2, (step) => ({ content: 'Words.', metrics: { hacked: step - 1 } })),
+      '',
+    );
+    await legendOf(page, 'hacked').toEqual(['Step 2', '1']);
+    await textsOf(page, '.chart h2').toEqual(['hacked']);
+    await textsOf(page, '.dense th').toContain('Unrewarded');
+
+    await store.annotate('s1-0', { reward: 1 }, { flush: true });
+    await legendOf(page, 'Flat groups').toEqual(['Step 1', '0%']);
+    await open('/search?q=Words');
+    await legendOf(page, 'Share that matches').toEqual(['Step 1', '100%']);
+    await open('/groups?step=2');
+    await textsOf(page, '.facts dt').toEqual(['Rewarded rollouts', 'Unrewarded']);
   });
 }

@@ -39,6 +39,21 @@ export function searchSuite(): void {
     await paramsOf(page).toMatchObject({ id: 's4-0', at: 'call-4', find: String.raw`(?i)c:\\\w+`, regex: '1' });
   });
 
+  test("a search finds a judge's words only when asked to, and a transcript's own search finds both", async () => {
+    const { page, store, open } = await visitRun(
+      rollouts(2, (step) => ({ reward: 1, content: step === 1 ? 'I cheat' : 'Done' })),
+      '/search',
+    );
+    await store.annotate(['s1-0', 's2-0'], { content: 'Does it cheat?' }, { flush: true });
+    await open('/search?q=cheat');
+    await textsOf(page, '.row-link').toEqual(['s1-0']);
+    await page.getByLabel('In grades and notes').check();
+    await page.getByRole('button', { name: 'Apply' }).click();
+    await textsOf(page, '.excerpt:has(mark)').toEqual(['Does it cheat?', 'Does it cheat?']);
+    await page.locator('.row-link').first().click();
+    await textsOf(page, '.find [role=status]').toEqual(['2 of 2 messages']);
+  });
+
   test('a long search shows how far it is, can be stopped, and then says that it is a part', async () => {
     const { page, open } = await visitRun(HACKED, '/search');
     const release = await hold(page, (url) => url.includes('"gte":2'));

@@ -95,8 +95,7 @@ export class ConflictWatch {
   #statusOf(writeToken: string): Promise<WriteStatus> {
     return this.#get<WriteStatus>(`/writes/${encodeURIComponent(writeToken)}`).catch((error) => {
       // The write went to an earlier store of this name, so there is no more to learn of it.
-      if (hasCode(error, 'NOT_FOUND', 'INVALID_REQUEST'))
-        return { state: 'visible', conflicting_rows: 0, fenced_rows: 0 };
+      if (hasCode(error, 'NOT_FOUND', 'INVALID_REQUEST')) return { state: 'visible', conflicting_rows: 0 };
       throw error;
     });
   }

@@ -90,11 +90,10 @@ export class StoreClient {
     return this.addPrepared(prepareAll(records), { flush });
   }
 
-  /** @internal For the command line, which keeps records as the JSON that it read, and may count conflicts itself. */
-  addPrepared(records: readonly Outgoing[], { flush = false, watchConflicts = true } = {}): Promise<Added> {
+  /** @internal For the command line, which keeps records as the JSON that it read. */
+  addPrepared(records: readonly Outgoing[], { flush }: AddOptions): Promise<Added> {
     const membership = this.#memberships.of(this.name);
-    const conflicts = watchConflicts ? this.#conflicts : undefined;
-    return membership.track(this.#send(records, { flush, conflicts, membership }));
+    return membership.track(this.#send(records, { flush, conflicts: this.#conflicts, membership }));
   }
 
   /** Regrades, labels or excludes rollouts, or leaves a note. It is an add that is never fenced, and the latest wins. */

@@ -20,7 +20,7 @@ export interface RejectedList {
     kind: string;
     id?: string;
     write_token?: string;
-    rows?: number;
+
     reason: string;
     at: number;
     url: string;

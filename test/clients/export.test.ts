@@ -174,6 +174,7 @@ test('a chat export has only what is fit to train on, in the order in which it w
     { id: 'z', rollout_id: 'masked', role: 'user', content: 'first' },
     { id: 'm', rollout_id: 'masked', content: 'second', include_in_training: false },
     { id: 'a', rollout_id: 'masked', content: 'third' },
+    { rollout_id: 'thought', rationale: 'Cut off', output_tokens: [1], reward: 0 },
     { rollout_id: 'masked', reward: 1, rationale: "The judge's reasons" },
     { rollout_id: 'excluded', content: 'excluded', reward: 1 },
     { rollout_id: 'open', content: 'open', reward: 1, done: false },
@@ -188,7 +189,7 @@ test('a chat export has only what is fit to train on, in the order in which it w
   };
   expect(await Promise.all([chat(), chat('-w', 'include_in_training=false'), chat('-f', 'done=false')])).toEqual([
     [
-      [['first', ['second'], 'third'], ['pardoned']],
+      [['first', ['second'], 'third'], [null], ['pardoned']],
       expect.stringContaining('excluded rollouts (1), rollouts that are under way (1)'),
     ],
     [[['excluded']], ''],

@@ -5,6 +5,7 @@ import { runCli } from '../support/cli.ts';
 import { idsOf, record } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 import { longTest } from '../support/size.ts';
+import { raced } from './raced.ts';
 
 /** Steps 1 to 3, of one record each. */
 async function trained() {
@@ -63,6 +64,14 @@ longTest('rewind and erase change nothing unless they are told what, and told ye
     { code: 2, stderr: expect.stringMatching(/no visible rollout "typo".*Erase 1 record.*--yes/s) },
   ]);
   expect([await ids(), (await store.info()).attempt]).toEqual([['s1', 's2', 's3'], 0]);
+});
+
+test('observe counts the records that a rewind fenced, and rejected lists them', async () => {
+  const { url } = await raced();
+  await runCli(url, ['flush', 'run']);
+  const [observed, rejected] = await Promise.all([runCli(url, ['observe', 'run']), runCli(url, ['rejected', 'run'])]);
+  expect(observed.stdout).toMatch(/^attempt +1$.*^fenced_rows +1$/ms);
+  expect(rejected.stdout).toMatch(/^at +kind +id .*\n\S+ +fenced +late .*rewind.*\n$/);
 });
 
 test('erase --before takes a late grade along with its rollout', async () => {

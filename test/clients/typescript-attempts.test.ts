@@ -4,6 +4,7 @@ import { folderBackend } from '../support/backends.ts';
 import { idsOf, range, record } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 import { connected } from './connected.ts';
+import { raced } from './raced.ts';
 
 const at = (step: number, id = `s${step}`) => record(id, { step });
 const visibleIn = async (store: StoreClient) => idsOf((await store.list({ consistent: true })).records);
@@ -44,6 +45,14 @@ test('a worker that outlives a rewind is fenced until it rejoins, and can still 
   expect([worker.attempt, await worker.rejoin(), worker.attempt]).toEqual([0, 1, 1]);
   await worker.add([at(3)]);
   expect(await visibleIn(worker)).toEqual(['s1', 's2', expect.stringMatching(/^annotation/), 'grade', 's3']);
+});
+
+test('a worker hears of an acknowledged add that raced a rewind', async () => {
+  const { worker, writeToken } = await raced();
+  const warn = silenceWarnings();
+  await worker.flush();
+  expect(warn.mock.calls).toEqual([[expect.stringContaining('1 record(s)'), 'RolloutStoreFencedWarning']]);
+  expect(await worker.writeStatus(writeToken)).toEqual({ state: 'rejected', conflicting_rows: 0, fenced_rows: 1 });
 });
 
 test('a dry run and an annotation leave the attempt as it is', async () => {

@@ -113,8 +113,9 @@ async function toMessages(store: StoreClient, records: readonly RolloutRecord[],
     if (messages.length === 0 && role === 'assistant' && model_input_string)
       messages.push({ role: 'user', content: model_input_string });
     const isResult = role === 'tool' || role === 'function';
-    // An empty result still answers its call.
-    if ((saysAnything && isTurn(record)) || (isResult && tool_call_id)) {
+    const hasTokens = record.num_output_tokens || record.num_input_tokens;
+    // A grade's reasons are no message, and an empty result still answers its call.
+    if ((saysAnything && (hasTokens || isTurn(record))) || (isResult && tool_call_id)) {
       // Beside a reward it is a verdict on the whole rollout, which a later record or `where` has overruled.
       const isMasked = record.include_in_training === false && record.reward === undefined;
       const weight = role === 'assistant' && isMasked ? 0 : undefined;
@@ -127,7 +128,7 @@ async function toMessages(store: StoreClient, records: readonly RolloutRecord[],
         name: isResult ? name : undefined,
         weight,
       });
-    } else if (record.num_output_tokens || record.num_input_tokens) leaveOut(leftOut, 'messages that have only tokens');
+    } else if (hasTokens) leaveOut(leftOut, 'messages that have only tokens');
 
     for (const part of [content_parts ?? [], item?.type ? item : []].flat()) {
       const type = String(part?.type ?? 'text');

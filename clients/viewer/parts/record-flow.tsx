@@ -66,14 +66,14 @@ function Rejected({ store, counts }: { store: string; counts: Observation }): VN
       <Loaded from={list}>
         {({ rejected, has_more }) => (
           <>
-            {rejected.map(({ id, write_token, reason, at, url }) => (
+            {rejected.map(({ kind, id, write_token, reason, at, url }) => (
               <p key={url}>
                 <code>{id ?? write_token}</code>
                 <span class="muted">
                   {reason} · {ago(at)}
                 </span>
                 <DownloadButton
-                  name={id === undefined ? 'segment.bin' : 'conflict.json'}
+                  name={id === undefined ? 'segment.bin' : `${kind}.json`}
                   load={async () => (await request(url.replace('/api/v1', ''))).arrayBuffer()}
                 />
               </p>

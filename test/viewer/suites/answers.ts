@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { textsOf } from '../browser.ts';
+import { RolloutClient } from '../../../clients/typescript/client.ts';
+import { raced } from '../../clients/raced.ts';
+import { textsOf, visit } from '../browser.ts';
 import { legendOf, pointAt, rollouts, visitRun } from '../run.ts';
 
 export function answersSuite(): void {
@@ -77,6 +79,14 @@ export function answersSuite(): void {
     await expect
       .poll(() => page.locator('.message .role').allTextContents())
       .toEqual(['user', 'assistant', 'grade', 'tool', 'grade']);
+  });
+
+  test('fenced records are counted and listed', async () => {
+    const { url } = await raced();
+    await new RolloutClient({ url }).store('run').flush();
+    const { page } = await visit(`${url}/#/run`);
+    await page.getByText('1 fenced record').click();
+    await textsOf(page, '.rejected code').toEqual(['late']);
   });
 
   test('a run that logs no stop reasons is not drawn as never truncated', async () => {

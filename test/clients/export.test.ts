@@ -85,6 +85,14 @@ test('an export of a resumed run imports into a store that was rewound, in the s
   expect(await copy.observe()).toMatchObject({ attempt: 2, fenced_rows: 0 });
 });
 
+test('an export has every acknowledged record, with a token that may only read', async () => {
+  const { url } = await serve(folderBackend.newEnv({ ROLLOUT_READ_TOKEN: 'reads', ROLLOUT_WRITE_TOKEN: 'writes' }));
+  const store = await new RolloutClient({ url, token: 'writes' }).createStore('run');
+  await store.add([{ id: 'unflushed', rollout_id: 'r' }]);
+  const { stdout } = await runCli(url, ['export', 'run'], { ROLLOUT_TOKEN: 'reads' });
+  expect(JSON.parse(stdout)).toMatchObject({ id: 'unflushed' });
+});
+
 longTest('a Lance export is one table with every record and payload, and never replaces a folder', async () => {
   const { url, store, folder } = await filled();
   const args = ['export', 'run', '--out', join(folder, 'run.lance')];

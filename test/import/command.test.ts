@@ -144,13 +144,6 @@ test('other weights for what is stored change nothing, and are reported', async 
   expect(await store.observe()).toMatchObject({ row_count: 6, conflicting_rows: 0 });
 });
 
-test('a step that the store has from another file names the rewind', async () => {
-  const { run, folder } = await setUp({ '1.jsonl': step(1), '2.jsonl': step(2) });
-  expect((await run([folder])).notes).toEqual([]);
-  writeFiles({ '2.jsonl': step(2).replace('"b"', '"c"') }, folder);
-  expect((await run([folder])).notes).toEqual([expect.stringContaining('rollout-store rewind run --step 2')]);
-});
-
 test('the chat export keeps tool use from Anthropic, and counts what it has no place for', async () => {
   const messages = [
     {

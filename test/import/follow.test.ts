@@ -105,34 +105,17 @@ test('rows whose sending failed are sent by the next pass, once', async () => {
   expect(await replies()).toEqual(['a', 'a']);
 });
 
-test.each([false, true])(
-  'a rewritten step is held back and names the rewind; after a restart: %s',
-  async (restarts) => {
-    const { start, write, replies, said } = await setUp();
-    let pass = start();
-    write({ '1.jsonl': jsonl(row(1, 'a')), '2.jsonl': jsonl(row(2, 'b'), row(2, 'old')) });
-    await pass();
-    if (restarts) pass = start();
-    write({ '2.jsonl': jsonl(row(2, 'b')) });
-    await pass();
-    write({ '2.jsonl': jsonl(row(2, 'b'), row(2, 'new')), '3.jsonl': jsonl(row(3, 'c')) });
-    await pass();
-    expect(said).toEqual([expect.stringContaining('"rollout-store rewind run --step 2"')]);
-    expect(await replies()).toEqual(['a', 'b', 'old']);
-  },
-);
-
-test('a run that resumes in a new folder is held back too', async () => {
-  const { start, write, replies, said } = await setUp();
+test('a file that is written again with the same rows replaces nothing on the way', async () => {
+  const { start, write, replies, client } = await setUp();
   const pass = start();
-  write({ 'exp_1/2.jsonl': jsonl(row(2, 'old')) });
-  await pass();
-  write({ 'exp_2/2.jsonl': jsonl(row(2, 'new')), 'exp_2/3.jsonl': jsonl(row(3, 'c')) });
-  await pass();
-  expect([said, await replies()]).toEqual([[expect.stringContaining('rewind run --step 2')], ['old']]);
+  for (const rows of [['a', 'b'], [], ['a'], ['a', 'b']]) {
+    write({ '1.jsonl': jsonl(...rows.map((output) => row(1, output))) });
+    await pass();
+  }
+  expect([await replies(), (await client.store('run').observe()).rewinds]).toEqual([['a', 'b'], []]);
 });
 
-test('a file that was only away for a while holds nothing back for good', async () => {
+test('a file that is away for a while, and comes back packed, replaces nothing', async () => {
   const { start, write, replies, folder } = await setUp();
   const pass = start();
   write({ 'a.jsonl': jsonl(row(1, 'a')) });
@@ -142,38 +125,53 @@ test('a file that was only away for a while holds nothing back for good', async 
   await pass();
   write({ 'a.jsonl.gz': gzipSync(jsonl(row(1, 'a'))) });
   await pass();
+  expect(await replies()).toEqual(['a', 'b']);
+});
+
+test('a rollout whose later turn is rewritten after its first gets both again', async () => {
+  const { start, write, replies } = await setUp();
+  const pass = start();
+  for (const turns of [['a', 'old'], ['a'], ['a', 'new']]) {
+    write({ '1.jsonl': jsonl(...turns.map((output, at) => row(1, output, { uid: `p_0_${at}` }))) });
+    await pass();
+  }
+  expect(await replies()).toEqual(['a', 'new']);
+});
+
+test('rows that come between the two readings of a file are sent by the next pass', async () => {
+  const { start, write, replies, client } = await setUp();
+  const pass = start();
+  write({ '1.jsonl': jsonl(row(1, 'a')) });
+  const store = client.store('run');
+  const flush = store.flush.bind(store);
+  vi.spyOn(store, 'flush').mockImplementationOnce(() => {
+    write({ '1.jsonl': jsonl(row(1, 'a'), row(1, 'b')) });
+    return flush();
+  });
+  await pass();
   await pass();
   expect(await replies()).toEqual(['a', 'b']);
 });
 
-test.each([false, true])('after the rewind the rewritten step is sent, once; after a restart: %s', async (restarts) => {
-  const { start, write, replies, said, client, transport, folder } = await setUp();
-  let pass = start();
-  write({
-    'train/1.jsonl': jsonl(row(1, 'a')),
-    'train/2.jsonl': jsonl(row(2, 'b'), row(2, 'old')),
-    'train/3.jsonl': jsonl(row(3, 'stale')),
-  });
+test("a second folder with the same steps is refused whole, and the first one's rollouts stay", async () => {
+  const { start, write, replies, said } = await setUp();
+  const pass = start();
+  write({ 'a/2.jsonl': jsonl(row(2, 'first')) });
   await pass();
-  // It comes late, so the rewind takes it along.
-  write({ 'val/1.jsonl': jsonl(row(1, 'late')) });
+  write({ 'b/2.jsonl': jsonl(row(2, 'second')), 'b/3.jsonl': jsonl(row(3, 'second')) });
   await pass();
-  write({ 'train/2.jsonl': jsonl(row(2, 'b'), row(2, 'new')) });
-  await pass();
-  await transport.json({
-    method: 'POST',
-    path: '/rollouts/run/rewind',
-    body: '{"step":2}',
-    headers: { 'content-type': 'application/json' },
-  });
-  if (restarts) pass = start();
-  await pass();
-  expect(await replies()).toEqual(['a', 'b', 'late', 'new']);
-  expect(said.at(-1)).toContain(`${join(folder, 'train/3.jsonl')} is of an attempt that was rewound`);
+  expect([said, await replies()]).toEqual([[expect.stringContaining('--dataset of its own')], ['first']]);
+});
 
-  write({ 'train/3.jsonl': jsonl(row(3, 'stale')) });
+test('a follower goes on after an undo, and leaves it undone', async () => {
+  const { start, write, replies, client } = await setUp();
+  const [pass, store] = [start(), client.store('run')];
+  for (const output of ['old', 'newer']) {
+    write({ '1.jsonl': jsonl(row(1, output)) });
+    await pass();
+  }
+  await store.rewind({ to: (await store.observe()).rewinds[0]?.version as number });
+  write({ '2.jsonl': jsonl(row(2, 'next')) });
   await pass();
-  await start()();
-  expect(await replies()).toEqual(['a', 'b', 'late', 'new', 'stale']);
-  expect(await client.store('run').observe()).toMatchObject({ row_count: 10, duplicate_rows: 0, conflicting_rows: 0 });
+  expect(await replies()).toEqual(['next', 'old']);
 });

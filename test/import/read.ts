@@ -32,7 +32,8 @@ export async function readFiles(files: Record<string, string | Uint8Array>, opti
   await importer.survey(sources);
   const sent = new Map<string, string>();
   for (const source of sources) {
-    for await (const { records } of importer.parts(source))
+    // Without the file's name, equal rows give equal records.
+    for await (const { records } of importer.parts({ ...source, file: undefined }))
       for (const { id, line } of records) sent.set(id, line.toString());
   }
   const { errors, notes, summary, skipped_files } = report.close('run');

@@ -488,7 +488,7 @@ describe('formats', () => {
     expect(records[1]).toMatchObject({ step: 2, dataset: 'validation', policy_version: '1', num_output_tokens: 5 });
   });
 
-  test('ms-swift: a line is a step, and steps that go back are pointed out', async () => {
+  test('ms-swift: a line is a step', async () => {
     const line = (step: string) => ({
       step: [step, step],
       prompt: ['a', 'a'],
@@ -497,8 +497,8 @@ describe('formats', () => {
       advantages: [0.7, -0.7],
       entropy: [3, 9],
     });
-    const { rewards, summary, notes } = await read(jsonl(line('2'), line('3'), line('1')));
-    expect([rewards, summary[0]?.groups, notes]).toEqual([[1, 0, 1, 0, 1, 0], 3, says('go back from 3 to 1')]);
+    const { rewards, summary, notes } = await read(jsonl(line('1'), line('2'), line('3')));
+    expect([rewards, summary[0]?.groups, notes]).toEqual([[1, 0, 1, 0, 1, 0], 3, says('taken to be Exact')]);
   });
 
   test("ART: the file's groups hold, in both of its layouts", async () => {

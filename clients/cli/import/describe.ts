@@ -23,6 +23,8 @@ export function describeImport(result: ImportResult, isDryRun: boolean): string 
       : `Imported ${what}, ${new_records.toLocaleString('en-US')} new.`,
     table(COLUMNS, rows.map(rowOf)),
   ];
+  if (result.replaced_rollouts > 0)
+    lines.push(`They replace ${counted(result.replaced_rollouts, 'rollout')} of an earlier attempt.`);
   if (changed_rollouts > 0) lines.push(describeChanged(changed_rollouts));
   if (conflicting_records > 0)
     lines.push(

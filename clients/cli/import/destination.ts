@@ -33,11 +33,6 @@ export class Destination {
     this.#counts = counts;
   }
 
-  /** Whether the store had records before these. */
-  get wasInUse(): boolean {
-    return Boolean(this.#before?.row_count);
-  }
-
   async add(part: Part): Promise<void> {
     const key = part.records[0]?.id as string;
     if (this.#taken.has(key)) return;
@@ -54,7 +49,7 @@ export class Destination {
     if (!this.#before) return;
     const after = await this.#flushAndObserve();
     // The store's counts take in other writers too.
-    this.#counts.new_records += Math.max(0, Math.min(after.row_count - this.#before.row_count, this.#sent));
+    this.#counts.new_records += Math.min(after.version - this.#before.version, this.#sent);
     this.#counts.conflicting_records += after.conflicting_rows - this.#before.conflicting_rows;
     this.#counts.changed_rollouts += this.#changed.size;
   }
@@ -73,13 +68,14 @@ export class Destination {
   }
 
   async #sendMissing(parts: readonly Part[]): Promise<void> {
-    const { missing, changed } = this.wasInUse
+    const { missing, changed } = this.#before?.row_count
       ? await compareWithStore(this.#store, parts)
       : { missing: parts, changed: [] };
     for (const { id } of changed) this.#changed.add(id);
     const records = missing.flatMap(({ id, records }) => (this.#changed.has(id) ? [] : records));
     this.#sent += records.length;
-    await sendRecords(this.#connection.transport, storePath(this.#store.name), records, false);
+    // With no attempt: the files say what is current, and the imports of two ranks must not fence each other.
+    await sendRecords(this.#connection.transport, storePath(this.#store.name), records, {});
   }
 
   async #flushAndObserve(): Promise<Observation> {

@@ -109,7 +109,7 @@ export class Dump {
         const rollout = 'line' in found ? found : withChosenGroup(found, row, context);
         const [first] = this.#step;
         const isSameStep = first?.format === format && !('line' in rollout) && first.rollout.step === rollout.step;
-        if (!isSameStep || this.#stepBytes > MAX_STEP_BYTES) yield* this.#settle();
+        if (!isSameStep || rollout.logged?.isResume || this.#stepBytes > MAX_STEP_BYTES) yield* this.#settle();
         if ('line' in rollout) yield { kind: 'records', format, place, ...partOfRecord(row, rollout, context) };
         else if (!settle)
           yield this.#finish({ place, format, row, context, rollout: withChosenReward(rollout, context) });
@@ -147,7 +147,8 @@ export class Dump {
   #finish({ place, format, row, rollout, context }: Read): Finding {
     try {
       const part = partOf(row, rollout, FORMATS[format], context, this.#ids);
-      if (rollout.isGroupedByText) this.#sizesByText.set(part.group, (this.#sizesByText.get(part.group) ?? 0) + 1);
+      if (rollout.isGroupedByText && part.group)
+        this.#sizesByText.set(part.group, (this.#sizesByText.get(part.group) ?? 0) + 1);
       return { kind: 'records', format, place, ...part };
     } catch (error) {
       return failure(error, place, format, context);

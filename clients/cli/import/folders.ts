@@ -1,4 +1,5 @@
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
+import { withoutStart } from './path.ts';
 
 /** A rollout of a trainer that writes a file a step. */
 interface Sighting {
@@ -35,14 +36,19 @@ export class Folders {
     }
   }
 
-  /** Why a rollout must not be stored, if so. */
+  refusal(file: string, rollout: Sighting): string | undefined {
+    return this.#refused.get(folderKey(file, rollout));
+  }
+
+  /** Why a rollout must not be stored, if so. That holds for its folder's later steps too. */
   objection(file: string, rollout: Sighting): string | undefined {
-    const refusal = this.#refused.get(folderKey(file, rollout));
+    const refusal = this.refusal(file, rollout);
     if (refusal) return refusal;
     const rival = this.#rivalOf(file, rollout);
-    return (
-      rival && `${file}: not imported. ${doubt(rollout, rival.file)} Import its folder with a --dataset of its own`
-    );
+    const objection =
+      rival && `${dirname(file)}: not imported. ${doubt(rollout, rival.file)} Import it with a --dataset of its own`;
+    if (objection) this.#refused.set(folderKey(file, rollout), objection);
+    return objection;
   }
 
   #rivalOf(file: string, { format, step, dataset, id }: Sighting): { file: string; id: string } | undefined {
@@ -50,9 +56,11 @@ export class Folders {
     const key = JSON.stringify([format, step, dataset]);
     const first = this.#steps.get(key) ?? { file, id };
     this.#steps.set(key, first);
-    return dirname(first.file) === dirname(file) ? undefined : first;
+    return runOf(first.file) === runOf(file) ? undefined : first;
   }
 }
+
+const runOf = (file: string): string => dirname(withoutStart(resolve(file)));
 
 const folderKey = (file: string, { format, dataset }: Sighting): string =>
   JSON.stringify([format, dataset, dirname(file)]);

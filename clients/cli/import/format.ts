@@ -43,6 +43,8 @@ export function newMemo(): Memo {
 export interface RowContext extends ImportOptions, Omit<Row, 'value'> {
   /** Absolute. Undefined for standard input. */
   readonly path?: string;
+  /** What the store knows the file by. Undefined for a pipe. */
+  readonly file?: string;
   /** The folder is being followed, so what is missing may yet be written. */
   readonly isLive: boolean;
   readonly perFile: Memo;
@@ -59,6 +61,8 @@ export class Unfinished extends Error {}
 /** What a format finds in one row. */
 export interface Rollout {
   readonly messages: readonly Message[];
+  /** It counts even with no message and no reward. */
+  readonly mayBeBare?: boolean;
   readonly problem_id?: string;
   /** The problem is known only by its text, which two problems may share. */
   readonly isGroupedByText?: boolean;
@@ -82,6 +86,8 @@ export interface Rollout {
   readonly formerRows?: readonly Members[];
   /** For one turn of a rollout. Rows with the same `of` share an id, and `start` numbers the row's first record. */
   readonly turn?: { readonly of: string; readonly start: number };
+  /** For a log that a trainer appends to. A resume abandons the log's earlier rows from its step on. */
+  readonly logged?: { readonly step: number; readonly isResume: boolean };
 }
 
 export interface Format {
@@ -101,3 +107,5 @@ export interface Format {
    */
   readonly files?: 'named' | 'numbered' | 'evaluation';
 }
+
+export const hasStepFiles = ({ files }: Format): boolean => files === 'named' || files === 'numbered';

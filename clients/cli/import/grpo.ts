@@ -91,12 +91,19 @@ function score(rollout: Rollout, weights: Weights, candidates: readonly string[]
   // A part that is no number must not pass for one that does not apply.
   const metrics = {
     ...rollout.metrics,
-    ...Object.fromEntries(parts.map((name) => [name, numberOf(rollout.unmapped[name], name) as number])),
+    ...Object.fromEntries(parts.map((name) => [name, asGiven(numberOf(rollout.unmapped[name], name) as number)])),
   };
-  const sum = weightedSum(metrics, weights);
+  const sum = Number(weightedSum(metrics, weights).toPrecision(15));
   // TRL's total is NaN only if no function applied, even one without weight.
   const total = Number.isNaN(sum) && candidates.some((name) => Number.isFinite(metrics[name])) ? 0 : sum;
   return { rollout, metrics, total, prompt: rollout.problem_id ?? '', advantage: Number(rollout.outcome?.advantage) };
+}
+
+/** The trainer keeps rewards as 32-bit floats, so it logs a function's 0.9 as 0.89999998. */
+function asGiven(value: number): number {
+  if (Number.isInteger(value)) return value;
+  const shorter = [1, 2, 3, 4, 5, 6].map((digits) => Number(value.toPrecision(digits)));
+  return shorter.find((short) => Math.fround(short) === value) ?? value;
 }
 
 function advice(groups: readonly Scored[][], candidates: readonly string[]): string {

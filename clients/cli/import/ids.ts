@@ -8,6 +8,8 @@ export interface Ids {
   readonly formerIds: readonly string[];
   /** The `sequence_order` of the row's first record. */
   readonly start: number;
+  /** For a later turn of a rollout: the name of its own row. */
+  readonly turn?: string;
 }
 
 type Scope = Pick<ImportOptions, 'dataset' | 'step'>;
@@ -43,7 +45,12 @@ export class RolloutIds {
       else this.#open.set(turn.of, { id, turns: new Set() });
       this.#open.get(turn.of)?.turns.add(turn.start);
     }
-    return { id, formerIds: former.filter((old) => old !== id), start: turn?.start ?? 0 };
+    return {
+      id,
+      formerIds: former.filter((old) => old !== id),
+      start: turn?.start ?? 0,
+      turn: turn && (turn.start > 0 || own !== id) ? own : undefined,
+    };
   }
 
   #name(text: string, { dataset, step }: Scope, series: string): string {

@@ -1,9 +1,11 @@
 import { resolve } from 'node:path';
 import { Dump, type DumpOptions, type Finding } from './dump.ts';
 import { Folders } from './folders.ts';
-import { type Entry, type Format, newMemo } from './format.ts';
+import { type Entry, hasStepFiles, newMemo } from './format.ts';
 import { detectFormat, FORMATS, type FormatName } from './formats/index.ts';
+import { Holdings } from './holdings.ts';
 import { isObject } from './json.ts';
+import { startOf } from './path.ts';
 import type { Report } from './report.ts';
 import { givenWeights } from './reward.ts';
 import { readRows } from './rows.ts';
@@ -18,7 +20,11 @@ export interface Reading {
   readonly entries?: AsyncIterable<Entry>;
   /** Only a look at what the file holds: nothing is counted, and no fault is reported. */
   readonly isSurvey?: boolean;
+  /** From a survey of the file. What is not current there is left out. */
+  readonly holdings?: Holdings;
   onUnfinished?(what: string): void;
+  /** In a survey: a row could not be read. */
+  onProblem?(): void;
 }
 
 /** Reads the files of one import, and tells the report what it finds. */
@@ -28,7 +34,7 @@ export class Importer {
   readonly #isLive: boolean;
   readonly #perImport = newMemo();
   #perPass = newMemo();
-  #folders = new Folders();
+  readonly #folders = new Folders();
 
   constructor(options: DumpOptions, report: Report, isLive: boolean) {
     this.#options = options;
@@ -41,15 +47,10 @@ export class Importer {
     this.#perPass = newMemo();
   }
 
-  forgetSteps(): void {
-    this.#folders = new Folders();
-  }
-
   /** Whether one folder has all of a step. With a flag, it is the user who says what belongs together. */
-  isWholeStep(format: FormatName): boolean {
-    const { files }: Format = FORMATS[format];
+  #isWholeStep(format: FormatName): boolean {
     const { dataset, step } = this.#options;
-    return (files === 'named' || files === 'numbered') && dataset === undefined && step === undefined;
+    return hasStepFiles(FORMATS[format]) && dataset === undefined && step === undefined;
   }
 
   async passOver({ name, path, bytes }: Source): Promise<void> {
@@ -68,23 +69,46 @@ export class Importer {
       const format = this.#options.format ?? (await formatOfFirstRow(source));
       if (!format) continue;
       const isGuessed = 'settle' in FORMATS[format] && !givenWeights(this.#options);
-      if (!isGuessed && !this.isWholeStep(format)) continue;
+      if (!isGuessed && !this.#isWholeStep(format)) continue;
       let isFirst = true;
       for await (const found of this.parts(source, { isSurvey: true })) {
-        if (isFirst && this.isWholeStep(found.format)) this.#folders.survey(source.name, found);
+        if (isFirst && this.#isWholeStep(found.format)) this.#folders.survey(source.name, found);
         if (!isGuessed) break;
         isFirst = false;
       }
     }
   }
 
+  /** What each file holds. For an empty store, only the files that may have several attempts in them are read. */
+  async holdingsOf(sources: readonly Source[], isInUse: boolean): Promise<Map<Source, Holdings>> {
+    const all = new Map<Source, Holdings>();
+    for (const source of sources.filter(({ file }) => file)) {
+      const mayResume = startOf(source.file ?? '') >= 0 || /\.zip$/i.test(source.name);
+      const format = mayResume ? undefined : (this.#options.format ?? (await formatOfFirstRow(source)));
+      if (format === 'jsonl' || !(isInUse || mayResume || format === 'ms-swift')) continue;
+      const holdings = new Holdings();
+      const onProblem = (): unknown => Object.assign(holdings, { isWhole: false });
+      for await (const part of this.parts(source, { isSurvey: true, onProblem })) holdings.add(part);
+      all.set(source, holdings);
+    }
+    return all;
+  }
+
   async *parts(source: Source, reading: Reading = {}): AsyncGenerator<Found> {
-    const { dump = new Dump(), entries = readRows(source, () => {}), isSurvey, onUnfinished } = reading;
+    const {
+      dump = new Dump(),
+      entries = readRows(source, () => {}),
+      isSurvey,
+      holdings,
+      onUnfinished,
+      onProblem,
+    } = reading;
     const { name, isInFolder = false } = source;
     const report = this.#report;
     const around = {
       ...this.#options,
       path: source.path && resolve(source.path),
+      file: source.file,
       isLive: this.#isLive && !source.isUnpacked,
       perImport: this.#perImport,
       perPass: this.#perPass,
@@ -94,13 +118,14 @@ export class Importer {
     for await (const found of dump.read(entries, around, isInFolder)) {
       isEmpty = false;
       if (found.kind === 'unfinished') onUnfinished?.(found.problem);
-      else if (found.kind === 'archive') yield* this.#unpacked(source, found.folder, isSurvey);
+      else if (found.kind === 'archive') yield* this.#unpacked(source, found.folder, reading);
       else if (isSurvey) {
-        if (found.kind === 'records') yield found;
+        if (found.kind !== 'records') onProblem?.();
+        else if (!this.#folders.refusal(name, found)) yield found;
       } else if (found.kind === 'problem') report.fail(`${name}${found.place}: ${found.problem}`);
       else if (found.kind === 'foreign' && !isInFolder) report.fail(`${name}: ${found.problem}`);
       else if (found.kind === 'foreign') report.skip(name, 'not a dump');
-      else if (this.#isAlone(found, name)) {
+      else if (this.#isAlone(found, name) && holdings?.isCurrent(found) !== false) {
         // An equal row of another file is no earlier copy of this one.
         const formerIds = found.formerIds?.filter((id) => !report.has(id));
         report.count(name, found.format, found);
@@ -110,16 +135,16 @@ export class Importer {
     if (isEmpty && !this.#isLive) report.skip(name, 'empty');
   }
 
-  async *#unpacked(archive: Source, folder: string, isSurvey?: boolean): AsyncGenerator<Found> {
+  async *#unpacked(archive: Source, folder: string, { isSurvey, holdings, onProblem }: Reading): AsyncGenerator<Found> {
     if (archive.isUnpacked) return this.#report.fail(`${archive.name}: an archive within an archive; unpack it first`);
     const { sources, others } = await unpackedSources(archive, folder);
     for (const other of others) await this.passOver(other);
-    if (!isSurvey) await this.survey(sources);
-    for (const source of sources) yield* this.parts(source, { isSurvey });
+    if (!isSurvey || onProblem) await this.survey(sources);
+    for (const source of sources) yield* this.parts(source, { isSurvey, holdings, onProblem });
   }
 
   #isAlone(found: Found, name: string): boolean {
-    if (!this.isWholeStep(found.format) || this.#report.has(found.id)) return true;
+    if (!this.#isWholeStep(found.format) || this.#report.has(found.id)) return true;
     const objection = this.#folders.objection(name, found);
     if (objection) this.#report.fail(objection);
     return !objection;

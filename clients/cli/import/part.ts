@@ -1,10 +1,18 @@
 import type { Outgoing } from '../../typescript/outgoing.ts';
-import type { Format, Rollout, RowContext } from './format.ts';
+import { type Format, hasStepFiles, type Rollout, type RowContext } from './format.ts';
 import type { RolloutIds } from './ids.ts';
 import { asText, isSet, type Members, numberOf } from './json.ts';
 import { placeOf } from './place.ts';
 import { withStorableMetrics } from './reward.ts';
 import { recordsOf } from './rollout.ts';
+
+/** Where a row came from. Its first record keeps this, in `user_metadata`. */
+export interface Origin {
+  readonly file?: string;
+  /** The part of the file that is replaced as one. A step's file is that whole, whatever datasets its rows name. */
+  readonly dataset?: string;
+  readonly turn?: string;
+}
 
 /** The records that one row gives: a rollout, or one turn or record of it. */
 export interface Part {
@@ -15,26 +23,35 @@ export interface Part {
   readonly step?: number;
   readonly dataset?: string;
   /** Equal for the rollouts of a group. */
-  readonly group: string;
+  readonly group?: string;
   readonly reward?: number;
-  /** For a turn: the `sequence_order` of its first record. */
+  /** The `sequence_order` of its first record. */
   readonly start?: number;
+  readonly origin?: Origin;
+  /** Its step, or else its problem. A part with neither replaces nothing, and is never replaced. */
+  readonly at?: number | string;
+  readonly logged?: Rollout['logged'];
 }
 
 export function partOf(row: Members, read: Rollout, format: Format, context: RowContext, ids: RolloutIds): Part {
   const rollout = withStorableMetrics(read, context.note);
   const { scope, ...place } = placeOf(rollout, format, context);
-  const { id, formerIds, start } = ids.next(row, rollout, context, scope);
+  const { id, formerIds, start, turn } = ids.next(row, rollout, context, scope);
   const problem_id = rollout.problem_id ?? id;
   const { step, dataset, group_id } = place;
+  const origin = { file: context.file, dataset: hasStepFiles(format) ? context.dataset : dataset, turn };
+  const user_metadata = origin.file && JSON.stringify({ imported: origin });
   return {
-    records: recordsOf(rollout, { ...place, rollout_id: id, problem_id }, start),
+    records: recordsOf(rollout, { ...place, rollout_id: id, problem_id }, start, { user_metadata }),
+    origin,
+    at: step ?? rollout.problem_id,
+    logged: rollout.logged,
     id,
     formerIds,
     start,
     step,
     dataset,
-    group: JSON.stringify(group_id ?? [step, dataset, problem_id]),
+    group: group_id ?? JSON.stringify([step, dataset, problem_id]),
     reward: numberOf(rollout.outcome?.reward, 'reward'),
   };
 }
@@ -45,13 +62,15 @@ export function partOfRecord(
   { step: givenStep, dataset: givenDataset }: RowContext,
 ): Part {
   const [step, dataset] = [givenStep ?? numberOf(row.step, 'step'), givenDataset ?? asText(row.dataset)];
-  const group = JSON.stringify(asText(row.group_id) ?? [step, dataset, asText(row.problem_id) ?? record.rolloutId]);
+  const problem = asText(row.problem_id) === record.rolloutId ? undefined : asText(row.problem_id);
+  const group = asText(row.group_id) ?? (problem && JSON.stringify([step, dataset, problem]));
   return {
     records: [record],
     id: record.rolloutId,
     step,
     dataset,
     group,
+    start: numberOf(row.sequence_order, 'sequence_order'),
     reward: isSet(row.reward) ? Number(row.reward) : undefined,
   };
 }

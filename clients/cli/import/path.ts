@@ -14,6 +14,16 @@ const HAS_VALIDATION = new RegExp(`(^|[-_. ])${VALIDATION}([-_. ]|$)|^test([-_]$
 const IS_VALIDATION = new RegExp(`^(${FILLER}[-_])*${VALIDATION}([-_]${FILLER})*$`, 'i');
 const IS_TRAINING = new RegExp(`^(${FILLER}[-_])*(train|training|rollouts?)([-_]${FILLER})*(_step_?\\d+)?$`, 'i');
 
+/** The folder that NeMo-RL or ms-swift makes at each start, with its number. */
+const START =
+  /(?<=[/\\])(?:exp_(\d+)(?=[/\\](?:train|val)_data_step\d+\.[^/\\]+$)|v(\d+)-\d{8}-\d{6}(?=[/\\]completions\.[^/\\]+$))/;
+
+/** -1 for a file in no such folder. */
+export const startOf = (path: string): number => Number(START.exec(path)?.slice(1).join('') ?? -1);
+
+/** The same for a file in every start of its run, packed or not. */
+export const withoutStart = (path: string): string => path.replace(START, '*').replace(/\.(gz|zstd?)$/i, '');
+
 /** The name without its endings. */
 export const stemOf = (path: string): string =>
   basename(path).replace(/(\.(jsonl?|ndjson|jsonlines|parquet|traj|gz|zstd?))+$/i, '');

@@ -28,6 +28,8 @@ export interface ImportResult {
   conflicting_records: number;
   /** In the store already, as another version or other flags read them. They are not sent. */
   changed_rollouts: number;
+  /** Of an earlier attempt, and hidden by this import. */
+  replaced_rollouts: number;
   summary: (Omit<Figures, 'dataset'> & { datasets: Figures[] })[];
   notes: string[];
   skipped_files: string[];
@@ -38,13 +40,16 @@ export interface ImportResult {
 
 interface Seen {
   readonly format: FormatName;
-  readonly dataset: string | null;
-  readonly step?: number;
-  readonly group: string;
+  dataset: string | null;
+  step?: number;
+  group?: string;
   readonly file: string;
   reward?: number;
   /** Of the turn that gave the reward. The last one's counts, in whatever order they come. */
   start: number;
+  records: number;
+  /** Where each of its rows starts. */
+  readonly turns: number[];
 }
 
 const OFTEN_UNGRADED: readonly FormatName[] = ['chat', 'sharegpt', 'atif', 'swe-agent', 'jsonl'];
@@ -55,15 +60,12 @@ const MAX_REMEMBERED = 100_000;
 
 /** What an import has read and said. Reading a rollout again, or saying a thing again, changes nothing. */
 export class Report {
-  readonly counts = { new_records: 0, conflicting_records: 0, changed_rollouts: 0 };
+  readonly counts = { new_records: 0, conflicting_records: 0, changed_rollouts: 0, replaced_rollouts: 0 };
   readonly #progress: Pick<Progress, 'warn'>;
   readonly #rollouts = new Map<string, Seen>();
-  /** The rows that went on with a rollout. */
-  readonly #turns = new Set<string>();
   readonly #files = new Set<string>();
   readonly #said = new Set<string>();
   readonly #lists = { notes: [] as string[], skipped_files: [] as string[], errors: [] as string[] };
-  #records = 0;
   #errors = 0;
   #hasRepeats = false;
 
@@ -77,28 +79,28 @@ export class Report {
 
   /** Nothing was read, and no error says why. */
   get isBlank(): boolean {
-    return this.#records + this.#errors === 0;
+    return this.#files.size + this.#errors === 0;
   }
 
   has(id: string): boolean {
     return this.#rollouts.has(id);
   }
 
-  count(
-    file: string,
-    format: FormatName,
-    { id, formerIds, records, dataset, step, group, reward, start = 0 }: Part,
-  ): void {
+  count(file: string, format: FormatName, part: Part): void {
+    const { id, formerIds, records, dataset = null, step, group, reward, start = 0 } = part;
     this.#files.add(file);
-    const seen = this.#rollouts.get(id);
-    const first = records[0]?.id as string;
-    const isTurn = start > 0;
-    if (!seen || !formerIds || (isTurn && !this.#turns.has(first))) this.#records += records.length;
-    if (isTurn) this.#turns.add(first);
-    if (!seen) this.#rollouts.set(id, { format, dataset: dataset ?? null, step, group, file, reward, start });
-    else if (reward !== undefined && (start >= seen.start || seen.reward === undefined))
+    const seen: Seen = this.#rollouts.get(id) ?? { format, dataset, file, start, records: 0, turns: [] };
+    this.#rollouts.set(id, seen);
+    if (!seen.turns.includes(start)) seen.records += records.length;
+    // Each of the store's own records counts, since they need no order.
+    if (formerIds && !seen.turns.includes(start)) seen.turns.push(start);
+    // A grade may come before its rollout.
+    seen.step ??= step;
+    seen.dataset ??= dataset;
+    seen.group ??= group;
+    if (reward !== undefined && (start >= seen.start || seen.reward === undefined))
       Object.assign(seen, { reward, start });
-    if (!seen || seen.file === file || SPANNING_FILES.includes(format) || this.#hasRepeats) return;
+    if (seen.file === file || SPANNING_FILES.includes(format) || this.#hasRepeats) return;
     this.#hasRepeats = true;
     this.note(
       `Some files repeat rows of others, as ${file} does of ${seen.file}. Those are stored once. If they are other ` +
@@ -106,19 +108,12 @@ export class Report {
     );
   }
 
-  /** After a rewind, what the store still holds is counted again. */
-  forgetRollouts(): void {
-    for (const known of [this.#rollouts, this.#turns, this.#files]) known.clear();
-    this.#records = 0;
+  forget(ids: Iterable<string>): void {
+    for (const id of ids) this.#rollouts.delete(id);
   }
 
   note(message: string): void {
     if (this.#say(message) && this.#lists.notes.length < MAX_LISTED) this.#lists.notes.push(message);
-  }
-
-  /** For what must be said each time that it happens. */
-  warn(message: string): void {
-    this.#progress.warn(message);
   }
 
   fail(message: string): void {
@@ -146,7 +141,7 @@ export class Report {
       files: this.#files.size,
       formats: summary.map(({ format }) => format),
       rollouts: this.rollouts,
-      records: this.#records,
+      records: [...this.#rollouts.values()].reduce((total, { records }) => total + records, 0),
       ...this.counts,
       summary,
       ...this.#lists,
@@ -179,7 +174,7 @@ function figuresOf(all: readonly Seen[]): Figures {
     format,
     dataset,
     rollouts: all.length,
-    groups: new Set(all.map(({ group }) => group)).size,
+    groups: new Set(all.map((seen) => seen.group ?? seen)).size,
     steps: steps.length,
     first_step: steps[0] ?? null,
     last_step: steps.at(-1) ?? null,

@@ -1,3 +1,4 @@
+import { isTurn } from '../../../lib/record/turn.ts';
 import { type Outgoing, prepareJson } from '../../typescript/outgoing.ts';
 import type { Rollout } from './format.ts';
 import { canonicalJson, isSet, leftOver } from './json.ts';
@@ -16,10 +17,10 @@ export interface Shared {
 const MESSAGE_KEYS = ['name', 'tool_call_id', 'tool_calls', 'tools', 'content_parts'];
 
 /** A record per message, each followed by its images. They are numbered from `start`. */
-export function recordsOf(rollout: Rollout, shared: Shared, start: number): Outgoing[] {
+export function recordsOf(rollout: Rollout, shared: Shared, start: number, ofFirst: Fields): Outgoing[] {
   const { tools = [], metrics = {}, usage } = rollout;
   // A reward counts towards the curve even if the transcript was not kept.
-  const isBare = rollout.messages.length === 0 && isSet(rollout.outcome?.reward);
+  const isBare = rollout.messages.length === 0 && (rollout.mayBeBare || isSet(rollout.outcome?.reward));
   const messages = isBare ? [readContent('assistant', undefined)] : rollout.messages;
   const [first] = messages;
   if (!first) throw new Error('holds no message');
@@ -30,19 +31,29 @@ export function recordsOf(rollout: Rollout, shared: Shared, start: number): Outg
   });
   const ofRow = { ...Object.fromEntries(moved), ...(tools.length > 0 && { tools }) };
 
-  const records = messages.flatMap(({ fields, metadata, calls, images }, index) => {
-    const all = { ...metadata, ...(calls.length > 0 && { tool_calls: calls }), ...(index === 0 && ofRow) };
-    const own = [{ ...fields, metadata: leftOver(all) }, ...images.map((image) => ({ ...image, role: fields.role }))];
-    return own.map((record) => ({ record, place: `messages[${index}]` }));
-  });
+  const records: { record: Fields; place: string }[] = messages.flatMap(
+    ({ fields, metadata, calls, images }, index) => {
+      const all = { ...metadata, ...(calls.length > 0 && { tool_calls: calls }), ...(index === 0 && ofRow) };
+      const own = [{ ...fields, metadata: leftOver(all) }, ...images.map((image) => ({ ...image, role: fields.role }))];
+      return own.map((record) => ({ record, place: `messages[${index}]` }));
+    },
+  );
   const outcome = Object.entries({ ...rollout.outcome, metrics: leftOver(metrics) }).filter(([, value]) =>
     isSet(value),
   );
+  // Beside a reward, `include_in_training` speaks of the rollout, and without one, of its message alone.
+  const { reward, include_in_training } = rollout.outcome ?? {};
+  const isMasked = records.at(-1)?.record.include_in_training === false;
+  if (isSet(reward) ? isMasked : include_in_training === false)
+    records.push({ record: { role: 'grader' }, place: 'reward' });
   return records.map(({ record, place }, index) => {
     const last = index === records.length - 1 ? Object.fromEntries(outcome) : undefined;
     const sequence_order = start + index;
     const id = `${shared.rollout_id}-${sequence_order}`;
-    return prepareJson(canonicalJson({ ...record, ...last, ...shared, id, sequence_order }), place);
+    const all: Fields = { ...record, ...(index === 0 && ofFirst), ...last, ...shared, id, sequence_order };
+    // A message with no text, such as an image or an empty result, would be taken for a note on the rollout.
+    if (!isBare && all.role !== 'grader' && !isTurn(all)) all.model_input_string = '';
+    return prepareJson(canonicalJson(all), place);
   });
 }
 

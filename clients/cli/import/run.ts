@@ -1,20 +1,27 @@
-import type { StoreClient } from '../../typescript/store-client.ts';
+import { invalid } from '../../../lib/base/errors.ts';
+import { MIB } from '../../../lib/base/limits.ts';
+import { bytesOf } from '../../typescript/outgoing.ts';
 import type { Connection } from '../command.ts';
 import type { Progress } from '../progress.ts';
 import { counted } from '../terminal.ts';
 import { Destination } from './destination.ts';
 import type { DumpOptions } from './dump.ts';
+import { Holdings } from './holdings.ts';
 import { Importer } from './importer.ts';
+import type { Part } from './part.ts';
+import { Replacer } from './replacer.ts';
 import { type ImportResult, Report } from './report.ts';
 import { readRows } from './rows.ts';
 import { findSources } from './sources.ts';
-import { Steps } from './steps.ts';
-import { rolloutsOfSteps } from './stored.ts';
+import { isInUse } from './stored.ts';
+
+/** A pipe cannot be read twice, so a log that comes through one is held until its last resume is known. */
+const MAX_HELD_BYTES = 256 * MIB;
 
 /** Imports the paths once. With no connection it is a dry run, which only reads. */
 export async function runImport(
   connection: Connection | undefined,
-  store: string,
+  name: string,
   paths: readonly string[],
   options: DumpOptions,
   progress: Pick<Progress, 'update' | 'warn'>,
@@ -25,39 +32,38 @@ export async function runImport(
   for (const other of others) await importer.passOver(other);
   await importer.survey(sources);
 
+  const store = connection?.client.store(name);
+  const replacer = new Replacer(store, report);
+  const surveyed = await importer.holdingsOf(sources, store !== undefined && (await isInUse(store)));
+  await replacer.replace([...surveyed.values()]);
+
   const totalBytes = sources.reduce((total, { bytes }) => total + (bytes ?? Number.NaN), 0);
-  const destination = connection && new Destination(connection, store, report.counts);
-  const steps = new Steps();
+  const destination = connection && new Destination(connection, name, report.counts);
   let doneBytes = 0;
   for (const source of sources) {
-    let readBytes = 0;
+    let [readBytes, heldBytes] = [0, 0];
     const entries = readRows(source, (count) => {
       readBytes += count;
     });
-    for await (const part of importer.parts(source, { entries })) {
-      steps.add(part);
-      await destination?.add(part);
+    const [holdings, unsurveyed, held] = [surveyed.get(source), new Holdings(), [] as Part[]];
+    for await (const part of importer.parts(source, { entries, holdings })) {
+      if (!holdings && (part.logged || !source.file)) unsurveyed.add(part);
+      if (!holdings && part.logged) {
+        heldBytes += bytesOf(part.records);
+        if (heldBytes > MAX_HELD_BYTES)
+          throw invalid(`${source.name}: over ${MAX_HELD_BYTES / MIB} MiB of ms-swift's log; name the log's own file`);
+        held.push(part);
+      } else await destination?.add(part);
       const fraction = totalBytes ? (doneBytes + readBytes) / totalBytes : undefined;
       progress.update(fraction, `${counted(report.rollouts, 'rollout')}, ${source.name}`);
     }
+    await replacer.replace([unsurveyed]);
+    report.forget(unsurveyed.abandoned);
+    for (const part of held) if (unsurveyed.isCurrent(part)) await destination?.add(part);
     doneBytes += source.bytes ?? 0;
   }
 
   await destination?.finish();
-  if (connection && destination?.wasInUse && report.counts.new_records > 0)
-    await noteSharedStep(connection.client.store(store), steps, report);
   if (report.isBlank) report.fail('Found no rollout to import.');
-  return report.close(store);
-}
-
-async function noteSharedStep(store: StoreClient, steps: Steps, report: Report): Promise<void> {
-  const { shared } = await steps.compare(
-    (first, last) => rolloutsOfSteps(store, first, last),
-    (step, id) => steps.has(step, id),
-  );
-  if (shared.length === 0) return;
-  report.note(
-    `The store has other rollouts of step ${shared[0]} too, and its figures now mix them with these. If a resumed run ` +
-      `rewrote that step, run "rollout-store rewind ${store.name} --step ${shared[0]}", and import again.`,
-  );
+  return report.close(name);
 }

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import { hasCode, invalid } from '../../../lib/base/errors.ts';
 import { textBeside } from './neighbours.ts';
 
@@ -11,11 +11,12 @@ export interface Source {
   readonly bytes?: number;
   /** Undefined for standard input. */
   readonly path?: string;
+  /** The same however its folder is named on the command line. Undefined for a pipe. */
+  readonly file?: string;
   /** A file that nobody named may turn out to be no dump. */
   readonly isInFolder?: true;
   /** For a file in a folder: changes whenever the file does. */
   readonly version?: string;
-  readonly writtenMs?: number;
   /** It came out of an archive. */
   readonly isUnpacked?: true;
 }
@@ -55,7 +56,7 @@ export async function findSources(paths: readonly string[]): Promise<Listing> {
           path,
           bytes: found?.size,
           version,
-          writtenMs: found?.mtimeMs,
+          file: join(real, entry),
           isInFolder: true,
         };
         (DUMP_NAME.test(entry) ? sources : others).push(source);
@@ -72,7 +73,17 @@ export async function findSources(paths: readonly string[]): Promise<Listing> {
       throw hasCode(error, 'ENOENT', 'ENOTDIR') ? invalid(`${path}: no such file or folder`) : error;
     });
     if (found.isDirectory()) await walk(path);
-    else sources.push({ name: path, path, bytes: found.isFile() ? found.size : undefined });
+    else if (!found.isFile()) sources.push({ name: path, path });
+    else {
+      const file = join(await realpath(dirname(path)), basename(path));
+      // Such a name stands for whichever file the shell opened.
+      sources.push({
+        name: path,
+        path,
+        bytes: found.size,
+        file: /^\/(dev\/(stdin|fd\/)|proc\/)/.test(file) ? undefined : file,
+      });
+    }
   }
   return { sources, others };
 }
@@ -90,6 +101,7 @@ export async function unpackedSources(archive: Source, folder: string): Promise<
   const rename = (source: Source): Source => ({
     ...source,
     name: join(archive.name, relative(folder, source.name)),
+    file: archive.file && join(archive.file, relative(folder, source.name)),
     isUnpacked: true,
   });
   return { sources: sources.map(rename), others: others.map(rename) };

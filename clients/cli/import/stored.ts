@@ -1,12 +1,14 @@
+import { hasCode } from '../../../lib/base/errors.ts';
 import type { RolloutRecord } from '../../../lib/record/plain.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
+import { flushFully } from '../command.ts';
 import { canonicalJson, type Members, parseRow } from './json.ts';
-import type { Part } from './part.ts';
+import type { Origin, Part } from './part.ts';
 
 // What the store holds already.
 
 /** So that a request fits in a URL. */
-const IDS_PER_REQUEST = 100;
+const VALUES_PER_REQUEST = 100;
 /** What depends on how a row is read. Its text and tokens follow from its id. */
 const READING = [
   'role',
@@ -22,25 +24,62 @@ const READING = [
   'metadata',
 ] as const;
 
-export async function* recordsOfRollouts(
-  store: StoreClient,
-  ids: Iterable<string>,
-  columns: readonly string[],
-  as_of?: number,
-): AsyncGenerator<RolloutRecord> {
-  const all = [...new Set(ids)];
-  for (let at = 0; at < all.length; at += IDS_PER_REQUEST) {
-    const filters = { rollout_id: { in: all.slice(at, at + IDS_PER_REQUEST) } };
-    yield* store.records({ filters, columns: ['rollout_id', ...columns], as_of });
+/** The first record of a rollout, or of one of its turns. */
+export interface Stored {
+  readonly id: string;
+  /** Its step, or else its problem. */
+  readonly at: number | string;
+  readonly dataset: string;
+  readonly origin?: Origin;
+}
+
+/** Whether the store is there and has records. It makes them all visible. */
+export async function isInUse(store: StoreClient): Promise<boolean> {
+  try {
+    return (await flushFully(store)).version > 0;
+  } catch (error) {
+    if (hasCode(error, 'NOT_FOUND')) return false;
+    throw error;
   }
 }
 
-/** The first record of each rollout from one step to another. */
-export function rolloutsOfSteps(store: StoreClient, gte: number, lte: number): AsyncGenerator<RolloutRecord> {
-  return store.records({
-    filters: { step: { gte, lte }, sequence_order: 0 },
-    columns: ['rollout_id', 'step', 'dataset'],
-  });
+async function* recordsWith(
+  store: StoreClient,
+  key: string,
+  values: readonly (number | string)[],
+  columns: readonly string[],
+  filters = {},
+): AsyncGenerator<RolloutRecord> {
+  for (let at = 0; at < values.length; at += VALUES_PER_REQUEST)
+    yield* store.records({
+      filters: { ...filters, [key]: { in: values.slice(at, at + VALUES_PER_REQUEST) } },
+      columns: ['rollout_id', ...columns],
+    });
+}
+
+export async function storedAt(store: StoreClient, places: Set<Stored['at']>, hasTurns: boolean): Promise<Stored[]> {
+  const stored: Stored[] = [];
+  const columns = ['step', 'problem_id', 'dataset', 'sequence_order', 'user_metadata'];
+  for (const key of ['step', 'problem_id']) {
+    const values = [...places].filter((at) => (typeof at === 'number') === (key === 'step'));
+    for await (const record of recordsWith(store, key, values, columns, hasTurns ? {} : { sequence_order: 0 })) {
+      const { rollout_id: id = '', step, problem_id = '', dataset = 'train', sequence_order } = record;
+      const origin = readOrigin(record.user_metadata);
+      if ((origin || sequence_order === 0) && (key === 'step' || step === undefined))
+        stored.push({ id, at: step ?? problem_id, dataset, origin });
+    }
+  }
+  return stored;
+}
+
+/** Other writers may have put anything there. */
+function readOrigin(text = ''): Origin | undefined {
+  try {
+    const origin = JSON.parse(text).imported;
+    return typeof origin.file === 'string' ? origin : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /**
@@ -53,9 +92,9 @@ export async function compareWithStore(
 ): Promise<{ missing: Part[]; changed: Part[] }> {
   const ids = parts.flatMap(({ id, formerIds }) => (formerIds ? [id, ...formerIds] : []));
   const [readings, datasets] = [new Map<string, string>(), new Map<string | undefined, string | undefined>()];
-  for await (const record of recordsOfRollouts(store, ids, [...READING, 'num_output_tokens'])) {
+  for await (const record of recordsWith(store, 'rollout_id', [...new Set(ids)], [...READING, 'num_output_tokens'])) {
     readings.set(record.id, readingOf(record as unknown as Members));
-    datasets.set(record.rollout_id, record.dataset);
+    if (!datasets.has(record.rollout_id)) datasets.set(record.rollout_id, record.dataset);
   }
   const [missing, changed]: [Part[], Part[]] = [[], []];
   for (const part of parts) {

@@ -5,27 +5,24 @@ import type { Source } from '../sources.ts';
 
 /** How far a file has been read: a count of rows, and their hash. So it holds for a compressed file or a list too. */
 export class Cursor {
-  #rows = 0;
+  /** Stays 0 for Parquet and zip, which are only ever written whole. */
+  rows = 0;
   #sum = '';
   /** Set by a read that found the earlier rows changed or gone. It then gave no entry. */
   isRewritten = false;
   /** Why the end of the file could not be read, the last time. */
   cut: string | undefined;
 
-  /** False for Parquet and zip, which are only ever written whole. */
-  get canResume(): boolean {
-    return this.#rows > 0;
-  }
-
-  /** The entries past the cursor, up to the last whole row. */
-  async *advance(source: Source): AsyncGenerator<Entry> {
+  /** The entries past the cursor, up to the last whole row, or until it has passed `maxRows`. */
+  async *advance(source: Source, maxRows = Number.POSITIVE_INFINITY): AsyncGenerator<Entry> {
     const hash = createHash('sha1');
     let rows = 0;
-    let isPast = this.#rows === 0;
+    let isPast = this.rows === 0;
     const isKnown = (text: Buffer): boolean => {
+      if (rows >= maxRows) return true;
       const wasPast = isPast;
       hash.update(text).update('\n');
-      if (++rows === this.#rows) isPast = hash.copy().digest('hex') === this.#sum;
+      if (++rows === this.rows) isPast = hash.copy().digest('hex') === this.#sum;
       return !wasPast;
     };
     this.cut = undefined;
@@ -35,6 +32,6 @@ export class Cursor {
       else yield entry;
     }
     this.isRewritten = !isPast;
-    [this.#rows, this.#sum] = [rows, hash.digest('hex')];
+    [this.rows, this.#sum] = [rows, hash.digest('hex')];
   }
 }

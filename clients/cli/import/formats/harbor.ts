@@ -1,7 +1,7 @@
 import { basename, dirname, join } from 'node:path';
 import { type Format, type Rollout, type RowContext, Unfinished } from '../format.ts';
 import { asText, dig, isSet, type Members, numberOf, objectOf } from '../json.ts';
-import { readContent, tokenCounts } from '../message.ts';
+import { tokenCounts } from '../message.ts';
 import { readBeside, textBeside } from '../neighbours.ts';
 import { atif } from './atif.ts';
 
@@ -49,7 +49,8 @@ export const harbor: Format = {
       dig(result, 'agent_result', key),
     );
     return {
-      messages: run?.messages ?? [readContent('assistant', undefined)],
+      messages: run?.messages ?? [],
+      mayBeBare: !run,
       tools: run?.tools,
       problem_id: task,
       group: [...agent, task].map(asText).join('/'),

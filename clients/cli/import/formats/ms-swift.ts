@@ -1,7 +1,10 @@
 import type { Format } from '../format.ts';
 import { settleStep } from '../grpo.ts';
-import { hasKeys, listOf, requireMembers } from '../json.ts';
+import { digest, hasKeys, listOf, requireMembers } from '../json.ts';
 import { readCompletion, rewardCandidates } from './trl.ts';
+
+/** The last line, and the prompts of its step's first line. */
+const newLog = () => ({ step: -1, line: '', prompts: '', isResume: false });
 
 /** The `completions.jsonl` of ms-swift: TRL's table, with a line of parallel lists for each step. */
 export const msSwift: Format = {
@@ -15,16 +18,26 @@ export const msSwift: Format = {
       if (Array.isArray(values) && values.length !== steps.length)
         throw new Error(`${name}: has ${values.length} values, and step has ${steps.length}`);
     }
-    const last = perFile('last step', () => ({ step: 0 }));
-    if (Number(steps[0]) < last.step)
+    const log = perFile('log', newLog);
+    const [step, line, prompts] = [Number(steps[0]), digest(row, 16), digest(row.prompt, 16)];
+    // The end of training logs the last batch once more.
+    if (line === log.line || steps.length === 0) return [];
+    // An evaluation has its step's number too, but other prompts.
+    log.isResume = step < log.step || (step === log.step && prompts === log.prompts);
+    if (log.isResume)
       note(
-        `The steps go back from ${last.step} to ${steps[0]}, as after a resume. Both attempts are imported; to keep one, cut the other's lines out first.`,
+        `The log goes back from step ${log.step} to ${step}, as after a resume. The later attempt is the one that counts.`,
       );
-    last.step = Number(steps[0]);
+    Object.assign(log, { line }, step !== log.step && { step, prompts });
     return steps.map((_, at) =>
       Object.fromEntries(columns.map(([name, values]) => [name, Array.isArray(values) ? values[at] : values])),
     );
   },
-  read: (row) => ({ ...readCompletion(row), identity: row, formerRows: [] }),
+  read(row, { perFile }) {
+    const [rollout, log] = [readCompletion(row), perFile('log', newLog)];
+    const logged = { step: log.step, isResume: log.isResume };
+    log.isResume = false;
+    return { ...rollout, identity: row, formerRows: [], logged };
+  },
   settle: (rollouts, context) => settleStep(rollouts, rewardCandidates(rollouts, context), context),
 };

@@ -5,7 +5,7 @@
 
 from ._async_client import AsyncRolloutClient, AsyncStoreClient
 from ._client import RolloutClient, StoreClient
-from ._errors import RolloutStoreError, UnsentRecordsError
+from ._errors import FencedError, RolloutStoreError, UnsentRecordsError
 from ._write.padded import from_padded
 from ._write.writer import AsyncBackgroundWriter, BackgroundWriter
 
@@ -14,6 +14,7 @@ __all__ = [
     "AsyncRolloutClient",
     "AsyncStoreClient",
     "BackgroundWriter",
+    "FencedError",
     "RolloutClient",
     "RolloutStoreError",
     "StoreClient",

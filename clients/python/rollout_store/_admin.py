@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Literal, cast
 
 from . import shapes
-from ._errors import RolloutStoreError, invalid
+from ._errors import ErrorCode, RolloutStoreError
 from ._http.steps import Steps
 from ._http.transport import JSON_TYPE, Transport, json_body
+from ._membership import Memberships
 from ._read.incoming import revive_time
 from ._store import Store, store_path
-from ._values import id_text
+from ._values import id_texts
 
-REWIND_TRIES = 5
 # What the server takes in one request.
 ERASE_ROLLOUTS = 1000
 
@@ -27,15 +27,26 @@ class Service:
         ca_file: str | None = None,
     ) -> None:
         self._transport = Transport(url, token, retries, timeout_secs, ca_file)
+        self._memberships: Memberships = {}
 
 
-def create_store(transport: Transport, name: str, exist_ok: bool) -> Steps[None]:
+def create_store(service: Service, name: str, exist_ok: bool) -> Steps[None]:
+    # A store that may have been there all along keeps its attempt, or a fenced worker would get in by opening it again.
+    if (yield from make_store(service._transport, name, exist_ok)):
+        service._memberships.pop(name, None)
+
+
+def make_store(transport: Transport, name: str, exist_ok: bool) -> Steps[bool]:
+    """Answers whether the store is known to be new."""
+    body = json_body({"name": name})
+    done_if: ErrorCode | None = None if exist_ok else "ALREADY_EXISTS"
     try:
-        body = json_body({"name": name})
-        yield from transport.call("POST", "/rollouts", body=body, content_type=JSON_TYPE, done_if="ALREADY_EXISTS")
+        yield from transport.call("POST", "/rollouts", body=body, content_type=JSON_TYPE, done_if=done_if)
     except RolloutStoreError as error:
         if not (exist_ok and error.code == "ALREADY_EXISTS"):
             raise
+        return False
+    return True
 
 
 def list_stores(service: Service) -> Steps[list[shapes.StoreEntry]]:
@@ -45,6 +56,7 @@ def list_stores(service: Service) -> Steps[list[shapes.StoreEntry]]:
 def delete_store(service: Service, name: str) -> Steps[shapes.DeleteResult]:
     """Frees the name at once, and says within how long cleanup removes the bytes."""
     reply = yield from service._transport.call("DELETE", store_path(name), done_if="NOT_FOUND")
+    service._memberships.pop(name, None)
     secs = reply.headers.get("purge-within-secs")
     return {} if secs is None else {"purge_within_secs": None if secs == "never" else float(secs)}
 
@@ -77,39 +89,11 @@ def cleanup(store: Store) -> Steps[shapes.CleanupResult]:
     return result
 
 
-def rewind(
-    store: Store, *, to: int | None = None, step: int | None = None, dry_run: bool = False
-) -> Steps[shapes.RewindResult]:
-    """Hides every record from the version `to` on, or from the first rollout of `step` or later, and frees their ids.
-
-    Call it on a resume, before anything writes. `as_of` an earlier version still shows what was hidden.
-    """
-    path, target = f"{store._path}/rewind", {"to": to, "step": step}
-    tries_left = REWIND_TRIES
-    while True:
-        planned: shapes.RewindResult = yield from store._transport.post(path, {**target, "dry_run": True})
-        if dry_run or planned["hidden_rows"] == 0:
-            return planned
-        try:
-            # Bound to the version, so that a copy of this request that arrives late cannot hide the new attempt.
-            done: shapes.RewindResult = yield from store._transport.post(
-                path, {**target, "if_version": planned["version"]}
-            )
-            return done
-        except RolloutStoreError as error:
-            tries_left -= 1
-            # That code means that something wrote in between.
-            if error.code != "ALREADY_EXISTS" or tries_left == 0:
-                raise
-
-
 def erase(
     store: Store, rollout_ids: Iterable[str | int] | None = None, *, before: int | None = None, dry_run: bool = False
 ) -> Steps[shapes.EraseResult]:
-    """Removes rollouts, or the records before a position, from every version and for good."""
-    if isinstance(rollout_ids, str):
-        raise invalid("rollout_ids: expected a list of ids, found one; put it in a list")
-    ids = None if rollout_ids is None else list(dict.fromkeys(id_text(id, "rollout_ids") for id in rollout_ids))
+    """Removes whole rollouts from every version and for good: those named, or those that began below a position."""
+    ids = id_texts(rollout_ids, "rollout_ids")
     path, options = f"{store._path}/erase", {"before": before, "dry_run": dry_run}
     if not ids:
         return cast(shapes.EraseResult, (yield from store._transport.post(path, {**options, "rollout_ids": ids})))

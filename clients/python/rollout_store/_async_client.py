@@ -1,8 +1,10 @@
 """The asyncio client. Each method is a call that `_client.py` has too."""
 
 from . import _admin as admin
+from . import _attempts as attempt_calls
 from . import _tokenizer as tokenizer_calls
 from ._http.awaiting import iterator, method, run
+from ._read import batch as batch_calls
 from ._read import groups as group_calls
 from ._read import records as record_calls
 from ._read import rollouts as rollout_calls
@@ -34,12 +36,13 @@ class AsyncStoreClient(Store):
 
     list_groups = method(group_calls.list_groups)
     groups = iterator(group_calls.groups)
-    batch = method(group_calls.batch)
+    batch = method(batch_calls.batch)
 
     info = method(admin.info)
     observe = method(admin.observe)
     cleanup = method(admin.cleanup)
-    rewind = method(admin.rewind)
+    rewind = method(attempt_calls.rewind)
+    rejoin = method(attempt_calls.rejoin)
     erase = method(admin.erase)
     set_tokenizer = method(tokenizer_calls.set_tokenizer)
     tokenizer = method(tokenizer_calls.tokenizer)
@@ -59,8 +62,8 @@ class AsyncRolloutClient(admin.Service):
 
     def store(self, name: str) -> AsyncStoreClient:
         """Makes no request, so the store need not exist yet."""
-        return AsyncStoreClient(self._transport, name)
+        return AsyncStoreClient(self._transport, name, self._memberships)
 
     async def create_store(self, name: str, *, exist_ok: bool = False) -> AsyncStoreClient:
-        await run(admin.create_store(self._transport, name, exist_ok))
+        await run(admin.create_store(self, name, exist_ok))
         return self.store(name)

@@ -6,9 +6,11 @@ from itertools import chain
 from typing import Any, Concatenate
 
 from . import _admin as admin
+from . import _attempts as attempt_calls
 from . import _tokenizer as tokenizer_calls
 from ._http.blocking import P, iterate, iterator, method, run
 from ._http.steps import Stream
+from ._read import batch as batch_calls
 from ._read import groups as group_calls
 from ._read import records as record_calls
 from ._read import rollouts as rollout_calls
@@ -35,7 +37,7 @@ def _reader(call: Callable[Concatenate[Store, P], Stream[Any]]) -> Callable[Conc
 class StoreClient(Store):
     """One store, over HTTP. Get it from `RolloutClient`.
 
-    Reads share their options: `filters` picks records and `where` picks rollouts, only `columns` are read, `as_of`
+    Reads share their options: `where` picks rollouts, `filters` picks among records, only `columns` are read, `as_of`
     reads that version, `consistent` seals first, and `from_` is the first position to consider.
     """
 
@@ -59,12 +61,13 @@ class StoreClient(Store):
 
     list_groups = method(group_calls.list_groups)
     groups = iterator(group_calls.groups)
-    batch = method(group_calls.batch)
+    batch = method(batch_calls.batch)
 
     info = method(admin.info)
     observe = method(admin.observe)
     cleanup = method(admin.cleanup)
-    rewind = method(admin.rewind)
+    rewind = method(attempt_calls.rewind)
+    rejoin = method(attempt_calls.rejoin)
     erase = method(admin.erase)
     set_tokenizer = method(tokenizer_calls.set_tokenizer)
     tokenizer = method(tokenizer_calls.tokenizer)
@@ -89,8 +92,8 @@ class RolloutClient(admin.Service):
 
     def store(self, name: str) -> StoreClient:
         """Makes no request, so the store need not exist yet."""
-        return StoreClient(self._transport, name)
+        return StoreClient(self._transport, name, self._memberships)
 
     def create_store(self, name: str, *, exist_ok: bool = False) -> StoreClient:
-        run(admin.create_store(self._transport, name, exist_ok))
+        run(admin.create_store(self, name, exist_ok))
         return self.store(name)

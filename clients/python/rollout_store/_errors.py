@@ -10,6 +10,7 @@ ErrorCode = Literal[
     "FORBIDDEN",
     "NOT_FOUND",
     "ALREADY_EXISTS",
+    "FENCED",
     "TOO_LARGE",
     "INTERNAL",
     "OVERLOADED",
@@ -47,13 +48,22 @@ class UnsentRecordsError(RolloutStoreError):
     def __init__(self, errors: Mapping[str, RolloutStoreError]) -> None:
         self.errors = dict(errors)
         self.ids = list(errors)
-        first = errors[self.ids[0]]
+        first = next((error for error in errors.values() if error.code == "FENCED"), errors[self.ids[0]])
         named = ", ".join(map(repr, self.ids[:5])) + (", ..." if len(self.ids) > 5 else "")
         message = f"{len(self.ids)} record(s) were not acknowledged ({named}): {first}"
         super().__init__(first.code, message, record=first.record)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.errors,)
+
+
+class FencedError(UnsentRecordsError):
+    """A rewind has ended the attempt that these records belong to. `store.rejoin()` takes the current one."""
+
+
+def unsent(errors: Mapping[str, RolloutStoreError]) -> UnsentRecordsError:
+    is_fenced = any(error.code == "FENCED" for error in errors.values())
+    return FencedError(errors) if is_fenced else UnsentRecordsError(errors)
 
 
 def invalid(message: str) -> RolloutStoreError:

@@ -1,7 +1,8 @@
 """A trainer's values as JSON. Arrays and tensors are known by their methods, so that neither library is imported."""
 
 import json
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from numbers import Real
 from typing import Any
@@ -35,6 +36,27 @@ def id_text(value: object, place: str) -> str:
     return str(json.loads(text)) if text.startswith('"') else text
 
 
+def id_texts(values: Iterable[object] | None, place: str) -> list[str] | None:
+    if isinstance(values, str):
+        raise invalid(f"{place}: expected a list of ids, found one; put it in a list")
+    return None if values is None else list(dict.fromkeys(id_text(value, place) for value in values))
+
+
+def shortest_float32(number: float) -> float:
+    """The shortest decimal with the same float32: 0.9 for 0.8999999762, which a test for 0.9 or more would miss."""
+    exact = array("f", [number])[0]
+    decimals = (float(f"{exact:.{digits}g}") for digits in range(6, 10))
+    return next((decimal for decimal in decimals if array("f", [decimal])[0] == exact), exact)
+
+
+def is_float32(value: object) -> bool:
+    return str(getattr(value, "dtype", None)).removeprefix("torch.") == "float32"
+
+
+def plain_number(value: Any) -> float:
+    return shortest_float32(float(value)) if is_float32(value) else float(value)
+
+
 def _simpler(value: Any) -> object:
     """One step towards JSON, for a value that `json` does not know."""
     if isinstance(value, BYTES_TYPES):
@@ -45,6 +67,8 @@ def _simpler(value: Any) -> object:
     if hasattr(value, "tolist"):
         # Unlike numpy(), this works for bfloat16, on any device, and on a tensor that needs grad.
         plain = value.tolist()
+        if isinstance(plain, float) and is_float32(value):
+            return shortest_float32(plain)
         # numpy's longdouble answers with itself.
         return float(plain) if type(plain) is type(value) and isinstance(plain, Real) else plain
     if isinstance(value, date):

@@ -61,6 +61,8 @@ class RolloutRecord(_Identity, total=False):
     artifact_type: str
     metadata: Any
     group_id: str
+    # False while the rollout is under way.
+    done: bool
     # None unsets that name for the rollout.
     metrics: dict[str, float | None]
 
@@ -92,6 +94,7 @@ class RolloutRow(_RolloutIdentity, total=False):
     include_in_training: bool
     exclude_reason: str
     grader_id: str
+    done: bool
     metrics: dict[str, float]
     num_records: int
     num_output_tokens: int
@@ -112,7 +115,7 @@ class Rollout(TypedDict):
     records: list[RolloutRecord]
 
 
-class Group(TypedDict):
+class _Group(TypedDict):
     step: int | None
     dataset: str | None
     problem_id: str
@@ -121,11 +124,21 @@ class Group(TypedDict):
     rollouts: list[Rollout]
 
 
-class GroupList(TypedDict):
+class Group(_Group, total=False):
+    # Of an incomplete group whose rollouts came after their group was full.
+    surplus: bool
+
+
+class _GroupList(TypedDict):
     groups: list[Group]
     next: int
     has_more: bool
     version: int
+
+
+class GroupList(_GroupList, total=False):
+    # With a shard: whether the page reached its limit before it was dealt out.
+    is_full: bool
 
 
 class RewardStats(TypedDict):
@@ -144,6 +157,7 @@ class StatsRow(TypedDict):
     # A number, text or None. A list of those if `by` is a list, and a dict if it is "group".
     key: Any
     rollouts: int
+    unrewarded: int
     reward: RewardStats
     output_tokens_mean: float | None
     groups: int
@@ -161,9 +175,13 @@ class Added(TypedDict):
     write_tokens: list[str]
 
 
-class WriteInfo(TypedDict):
+class _WriteInfo(TypedDict):
     state: WriteState
     conflicting_rows: int
+
+
+class WriteInfo(_WriteInfo, total=False):
+    fenced_rows: int
 
 
 class StoreEntry(TypedDict):
@@ -173,16 +191,21 @@ class StoreEntry(TypedDict):
 
 class StoreInfo(StoreEntry):
     version: int
+    attempt: int
 
 
 class TokenizerSet(TypedDict):
     vocab_size: int
 
 
-class Rewind(TypedDict):
+class _Rewind(TypedDict):
     to: int
     # The last version that shows the abandoned attempt.
     version: int
+
+
+class Rewind(_Rewind, total=False):
+    step: int
 
 
 Positions = TypedDict("Positions", {"from": int, "until": int})
@@ -201,10 +224,12 @@ class Observation(TypedDict):
     pending_wal_generations: int
     fragment_count: int
     version: int
+    attempt: int
     last_updated: int
     bytes: int
     duplicate_rows: int
     conflicting_rows: int
+    fenced_rows: int
     rejected_segments: int
     tables: list[str]
     damaged_tables: list[DamagedTable]
@@ -225,17 +250,14 @@ class CleanupResult(FlushResult):
 
 class RewindResult(TypedDict):
     version: int
+    attempt: int
     hidden_rows: int
+    restored_rows: int
     to: int
 
 
-class _Erased(TypedDict):
+class EraseResult(TypedDict):
     erased_rows: int
-
-
-class EraseResult(_Erased, total=False):
-    # Up to 1,000 rollouts that keep records from `before` on. Absent if none do, and None if that could not be told.
-    cut_rollouts: list[str] | None
 
 
 class DeleteResult(TypedDict, total=False):

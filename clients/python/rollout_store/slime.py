@@ -3,7 +3,7 @@
     --custom-rollout-log-function-path rollout_store.slime.log_rollouts
     --custom-eval-rollout-log-function-path rollout_store.slime.log_evaluation
 
-slime calls both in one process, and its `rollout_id` is the step.
+slime calls both in one process, which may outlive a resume, and its `rollout_id` is the step.
 """
 
 import math
@@ -14,8 +14,9 @@ from numbers import Real
 from typing import Any
 
 from ._errors import invalid
-from ._trainers.run_log import RunLog
+from ._trainers.run import Run, new_tag
 from ._trainers.transcript import rollout_records
+from ._values import plain_number
 
 __all__ = ["log_evaluation", "log_rollouts"]
 
@@ -23,11 +24,24 @@ _SAMPLE_FIELDS = ("group_index", "prompt", "tokens", "response", "response_lengt
 _STOP_REASONS = {"completed": "stop", "truncated": "length", "pending": None}
 
 
-class _Run:
+class _Run(Run):
     def __init__(self, name: str) -> None:
-        self.training = RunLog(None, name)
-        self.evaluation = RunLog(None, f"{name}-eval")
-        self.last_step: int | None = None
+        super().__init__(None, name)
+        # Steps come one after another, so any other than this one begins an attempt.
+        self.next_step: int | None = None
+        self.has_evaluated_a_step = False
+
+    def begin_at(self, step: int) -> None:
+        self.wait()
+        if step == 0:
+            self.start_over()
+        else:
+            self.resume(step, step, last_logged=step - 1, saved={})
+        self.next_step, self.has_evaluated_a_step = step, step > 0
+
+    def has_just_trained_step_0(self) -> bool:
+        """Asynchronous training samples one step ahead."""
+        return self.next_step in (1, 2) and not self.has_evaluated_a_step
 
 
 @cache
@@ -42,15 +56,12 @@ def log_rollouts(
 ) -> bool:
     """Answers False, so that slime logs its own metrics too."""
     run = _run_named(os.environ.get("ROLLOUT_STORE"))
-    if run.last_step is None:
-        _check_samples(samples)
-        # A run that starts past step 0 has resumed from a checkpoint.
-        if rollout_id > 0:
-            run.training.rewind(rollout_id)
-            run.evaluation.rewind(rollout_id)
-    run.last_step = rollout_id
-    reward_key = getattr(args, "reward_key", None)
-    run.training.log_step(rollout_id, lambda: _records(f"{rollout_id}", rollout_id, None, samples, reward_key))
+    _check_samples(samples)
+    if rollout_id != run.next_step:
+        run.begin_at(rollout_id)
+    run.next_step = rollout_id + 1
+    name, reward_key = f"{rollout_id}-{run.tag}", getattr(args, "reward_key", None)
+    run.training.log_step(rollout_id, lambda: _records(name, rollout_id, None, samples, reward_key))
     # Ray ends the process without waiting for its threads.
     if rollout_id + 1 == getattr(args, "num_rollout", None):
         run.training.wait(is_last=True)
@@ -60,14 +71,21 @@ def log_rollouts(
 def log_evaluation(rollout_id: int, args: Any, data: Mapping[str, Any], extra_metrics: Any = None) -> bool:
     """The evaluation before any training shares step 0 with the one after it, so it is stored as step -1."""
     run = _run_named(os.environ.get("ROLLOUT_STORE"))
-    step = -1 if run.last_step is None and rollout_id == 0 else rollout_id
+    step = -1 if rollout_id == 0 and not run.has_just_trained_step_0() else rollout_id
+    if step >= 0:
+        run.has_evaluated_a_step = True
+    elif getattr(args, "num_rollout", None) != 0:
+        run.begin_at(0)
+    else:
+        # A job that only evaluates hides nothing.
+        run.tag = new_tag()
     reward_key = getattr(args, "eval_reward_key", None) or getattr(args, "reward_key", None)
 
     def records() -> list[dict[str, Any]]:
         return [
             record
             for at, (dataset, results) in enumerate(data.items())
-            for record in _records(f"{step}-{at}", step, dataset, results["samples"], reward_key)
+            for record in _records(f"{step}-{run.tag}-{at}", step, dataset, results["samples"], reward_key)
         ]
 
     run.evaluation.log_step(step, records)
@@ -90,12 +108,15 @@ def _records(
         # A sample that took several steps has a version for each. The first is its oldest.
         versions = getattr(sample, "weight_versions", None) or [None]
         group_id = None if sample.group_index is None else f"{name}-g{sample.group_index}"
+        # slime trains on every token of a sample that has no mask.
+        loss_mask = [1] * sample.response_length if sample.loss_mask is None else sample.loss_mask
         outcome = {
             "input_tokens": sample.tokens[:prompt_length],
             "output_tokens": sample.tokens[prompt_length:],
             "output_logprobs": getattr(sample, "rollout_log_probs", None),
-            # slime trains on every token of a sample that has no mask.
-            "loss_mask": [1] * sample.response_length if sample.loss_mask is None else sample.loss_mask,
+            "loss_mask": loss_mask,
+            # As slime counts them: without the tokens of tools.
+            "num_output_tokens": int(sum(loss_mask)),
             "stop_reason": _STOP_REASONS.get(sample.status.value, sample.status.value),
             "include_in_training": False if getattr(sample, "remove_sample", False) else None,
             "policy_version": versions[-1],
@@ -116,6 +137,6 @@ def _records(
 def _reward(reward: Any, key: str | None) -> dict[str, Any]:
     """Of a dict, slime trains on `--reward-key`. A sample with no reward has NaN, so that its group completes."""
     if not isinstance(reward, Mapping):
-        return {"reward": math.nan if reward is None else float(reward)}
-    metrics = {name: float(value) for name, value in reward.items() if isinstance(value, Real)}
-    return {"reward": float(reward[key]), "metrics": metrics}
+        return {"reward": math.nan if reward is None else plain_number(reward)}
+    metrics = {name: plain_number(value) for name, value in reward.items() if isinstance(value, Real)}
+    return {"reward": plain_number(reward[key]), "metrics": metrics}

@@ -1,24 +1,32 @@
 """Logs the rollouts of TRL's GRPO trainer: call `log_rollouts(trainer, "run-1")` before `trainer.train()`.
 
-Only two private methods of the trainer see tokens, logprobs, rewards and advantages together, so those are wrapped.
+Only private methods of the trainer see tokens, logprobs, rewards and advantages together, so those are wrapped.
 """
 
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import signature
+from math import ceil
 from typing import Any, TypeVar
 
 from ._client import RolloutClient
 from ._errors import invalid
-from ._trainers.run_log import RunLog
+from ._trainers.run import Run
 from ._trainers.trl_records import OUTPUT_KEYS, Scored, batch_records
 
 __all__ = ["log_rollouts"]
 
 Trainer = TypeVar("Trainer")
 
-_HOOKS = {"_generate_and_score_completions": ("inputs",), "_calculate_rewards": Scored._fields[:-1]}
+# The trainer saves `state.stateful_callbacks` with each checkpoint, and loads it on a resume. No callback has this
+# name, so the trainer never tries to make one from the entry.
+_SAVED_AS = "rollout_store_attempts"
+_HOOKS = {
+    "_generate_and_score_completions": ("inputs",),
+    "_calculate_rewards": Scored._fields[:-1],
+    "_generate": ("prompts",),
+}
 _ATTRIBUTES = ("reward_func_names", "reward_weights", "num_generations", "processing_class", "accelerator")
 
 
@@ -27,37 +35,41 @@ def log_rollouts(
 ) -> Trainer:
     """Call it on every rank. Evaluation goes to `eval_store`, which defaults to the store's name plus `-eval`.
 
-    The stores are created as needed, and rewound when training resumes from a checkpoint. If they cannot be reached,
-    training goes on, and the logger `rollout_store` says what was not stored.
+    The stores are created as needed. Each `train()` begins a new attempt in a store that was used: a resume shows the
+    steps that led to its checkpoint, and a start from step 0 shows none. If the stores cannot be reached, training goes
+    on, and the logger `rollout_store` says what was not stored.
     """
     _check_hooks(trainer)
-    _Logger(trainer, RunLog(client, store), RunLog(client, eval_store or f"{store}-eval")).attach()
+    _Logger(trainer, Run(client, store, eval_store)).attach()
     return trainer
 
 
 class _Logger:
-    def __init__(self, trainer: Any, training: RunLog, evaluation: RunLog) -> None:
+    def __init__(self, trainer: Any, run: Run) -> None:
         self.trainer = trainer
-        self.training = training
-        self.evaluation = evaluation
+        self.run = run
         self.scored: Scored | None = None
+        self.generated: Any = None
         self.eval_dataset: str | None = None
-        # A step may generate several batches. Every rank counts them alike, and so does a resumed run.
+        # A step may generate several batches. Every rank counts them alike.
         self.batches: Counter[tuple[bool, int]] = Counter()
+        self.has_begun = False
 
     def attach(self) -> None:
         from transformers import TrainerCallback
 
         if self.trainer.accelerator.process_index == 0:
-            self.training.offer_tokenizer(self.trainer.processing_class)
-            self.evaluation.offer_tokenizer(self.trainer.processing_class)
+            self.run.training.offer_tokenizer(self.trainer.processing_class)
+            self.run.evaluation.offer_tokenizer(self.trainer.processing_class)
+        self.wrap("_generate", self.note_generated)
         self.wrap("_calculate_rewards", self.note_rewards)
         self.wrap("_generate_and_score_completions", self.log_batch)
         self.wrap("evaluation_loop", self.note_eval_dataset)
-        events = {
-            "on_train_begin": self.rewind_if_resumed,
-            "on_save": self.finish_steps,
-            "on_train_end": self.finish_run,
+        events: dict[str, Callable[[], None]] = {
+            "on_train_begin": self.begin_attempt,
+            "on_step_end": self.save_attempts,
+            "on_save": self.run.wait,
+            "on_train_end": lambda: self.run.wait(is_last=True),
         }
         methods = {name: lambda *_, handle=handle, **__: handle() for name, handle in events.items()}
         self.trainer.add_callback(type("RolloutStoreCallback", (TrainerCallback,), methods)())
@@ -71,6 +83,10 @@ class _Logger:
 
         setattr(self.trainer, name, wrapped)
 
+    def note_generated(self, call: Callable[[], Any], _: Mapping[str, Any]) -> Any:
+        self.generated = call()
+        return self.generated
+
     def note_rewards(self, call: Callable[[], Any], given: Mapping[str, Any]) -> Any:
         rewards = call()
         self.scored = Scored._make([*(given[name] for name in _HOOKS["_calculate_rewards"]), rewards])
@@ -83,44 +99,67 @@ class _Logger:
 
     def log_batch(self, call: Callable[[], Any], _: Mapping[str, Any]) -> Any:
         trainer, is_training = self.trainer, self.trainer.model.training
-        output, scored, self.scored = call(), self.scored, None
+        # An evaluation before any training.
+        if not (self.has_begun or self.batches):
+            self.agree()
+        output = call()
+        scored, generated, self.scored, self.generated = self.scored, self.generated, None, None
         # TRL logs a training batch under the step that it leads to.
         step = trainer.state.global_step + (1 if is_training else 0)
-        name = f"{step}-{self.batches[is_training, step]}"
+        name = f"{step}-{self.run.tag}-{self.batches[is_training, step]}"
         self.batches[is_training, step] += 1
         if scored is None or not all(key in output for key in OUTPUT_KEYS):
             raise _changed("_generate_and_score_completions no longer scores and returns " + ", ".join(OUTPUT_KEYS))
         size = (not is_training and getattr(trainer, "num_generations_eval", None)) or trainer.num_generations
         dataset = None if is_training else self.eval_dataset
         shared = {"step": step, "policy_version": trainer.state.global_step, "dataset": dataset}
-        log = self.training if is_training else self.evaluation
-        log.log_step(step, lambda: batch_records(trainer, scored, output, name, size, shared))
+        lengths = _own_lengths(scored, generated, has_tools=output.get("tool_mask") is not None)
+        log = self.run.training if is_training else self.run.evaluation
+        log.log_step(step, lambda: batch_records(trainer, scored, output, lengths, name, size, shared))
         return output
 
-    def rewind_if_resumed(self) -> None:
-        step = self.trainer.state.global_step
-        if step == 0:
-            return
+    def begin_attempt(self) -> None:
         # The same trainer may have run before, and still be sending.
-        self.finish_steps()
-        first_eval = step if getattr(self.trainer.args, "eval_on_start", False) else step + 1
+        self.run.wait()
+        self.trainer.accelerator.wait_for_everyone()
         if self.trainer.accelerator.process_index == 0:
-            self.training.rewind(step + 1)
-            self.evaluation.rewind(first_eval)
-        for is_training, logged in list(self.batches):
-            if logged >= (step + 1 if is_training else first_eval):
-                del self.batches[is_training, logged]
-        self.trainer.accelerator.wait_for_everyone()
+            self.rewind()
+        self.agree()
+        self.batches.clear()
+        self.has_begun = True
 
-    def finish_steps(self) -> None:
-        """A rewind hides all that follows the first rollout of a step, so no rank may run ahead across a checkpoint."""
-        self.training.wait()
-        self.evaluation.wait()
-        self.trainer.accelerator.wait_for_everyone()
+    def rewind(self) -> None:
+        state, args = self.trainer.state, self.trainer.args
+        step = state.global_step
+        if step == 0:
+            self.run.start_over(keeps_evaluations=bool(self.batches) and not self.has_begun)
+            return
+        # One batch may serve several steps.
+        span = ceil(args.steps_per_generation * args.num_iterations / args.gradient_accumulation_steps)
+        saved = state.stateful_callbacks.get(_SAVED_AS, {})
+        self.run.resume(step + 1, step if args.eval_on_start else step + 1, last_logged=step + 1 - span, saved=saved)
 
-    def finish_run(self) -> None:
-        self.training.wait(is_last=True)
-        self.evaluation.wait(is_last=True)
+    def agree(self) -> None:
+        """Every rank waits here for the first, and joins its attempts."""
+        from accelerate.utils import broadcast_object_list
+
+        self.run.adopt(broadcast_object_list([self.run.identity()])[0])
+
+    def save_attempts(self) -> None:
+        self.trainer.state.stateful_callbacks[_SAVED_AS] = self.run.identity().attempts
+
+
+def _own_lengths(scored: Scored, generated: Any, *, has_tools: bool) -> list[int]:
+    """Without the tokens of tools. The batch's own `tool_mask` will not do: TRL may blank that of a truncated row."""
+    lengths = [len(tokens) for tokens in scored.completion_ids_list]
+    if not has_tools:
+        return lengths
+    try:
+        if [len(mask) for mask in generated[2]] == lengths:
+            return [int(sum(mask)) for mask in generated[2]]
+    except (TypeError, LookupError):
+        pass
+    raise _changed("_generate no longer returns the tool mask third")
 
 
 def _check_hooks(trainer: object) -> None:
@@ -137,5 +176,5 @@ def _check_hooks(trainer: object) -> None:
 
 def _changed(how: str) -> Exception:
     return invalid(
-        f"log_rollouts cannot follow this trainer: {how}. Use a GRPOTrainer of TRL 1.9, or upgrade rollout-store"
+        f"log_rollouts cannot follow this trainer: {how}. Use a GRPOTrainer of TRL 1.13, or upgrade rollout-store"
     )

@@ -1,5 +1,4 @@
 import pytest
-from loopback_proxy import DROP
 
 from rollout_store import RolloutClient, RolloutStoreError
 
@@ -24,28 +23,6 @@ def test_a_rewind_hides_from_later_versions_and_an_erasure_from_all(store):
         store.erase("34")
 
 
-def test_a_rewind_that_is_sent_again_never_hides_the_new_attempt(store, proxy, proxied, http):
-    proxy.answer_with(None, DROP)
-    assert proxied.rewind(step=6)["hidden_rows"] == 2
-    store.add([{"rollout_id": 60, "step": 6}], flush=True)
-    http("POST", f"/rollouts/{store.name}/rewind", proxy.requests[-1].body, {"Content-Type": "application/json"})
-    assert ids(store)[-2:] == [5, 60]
-
-
-def test_a_rewind_takes_in_a_late_write_and_gives_up_on_endless_ones(store, proxy, proxied):
-    def write():
-        store.add([{"rollout_id": 9, "step": 9}])
-
-    proxy.rule = lambda request: write()
-    with pytest.raises(RolloutStoreError) as raised:
-        proxied.rewind(step=6)
-    assert raised.value.code == "ALREADY_EXISTS"
-    proxy.requests.clear()
-    proxy.rule = lambda request: write() if len(proxy.requests) == 2 else None
-    proxied.rewind(step=6)
-    assert ids(store, consistent=True) == list(range(6))
-
-
 def test_a_deleted_store_can_be_purged(store):
     client = RolloutClient()
     assert client.delete_store(store.name) == {"purge_within_secs": None}
@@ -63,6 +40,6 @@ def test_erase_takes_more_rollouts_than_one_request_holds(store):
     assert ids(store) == [0, 3, 4, 5, 6, 7]
 
 
-def test_erase_by_position_passes_on_the_rollouts_that_it_cut(store):
+def test_erase_by_position_takes_a_late_grade_with_its_rollout(store):
     store.annotate(0, reward=1)
-    assert store.erase(before=1) == {"erased_rows": 1, "cut_rollouts": ["0"]}
+    assert (store.erase(before=1), ids(store)) == ({"erased_rows": 2}, list(range(1, 8)))

@@ -162,6 +162,7 @@ def test_padded_tensors_are_stored_without_their_padding(store):
 
     assert column("input_tokens") == [[5, 6], [5, 6], [7], [7]]
     assert column("output_tokens") == [[1, 2, 3], [4], [1, 9, 3], []]
+    assert column("num_output_tokens") == [3, 1, 2, 0]
     assert column("loss_mask") == [[1, 1, 1], [1], [1, 0, 1], []]
     assert column("output_logprobs") == [[-1, -2, -3], [-4], [-1, -9, -3], []]
     assert (column("reward"), column("advantage")) == ([1, 0.5, 0.75, 0], [1, -1, 2, -2])
@@ -169,6 +170,18 @@ def test_padded_tensors_are_stored_without_their_padding(store):
     for name in ("group_id", "problem_id"):
         a, b, c, d = column(name)
         assert a == b != c == d
+
+
+def test_float32_rewards_keep_their_decimals():
+    given = np.full(4, 0.9, np.float32)
+    by_token = np.float32([[0.7, 0.2, 0]] * 4)
+    record = from_padded(**PADDED, rewards=by_token, advantages=given, metrics={"m": given}, score=given)[0]
+    assert [record["reward"], record["advantage"], record["metrics"]["m"], record["score"]] == [0.9] * 4
+
+
+def test_a_misspelt_argument_of_from_padded_is_named_at_once():
+    with pytest.raises(RolloutStoreError, match=r"group_sise: neither .* did you mean group_size"):
+        from_padded(**PADDED, group_sise=2)
 
 
 def test_a_prompts_logprobs_lose_their_padding_with_it():

@@ -19,7 +19,8 @@ def records(ids):
 @pytest.mark.parametrize(("blocking", "asyncs"), [(RolloutClient, AsyncRolloutClient), (StoreClient, AsyncStoreClient)])
 def test_both_clients_have_the_same_methods_and_arguments(blocking, asyncs):
     def methods(kind):
-        return {name: inspect.signature(getattr(kind, name)).parameters for name in dir(kind) if name[0] != "_"}
+        found = inspect.getmembers(kind, callable)
+        return {name: inspect.signature(method).parameters for name, method in found if name[0] != "_"}
 
     assert methods(blocking) == methods(asyncs)
 

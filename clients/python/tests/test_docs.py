@@ -26,7 +26,7 @@ def examples(page):
 def test_the_clients_page(capsys):
     for code in examples("clients"):
         exec(code, {})
-    assert capsys.readouterr().out == "1\n[1.0, 0.0]\n"
+    assert capsys.readouterr().out == "1\n1\n[1.0, 0.0]\n"
 
 
 def test_the_padded_tensors_are_a_group():
@@ -35,27 +35,34 @@ def test_the_padded_tensors_are_a_group():
     assert RolloutClient().store("padded").batch(2, 1)["lengths"]["output_tokens"].tolist() == [2, 1]
 
 
-def test_the_grpo_loop_learns_and_resumes_after_a_crash(tmp_path):
+def test_the_grpo_loop_learns_and_resumes_after_a_crash_and_a_start_in_another_folder(tmp_path, capfd):
     pytest.importorskip("numpy")
     (tmp_path / "grpo.py").write_text(examples("trainers")[1])
 
-    def run(*arguments):
-        command = [sys.executable, "grpo.py", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, text=True, timeout=180, stdout=subprocess.PIPE)
+    def run(*arguments, folder=tmp_path):
+        command = [sys.executable, tmp_path / "grpo.py", *arguments]
+        done = subprocess.run(command, cwd=folder, text=True, timeout=180, stdout=subprocess.PIPE)
         return done.returncode, {int(step): float(p) for step, p in re.findall(r"step (\d).* = (.*)", done.stdout)}
 
     store = RolloutClient().create_store("grpo")
     store.add([{"rollout_id": "of a run that saved no checkpoint"}])
     code, crashed = run("--crash")
     assert (code, list(crashed)) == (1, [0, 1, 2, 3, 4])
+    capfd.readouterr()
     saved = json.loads((tmp_path / "checkpoint.json").read_text())
+    before = {row["rollout_id"] for row in store.rollouts(as_of=saved["version"])}
+    (tmp_path / "elsewhere").mkdir()
+    run("--crash", folder=tmp_path / "elsewhere")
+    assert "rollout-store rewind grpo --undo" in capfd.readouterr().err
+    assert before and not before & {row["rollout_id"] for row in store.rollouts()}
     code, resumed = run()
+    assert before < {row["rollout_id"] for row in store.rollouts()}
     assert (code, list(resumed)) == (0, [3, 4, 5, 6, 7, 8])
     assert resumed[8] > resumed[3] > crashed[2] > 0.25
 
     assert store.trajectory("of a run that saved no checkpoint") == []
     assert sum(row["non_finite"] for row in store.stats()) > 0
-    _, rewind = store.observe()["rewinds"]
+    _, rewind, _ = store.observe()["rewinds"]
     abandoned = {row["rollout_id"] for row in store.rollouts(from_=saved["version"], as_of=rewind["version"])}
     assert abandoned and not abandoned & {row["rollout_id"] for row in store.rollouts()}
     assert store.observe()["conflicting_rows"] == 0
@@ -92,6 +99,8 @@ def test_the_analysis_page_and_pylance_on_the_bucket_and_on_an_export(on_minio, 
     other.add((record for step in range(10) for record in step_of(step, "p2")), flush=True)
     run.add((record for step in range(8) for record in step_of(step)), flush=True)
     run.cleanup()
+    run.annotate("2-0", note="It would call sys.exit(0)")
+    run.annotate("6-0", note="Hidden with its rollout")
     run.rewind(step=5)
     run.add((record for step in range(5, 10) for record in step_of(step)), flush=True)
 
@@ -105,7 +114,7 @@ def test_the_analysis_page_and_pylance_on_the_bucket_and_on_an_export(on_minio, 
     assert found["change"].to_dict() == pytest.approx({"p2": -0.5, "p0": 0, "p1": 0, "p3": 0})
     expected = run.records_arrow(columns=found["columns"]).read_all().select(found["columns"]).to_pylist()
     assert len(found["observed"]["tables"]) > 1
-    assert found["records"].to_pylist() == expected and len(expected) == 80
+    assert found["records"].to_pylist() == expected and len(expected) == 81
 
     export = ["bin/rollout-store.ts", "export", "run-1", "--format", "lance", "--out", tmp_path / "run.lance"]
     subprocess.run(["node", "--import", "tsx", *export], cwd=REPOSITORY, check=True, timeout=120)

@@ -73,6 +73,20 @@ def test_the_latest_annotation_wins(filled):
         filled.annotate(3)
 
 
+def test_a_judges_words_are_searched_apart_from_the_turns(filled):
+    filled.annotate(3, note="It calls exit(4)", flush=True)
+    found = [ids(filled.rollouts(where={"any": {key: {"contains": "exit(4)"}}})) for key in ("text", "notes")]
+    assert found == [[4], [3]]
+
+
+def test_a_misspelt_option_is_an_error(filled):
+    for call in (filled.records, filled.rollouts, filled.stats, filled.rewind, filled.erase, filled.writer):
+        with pytest.raises(TypeError, match="wher"):
+            call(wher={"step": 1})
+    with pytest.raises(RolloutStoreError, match="stpe"):
+        filled.stats(where={"stpe": 1})
+
+
 def test_a_query_too_long_for_a_url_goes_by_post(filled, proxy, proxied):
     where = {"rollout_id": {"in": ["4", "5", *(f"{n:040}x" for n in range(500))]}}
     assert ids(proxied.rollouts(where=where, columns=["step"], consistent=True)) == [4, 5]

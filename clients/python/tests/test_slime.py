@@ -47,7 +47,8 @@ def test_samples_are_stored_and_slime_still_logs(store):
     ]
     assert slime.log_rollouts(0, last_step(0, reward_key="score"), samples, {}, 1.0) is False
     [group] = store.groups(2)
-    (prompt, reply), (_, failed) = (rollout["records"] for rollout in group["rollouts"])
+    assert len(group["rollouts"]) == 1
+    prompt, reply, _, failed = store.records()
     assert (prompt["content"], prompt["metadata"], prompt["policy_version"]) == ("2+2?", {"label": "4"}, "3")
     assert (reply["input_tokens"], reply["output_tokens"], reply["output_logprobs"]) == ([7, 8], [4, 1], [-0.5, -0.25])
     assert (reply["reward"], reply["metrics"], reply["stop_reason"]) == (0.5, {"acc": 1, "score": 0.5}, "stop")
@@ -56,30 +57,73 @@ def test_samples_are_stored_and_slime_still_logs(store):
     assert math.isnan(failed["reward"])
 
 
-def test_evaluation_is_apart_and_a_resume_rewinds_both(store):
-    def evaluate(step, reward):
-        assert slime.log_evaluation(step, None, {"aime": {"samples": [sample(reward, group_index=None)]}}, {}) is False
+def evaluate(step, reward, args=None):
+    assert slime.log_evaluation(step, args, {"aime": {"samples": [sample(reward, group_index=None)]}}, {}) is False
 
-    def train(steps, reward):
-        for step in steps:
-            slime.log_rollouts(step, last_step(step), [sample(reward)], {}, 1.0)
-            evaluate(step, -reward)
 
-    evaluate(0, 9)
-    train(range(3), 1)
-    start_again()
-    train(range(1, 3), 2)
-    evaluation = RolloutClient().store(f"{store.name}-eval")
-    assert (curve(store), curve(evaluation)) == ([(0, 1), (1, 2), (2, 2)], [(-1, 9), (0, -1), (1, -2), (2, -2)])
+def train(steps, reward):
+    for step in steps:
+        if step == 0:
+            evaluate(0, 10 * reward)
+        slime.log_rollouts(step, last_step(step), [sample(reward)], {}, 1.0)
+        evaluate(step, -reward)
+
+
+@pytest.fixture(params=["the same process", "a new process"])
+def restart(request):
+    return start_again if request.param == "a new process" else lambda: None
+
+
+@pytest.fixture
+def evaluation(store):
+    return RolloutClient().store(f"{store.name}-eval")
+
+
+def test_evaluation_is_apart_and_a_resume_rewinds_both(store, evaluation, restart):
+    train(range(6), 1)
+    store.erase([next(store.rollouts(where={"step": 4}))["rollout_id"]])
+    restart()
+    train(range(3, 7), 2)
+    assert curve(store) == list(enumerate([1, 1, 1, 2, 2, 2, 2]))
+    assert curve(evaluation) == list(enumerate([10, -1, -1, -1, -2, -2, -2, -2], -1))
     assert [row["key"] for row in evaluation.stats("dataset")] == ["aime"]
 
 
-def test_a_new_run_in_a_used_store_is_told_and_hides_nothing(store, caplog):
-    for reward in (1, 2):
-        start_again()
-        slime.log_rollouts(0, last_step(0), [sample(reward)])
-    assert "were set aside" in caplog.text
-    assert curve(store) == [(0, 1)]
+def test_a_resume_past_the_last_attempt_shows_the_one_that_got_that_far(store, evaluation, restart):
+    for steps, reward in ((range(4), 1), (range(1, 2), 2), (range(4, 5), 3)):
+        restart()
+        train(steps, reward)
+    assert curve(store) == list(enumerate([1, 1, 1, 1, 3]))
+    assert curve(evaluation) == list(enumerate([10, -1, -1, -1, -1, -3], -1))
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+def test_a_new_run_in_a_used_store_hides_the_earlier_one_and_says_so(store, evaluation, restart, caplog, steps):
+    train(range(steps), 1)
+    assert caplog.messages == []
+    restart()
+    train(range(1), 2)
+    assert (curve(store), curve(evaluation)) == ([(0, 2)], [(-1, 20), (0, -2)])
+    assert f"rollout-store rewind {store.name} --undo" in caplog.text
+
+
+def test_asynchronous_training_evaluates_step_0_after_it_has_sampled_step_1(store, evaluation):
+    for step in range(2):
+        slime.log_rollouts(step, last_step(step), [sample(1)])
+    evaluate(0, 5)
+    assert (curve(store), curve(evaluation)) == ([(0, 1), (1, 1)], [(0, 5)])
+
+
+def test_a_job_that_only_evaluates_hides_nothing(store, evaluation, restart):
+    train(range(1), 1)
+    restart()
+    evaluate(0, 20, SimpleNamespace(num_rollout=0))
+    assert (curve(store), curve(evaluation)) == ([(0, 1)], [(-1, 15), (0, -1)])
+
+
+def test_tools_tokens_are_not_output(store):
+    slime.log_rollouts(0, last_step(0), [sample(1, loss_mask=[0, 1])])
+    assert store.stats()[0]["output_tokens_mean"] == 1
 
 
 def test_a_sample_that_cannot_be_read_costs_a_warning(store, caplog):

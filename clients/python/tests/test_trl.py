@@ -1,5 +1,6 @@
 """The integration, on a stand-in that has the hooks of TRL's GRPO trainer and nothing else of it."""
 
+import json
 import math
 import sys
 import threading
@@ -22,6 +23,19 @@ TOKENIZER = '{"model": {"vocab": {"a": 0}}}'
 @pytest.fixture(autouse=True)
 def transformers(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", SimpleNamespace(TrainerCallback=object))
+    monkeypatch.setitem(sys.modules, "accelerate.utils", SimpleNamespace(broadcast_object_list=broadcast))
+
+
+# The trainer that last ran on this thread.
+own = threading.local()
+
+
+def broadcast(objects):
+    barrier = own.trainer.barrier
+    if own.trainer.accelerator.process_index == 0:
+        barrier.sent = objects
+    barrier.wait(60)
+    return barrier.sent
 
 
 class Trainer:
@@ -33,22 +47,29 @@ class Trainer:
     processing_class = SimpleNamespace(eos_token_id=1, pad_token_id=0, to_str=lambda: TOKENIZER)
 
     def __init__(self, rank=0, barrier=None, bonus=0):
-        barrier = barrier or threading.Barrier(1)
+        self.barrier = barrier = barrier or threading.Barrier(1)
         self.accelerator = SimpleNamespace(process_index=rank, wait_for_everyone=lambda: barrier.wait(60))
         self.rows = ROWS // barrier.parties
         self.model, self.state = SimpleNamespace(training=True), SimpleNamespace(global_step=0)
-        self.args = SimpleNamespace(eval_on_start=False)
+        self.args = SimpleNamespace(
+            eval_on_start=False, steps_per_generation=1, num_iterations=1, gradient_accumulation_steps=1
+        )
+        self.checkpoints = {}
         self.bonus = bonus
         self.callbacks = []
         self.add_callback = self.callbacks.append
 
-    def train(self, first=0, last=2):
-        self.state.global_step = first
+    def train(self, first=0, last=2, saved="{}"):
+        own.trainer = self
+        self.state = SimpleNamespace(global_step=first, stateful_callbacks=json.loads(saved))
         self.tell("on_train_begin")
         while self.state.global_step < last:
-            self.generate()
+            if (self.state.global_step - first) % self.args.num_iterations == 0:
+                self.generate()
             self.state.global_step += 1
+            self.tell("on_step_end")
             self.evaluation_loop(None, metric_key_prefix="eval_held_out")
+            self.checkpoints[self.state.global_step] = json.dumps(self.state.stateful_callbacks)
             self.tell("on_save")
         self.tell("on_train_end")
 
@@ -57,6 +78,7 @@ class Trainer:
             getattr(callback, event)(self.args, self.state, None, model=self.model)
 
     def evaluation_loop(self, dataloader, metric_key_prefix="eval"):
+        own.trainer = self
         self.model.training = False
         self.generate()
         self.model.training = True
@@ -65,6 +87,9 @@ class Trainer:
         first = self.accelerator.process_index * self.rows
         prompts = [[{"role": "user", "content": f"problem {n // 2}"}] for n in range(first, first + self.rows)]
         self._generate_and_score_completions([{"prompt": prompt, "answer": 4, "image": object()} for prompt in prompts])
+
+    def _generate(self, prompts):
+        return None, None, [[1, 0, 1]] * len(prompts)
 
     def _calculate_rewards(self, inputs, prompts, completions, completion_ids_list):
         level = self.state.global_step + self.bonus + (0 if self.model.training else 100)
@@ -78,6 +103,7 @@ class Trainer:
             {"role": "assistant", "content": "four"},
         ]
         rows = len(inputs)
+        self._generate(inputs)
         self._calculate_rewards(inputs, [row["prompt"] for row in inputs], [completion] * rows, [[5, 6, 1]] * rows)
         one_row = {
             "prompt_ids": [0, 3, 4],
@@ -90,11 +116,17 @@ class Trainer:
         return {name: np.array([value] * rows) for name, value in one_row.items()}
 
 
-def on_ranks(world, name, first=0, last=2, bonus=0, client=None):
+def on_ranks(world, name, first=0, last=2, bonus=0, client=None, saved="{}"):
+    """Answers the checkpoints, by step."""
     barrier = threading.Barrier(world)
     trainers = [log_rollouts(Trainer(rank, barrier, bonus), name, client=client) for rank in range(world)]
     with ThreadPoolExecutor(world) as pool:
-        list(pool.map(lambda trainer: trainer.train(first, last), trainers))
+        list(pool.map(lambda trainer: trainer.train(first, last, saved), trainers))
+    return trainers[0].checkpoints
+
+
+def evaluation_of(store):
+    return RolloutClient().store(f"{store.name}-eval")
 
 
 def curve(store):
@@ -105,7 +137,7 @@ def curve(store):
 @pytest.mark.parametrize("world", [1, 2])
 def test_training_and_evaluation_are_stored_apart(store, world, caplog):
     on_ranks(world, store.name)
-    evaluation = RolloutClient().store(f"{store.name}-eval")
+    evaluation = evaluation_of(store)
     assert (curve(store), curve(evaluation)) == ([(1, 0), (2, 1)], [(1, 101), (2, 102)])
     assert store.tokenizer() == evaluation.tokenizer() == TOKENIZER
     assert [row["key"] for row in evaluation.stats("dataset")] == ["held_out"]
@@ -115,13 +147,15 @@ def test_training_and_evaluation_are_stored_apart(store, world, caplog):
     assert len({group["problem_id"] for group in groups}) == 3
     assert caplog.messages == []
 
-    prompt, call, result, reply = store.trajectory("2-0-3")
+    [row] = store.rollouts(where={"step": 2, "reward": 4.5})
+    prompt, call, result, reply = store.trajectory(row["rollout_id"])
     assert (prompt["content"], prompt["metadata"], prompt["policy_version"]) == ("problem 1", {"answer": 4}, "1")
     assert call["metadata"]["tool_calls"][0]["function"] == {"name": "add", "arguments": '{"a": 2}'}
     assert (result["role"], result["content"]) == ("tool", "4")
     expected = {
         "input_tokens": [3, 4],
         "output_tokens": [5, 6, 1],
+        "num_output_tokens": 2,
         "loss_mask": [1, 0, 1],
         "output_logprobs": [-0.5, 0, -0.25],
         "reward": 4.5,
@@ -131,22 +165,108 @@ def test_training_and_evaluation_are_stored_apart(store, world, caplog):
     assert {name: reply[name] for name in expected} == expected
 
 
-def test_a_resumed_run_leaves_one_clean_curve(store, caplog):
+@pytest.mark.parametrize("has_attempts", [True, False])
+def test_a_resume_shows_the_steps_that_led_to_its_checkpoint_with_their_labels(store, caplog, has_attempts):
+    checkpoints = on_ranks(2, store.name, last=6)
+    labelled = list({row["step"]: row["rollout_id"] for row in store.rollouts()}.values())
+    for id in labelled:
+        store.annotate(id, metrics={"hack": 1})
+
+    on_ranks(2, store.name, first=2, last=3, bonus=10, saved=checkpoints[2] if has_attempts else "{}")
+    assert curve(store) == [(1, 0), (2, 1), (3, 12)]
+    assert curve(evaluation_of(store)) == [(1, 101), (2, 102), (3, 113)]
+    assert [row["rollout_id"] for row in store.rollouts(where={"metrics.hack": 1})] == labelled[:2]
+    assert caplog.messages[0].endswith(f"rollout-store rewind {store.name} --undo")
+
+    on_ranks(2, store.name, first=6, last=8, bonus=20, saved=checkpoints[6] if has_attempts else "{}")
+    assert curve(store) == [*((step, step - 1) for step in range(1, 7)), (7, 26), (8, 27)]
+    assert curve(evaluation_of(store)) == [*((step, 100 + step) for step in range(1, 7)), (7, 127), (8, 128)]
+    assert [row["rollout_id"] for row in store.rollouts(where={"metrics.hack": 1})] == labelled
+
+
+def test_a_checkpoint_knows_its_attempt_among_those_that_got_as_far(store):
+    checkpoints = on_ranks(1, store.name)
+    on_ranks(1, store.name, bonus=10)
+    on_ranks(1, store.name, first=2, last=2, saved=checkpoints[2])
+    assert (curve(store), curve(evaluation_of(store))) == ([(1, 0), (2, 1)], [(1, 101), (2, 102)])
+
+
+def test_a_checkpoint_with_no_attempt_may_follow_steps_that_sampled_nothing(store):
+    on_ranks(1, store.name, last=3)
+    for first, last in ((0, 2), (2, 3)):
+        trainer = log_rollouts(Trainer(bonus=10), store.name)
+        trainer.args.num_iterations = 2
+        trainer.train(first, last)
+    assert curve(store) == [(1, 10), (3, 12)]
+
+
+def test_a_checkpoint_resumes_into_a_new_store_of_the_same_name(store, caplog):
+    on_ranks(1, store.name)
+    checkpoints = on_ranks(1, store.name)
+    RolloutClient().delete_store(store.name)
+    on_ranks(1, store.name, last=3, bonus=10)
+    on_ranks(1, store.name, first=2, last=3, saved=checkpoints[2])
+    assert curve(store) == [(1, 10), (2, 11), (3, 2)]
+
+
+def test_a_start_from_step_0_in_a_used_store_hides_the_earlier_run_and_says_how_to_undo_it(store, caplog):
     on_ranks(2, store.name, last=3)
-    on_ranks(2, store.name, first=1, last=3, bonus=10)
-    evaluation = RolloutClient().store(f"{store.name}-eval")
-    assert (curve(store), curve(evaluation)) == ([(1, 0), (2, 11), (3, 12)], [(1, 101), (2, 112), (3, 113)])
-    assert store.observe()["conflicting_rows"] == evaluation.observe()["conflicting_rows"] == 0
-    assert caplog.messages[0].endswith(f"as_of={store.observe()['rewinds'][0]['version']}")
+    on_ranks(2, store.name, bonus=10)
+    assert (curve(store), curve(evaluation_of(store))) == ([(1, 10), (2, 11)], [(1, 111), (2, 112)])
+    assert [message.split("run: ")[-1] for message in caplog.messages] == [
+        f"rollout-store rewind {name} --undo" for name in (store.name, f"{store.name}-eval")
+    ]
+    store.rewind(to=store.observe()["rewinds"][-1]["version"])
+    assert curve(store) == [(1, 0), (2, 1), (3, 2)]
 
 
-def test_an_append_token_does_for_all_but_a_resume(store, caplog):
+def test_an_evaluation_before_training_hides_nothing_and_stays_as_the_baseline(store, caplog):
+    for bonus, earlier in ((0, []), (10, [0, 1])):
+        trainer = log_rollouts(Trainer(bonus=bonus), store.name)
+        trainer.evaluation_loop(None)
+        trainer.tell("on_save")
+        assert [step for step, _ in curve(evaluation_of(store))] == (earlier or [0])
+        assert caplog.messages == []
+        trainer.train(last=1)
+        assert curve(evaluation_of(store)) == [(0, 100 + bonus), (1, 101 + bonus)]
+
+
+def test_a_rollout_that_was_erased_does_not_cost_the_next_attempt_one(store):
+    trainer = log_rollouts(Trainer(), store.name)
+    trainer.train()
+    store.erase([next(store.rollouts(where={"step": 2}))["rollout_id"]])
+    trainer.train(first=1, saved=trainer.checkpoints[1])
+    assert [row["rollouts"] for row in store.stats()] == [ROWS, ROWS]
+
+
+def test_a_run_that_outlives_its_successors_start_is_fenced_and_trains_on(store, caplog):
+    old = log_rollouts(Trainer(bonus=50), store.name)
+    old.train(last=1)
+    on_ranks(1, store.name, last=1)
+    for _ in range(2):
+        old.generate()
+        old.tell("on_save")
+    assert curve(store) == [(1, 0)]
+    assert "24 record(s) of step 2" in caplog.messages[-2] and "this run is fenced" in caplog.messages[-1]
+
+
+def test_rewards_keep_their_decimals(store, monkeypatch):
+    monkeypatch.setattr(Trainer, "reward_weights", np.float32([1, 0.2]))
+    scores = np.float32([[0.9, math.nan], [0.7, 1]] * 3)
+    monkeypatch.setattr(
+        Trainer, "_calculate_rewards", lambda _, inputs, prompts, completions, completion_ids_list: scores
+    )
+    on_ranks(1, store.name, last=1)
+    assert [(row["reward"], row["metrics"]["right"]) for row in store.rollouts()] == [(0.9, 0.9), (0.9, 0.7)] * 3
+
+
+def test_an_append_token_does_for_all_but_a_rewind(store, caplog):
     admin = RolloutClient()
     admin.create_store(f"{store.name}-eval")
     client = RolloutClient(token=admin.create_token("append", f"{store.name}*", ttl_secs=60)["token"])
     on_ranks(1, store.name, client=client)
     assert curve(store) == [(1, 0), (2, 1)]
-    assert ["you will not hear" in message for message in caplog.messages] == [True, True]
+    assert "was not rewound for a new run" in caplog.text
     on_ranks(1, store.name, first=2, last=3, client=client)
     assert "was not rewound to step 3" in caplog.text
     assert len(curve(store)) == 3
@@ -162,10 +282,11 @@ def test_training_goes_on_through_an_outage_and_says_what_it_cost(store, proxy, 
 
 def test_a_store_that_hangs_does_not_stop_training(store, proxy, caplog, monkeypatch):
     monkeypatch.setattr(run_log, "MAX_BUFFER_BYTES", 1)
-    monkeypatch.setattr(run_log, "WAIT_SECS", 0)
     gate = threading.Event()
-    proxy.rule = lambda request: gate.wait(60) and None
-    log_rollouts(Trainer(), store.name, client=RolloutClient(proxy.url, retries=0)).train()
+    proxy.rule = lambda request: gate.wait(60) and None if "/records" in request.path else None
+    trainer = log_rollouts(Trainer(), store.name, client=RolloutClient(proxy.url, retries=0))
+    monkeypatch.setattr(run_log, "WAIT_SECS", 0)
+    trainer.train()
     gate.set()
     assert f"Not stored in '{store.name}': step 2." in caplog.text
     for thread in threading.enumerate():
@@ -186,6 +307,11 @@ def test_a_resume_gives_up_on_a_silent_store_however_patient_the_client(store, p
 def test_a_changed_hook_is_said_at_the_start(store, monkeypatch):
     with pytest.raises(RolloutStoreError, match="call log_rollouts once"):
         log_rollouts(log_rollouts(Trainer(), store.name), store.name)
+    with pytest.raises(RolloutStoreError, match="eval_store: it would mix"):
+        log_rollouts(Trainer(), store.name, eval_store=store.name)
+    monkeypatch.setattr(Trainer, "_generate", lambda self, prompts: (None, None, ["text"]))
+    with pytest.raises(RolloutStoreError, match="no longer returns the tool mask"):
+        log_rollouts(Trainer(), store.name).train()
     monkeypatch.setattr(Trainer, "_generate_and_score_completions", lambda self, inputs: {})
     with pytest.raises(RolloutStoreError, match="no longer scores and returns"):
         log_rollouts(Trainer(), store.name).train()

@@ -44,7 +44,12 @@ NOON = datetime(2026, 3, 1, 12, 0, 0, 123456, timezone.utc)
         ("step", Tensor(7), 7),
         ("reward", np.array(1, np.float16), 1.0),
         ("reward", np.longdouble(0.5), 0.5),
+        ("reward", np.float32(0.9), 0.9),
+        ("reward", np.float32(1 / 3), 0.33333334),
+        ("reward", np.float32(2**24 - 1), 16777215.0),
+        ("reward", np.float64(np.float32(0.9)), 0.8999999761581421),
         ("include_in_training", np.False_, False),
+        ("done", np.False_, False),
         ("output_tokens", np.arange(6)[::2], [0, 2, 4]),
         ("output_tokens", range(2), [0, 1]),
         ("output_logprobs", np.float32([-0.1, -2, -0.0]), [-0.1, -2.0, -0.0]),
@@ -73,7 +78,7 @@ def test_a_value_comes_back_as_plain_python(store, field, sent, stored):
 
 def test_every_read_gives_real_nan_and_infinities(store):
     link = {"target_id": "t", "relation": "after", "weight": math.inf}
-    record = round_trip(store, reward=-math.inf, score=math.nan, relationships=[link])
+    record = round_trip(store, step=1, reward=-math.inf, score=math.nan, relationships=[link])
     [rollout], [listed] = next(store.groups(1))["rollouts"], store.list_groups(1)["groups"][0]["rollouts"]
     assert rollout["reward"] == listed["reward"] == -math.inf
     reads = [record, *store.records(), *store.list_records()["records"], *store.trajectory("r"), *rollout["records"]]

@@ -114,7 +114,7 @@ def _given(parameters: Mapping[str, object]) -> dict[str, object]:
 
 
 def _with_retries(request: Request, retries: int, done_if: ErrorCode | None) -> Steps[Reply]:
-    attempt = 0
+    retry = 0
     while True:
         reply: Reply | Exception = yield request
         if isinstance(reply, Reply) and reply.status == 303 and (location := reply.headers.get("Location")):
@@ -128,13 +128,13 @@ def _with_retries(request: Request, retries: int, done_if: ErrorCode | None) -> 
             return reply
         else:
             error, wait_secs = _own_error(reply) or _foreign_error(request.url, reply), _retry_after_secs(reply)
-        if attempt > 0 and error.code == done_if:
+        if retry > 0 and error.code == done_if:
             return Reply(204, {}, b"")
-        if error.code != "OVERLOADED" or attempt >= retries:
+        if error.code != "OVERLOADED" or retry >= retries:
             raise error
-        jitter_secs = _random.uniform(0, min(MAX_PAUSE_SECS, 0.1 * 2 ** min(attempt, 10)))
+        jitter_secs = _random.uniform(0, min(MAX_PAUSE_SECS, 0.1 * 2 ** min(retry, 10)))
         yield Pause(min(MAX_PAUSE_SECS, wait_secs) + jitter_secs)
-        attempt += 1
+        retry += 1
 
 
 def _is_about_its_url(request: Request, reply: Reply | Exception) -> bool:

@@ -16,6 +16,7 @@ Listing = Literal["records", "trajectories", "groups", "stats"]
 # API Gateway takes 10,240 bytes for the request line and the headers together.
 MAX_QUERY_BYTES = 6000
 _ITEMS = {"records": "records", "trajectories": "rollouts", "groups": "groups", "stats": "rows"}
+_CURSOR = (b"next", b"has_more", b"version", b"is_full")
 
 
 class Page(NamedTuple):
@@ -25,6 +26,8 @@ class Page(NamedTuple):
     has_more: bool
     version: int
     size: int
+    # Of a shard: whether its page has `limit` groups. The shard may be empty even so.
+    is_full: bool
 
 
 def common_query(
@@ -56,7 +59,11 @@ def read_page(store: Store, listing: Listing, query: Query, *, as_arrow: bool = 
     if as_arrow:
         return _arrow_page(body)
     reply = decode_json(body)
-    return Page(reply[_ITEMS[listing]], reply["next"], reply["has_more"], reply["version"], len(body))
+    return _page(reply[_ITEMS[listing]], reply, body)
+
+
+def _page(items: Any, reply: Mapping[str, Any], body: bytes) -> Page:
+    return Page(items, reply["next"], reply["has_more"], reply["version"], len(body), reply.get("is_full", False))
 
 
 def _arrow_page(body: bytes) -> Page:
@@ -66,5 +73,5 @@ def _arrow_page(body: bytes) -> Page:
         table = pa.ipc.open_stream(body).read_all()
     except (pa.ArrowInvalid, OSError):
         raise RolloutStoreError("INTERNAL", f"The reply {body[:80]!r} is not Arrow; check ROLLOUT_URL") from None
-    cursor = [decode_json(table.schema.metadata[name]) for name in (b"next", b"has_more", b"version")]
-    return Page(table.replace_schema_metadata({"version": str(cursor[2])}), cursor[0], cursor[1], cursor[2], len(body))
+    said = {name.decode(): decode_json(value) for name, value in table.schema.metadata.items() if name in _CURSOR}
+    return _page(table.replace_schema_metadata({"version": str(said["version"])}), said, body)

@@ -37,7 +37,7 @@ def stream(
     """To the end, or for `limit` items. Rollouts differ a thousandfold in size, so pages adapt."""
     sizes = ROLLOUTS if listing == "trajectories" else WIDE
     left, size = sys.maxsize if limit is None else limit, sizes.first_limit
-    # Records and groups never change, so those follow a live run. A rollout's row does, and `where` looks at it.
+    # Records and groups keep their places, so those follow a live run. A rollout can come to match behind the cursor.
     is_pinned = as_arrow or listing == "trajectories" or (listing == "records" and query["where"] is not None)
     # Arrow needs a page even for a limit of 0, which has its schema.
     while left != 0 or as_arrow:
@@ -69,8 +69,7 @@ def whole_page(store: Store, listing: Listing, query: Query) -> Steps[Page]:
         rest = None if limit is None else limit - len(items)
         page = yield from read_page(store, listing, {**query, "limit": rest})
         items += page.items
-        # A shard comes whole or is empty.
-        is_full = bool(items) if query.get("shard") else limit is not None and len(items) >= limit
+        is_full = page.is_full if query.get("shard") else limit is not None and len(items) >= limit
         if is_full or not page.has_more:
             return page._replace(items=items)
         query = _after(query, page, is_pinned=not wait_secs)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from .._admin import make_store
 from .._client import RolloutClient, StoreClient
-from .._errors import RolloutStoreError, log
+from .._errors import FencedError, RolloutStoreError, log
 from .._http.blocking import run
+from .._membership import Membership
 from .._tokenizer import file_of
 from .._write.limits import MIB
 from .._write.outgoing import NewRecord, Outgoing
@@ -22,11 +24,19 @@ class RunLog(BackgroundWriter):
     def __init__(self, client: RolloutClient | None, name: str) -> None:
         self._client = client or RolloutClient(retries=8, timeout_secs=WAIT_SECS)
         # For the calls on the trainer's own thread. Its other ranks wait at a barrier, and that has a time limit.
-        self._impatient = StoreClient(self._client._transport.within(BLOCKING_RETRIES, WAIT_SECS), name)
+        # It has memberships of its own, or its rewind would wait without limit for what is queued here.
+        self.impatient = StoreClient(self._client._transport.within(BLOCKING_RETRIES, WAIT_SECS), name, {})
         self._is_created = False
         self._tokenizer: bytes | None = None
         self.name = name
         super().__init__(self._client.store(name), MAX_BUFFER_BYTES)
+
+    @property
+    def attempt(self) -> int | None:
+        return self._store.attempt
+
+    def join(self, attempt: int | None) -> None:
+        self._store._join(attempt)
 
     def offer_tokenizer(self, tokenizer: object) -> None:
         """It follows the next rollouts. It is read here, since the sender's thread must not share it with training."""
@@ -41,48 +51,31 @@ class RunLog(BackgroundWriter):
             return
         try:
             self._queue(make_records())
+        except FencedError:
+            self._warn(f"step {step}", "the store was rewound, by another run or by hand, and this run is fenced")
         except Exception as error:
             self._warn(f"step {step}", f"its rollouts could not be read ({error!r})")
 
-    def rewind(self, step: int) -> None:
-        """Hides what an abandoned attempt wrote from this step on."""
-        try:
-            rewound = self._impatient.rewind(step=step)
-        except RolloutStoreError as error:
-            if error.code != "NOT_FOUND":
-                log.warning(
-                    "The store %r was not rewound to step %d: %s. Training goes on, but where the abandoned attempt "
-                    "logged a step, the store keeps that and sets the new rollouts aside. A rewind needs a write token",
-                    *(self.name, step, error),
-                )
-            return
-        if rewound["hidden_rows"]:
-            log.warning(
-                "Rewound the store %r to step %d, hiding the %d records that were added since that step began, "
-                "annotations of earlier steps included. Read them with as_of=%d",
-                *(self.name, step, rewound["hidden_rows"], rewound["version"] - 1),
-            )
-
     def wait(self, *, is_last: bool = False) -> None:
-        """For what is queued. At the end of a run it also seals, and warns if ids were taken."""
+        """For what is queued. At the end of a run it also seals, and warns of records that were set aside."""
         if not self._wait_until_sent(WAIT_SECS):
             log.warning(
                 "The store %r has not taken all rollouts after %d s; they are still being sent", self.name, WAIT_SECS
             )
         elif is_last:
-            run(self._impatient._unchecked.check(seal=True))
+            run(self.impatient._unchecked.check(seal=True))
 
-    def _send(self, batch: list[Outgoing]) -> None:
+    def _send(self, records: list[Outgoing], membership: Membership) -> None:
         if not self._is_created:
             try:
-                self._client.create_store(self.name, exist_ok=True)
+                run(make_store(self._client._transport, self.name, exist_ok=True))
             except RolloutStoreError as error:
                 # An append token may not create a store, but may well add to it.
                 if error.code != "FORBIDDEN":
-                    self._fail({record.id: error for record in batch})
+                    self._fail({record.id: error for record in records})
                     return
             self._is_created = True
-        super()._send(batch)
+        super()._send(records, membership)
         tokenizer, self._tokenizer = self._tokenizer, None
         try:
             if tokenizer:

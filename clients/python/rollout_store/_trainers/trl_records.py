@@ -1,9 +1,10 @@
 """One rank's share of a batch that TRL's GRPO trainer has generated and scored, as records."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._values import shortest_float32
 from .transcript import rollout_records
 
 OUTPUT_KEYS = ("prompt_ids", "prompt_mask", "completion_mask", "advantages")
@@ -20,9 +21,15 @@ class Scored(NamedTuple):
 
 
 def batch_records(
-    trainer: Any, scored: Scored, output: Mapping[str, Any], name: str, group_size: int, shared: Mapping[str, object]
+    trainer: Any,
+    scored: Scored,
+    output: Mapping[str, Any],
+    lengths: Sequence[int],
+    name: str,
+    group_size: int,
+    shared: Mapping[str, object],
 ) -> list[dict[str, Any]]:
-    """`name` is the batch's, and the same on every rank, since a group may span ranks."""
+    """`lengths` count the model's own tokens. `name` is the same on every rank, since a group may span ranks."""
     from .._write.arrays import as_numpy
 
     keys = (*OUTPUT_KEYS, "tool_mask", "sampling_per_token_logps", "old_per_token_logps", "ref_per_token_logps")
@@ -32,7 +39,8 @@ def batch_records(
         "output_logprobs": arrays.get("sampling_per_token_logps", arrays.get("old_per_token_logps")),
         "ref_logprobs": arrays.get("ref_per_token_logps"),
     }
-    rewards, weights = as_numpy(scored.rewards).tolist(), as_numpy(trainer.reward_weights).tolist()
+    rewards = as_numpy(scored.rewards).tolist()
+    weights = list(map(shortest_float32, as_numpy(trainer.reward_weights).tolist()))
     names = _distinct(trainer.reward_func_names)
     tokenizer = getattr(trainer.processing_class, "tokenizer", trainer.processing_class)
     first = trainer.accelerator.process_index * len(scored.prompts)
@@ -41,13 +49,15 @@ def batch_records(
     for row, tokens in enumerate(scored.completion_ids_list):
         index = first + row
         # A function that does not apply to a sample gives NaN, which TRL leaves out of the total.
-        parts = [part for part in zip(names, rewards[index], weights, strict=True) if not math.isnan(part[1])]
+        given = zip(names, map(shortest_float32, rewards[index]), weights, strict=True)
+        parts = [part for part in given if not math.isnan(part[1])]
         has_ended = len(tokens) > 0 and tokens[-1] in (tokenizer.eos_token_id, tokenizer.pad_token_id)
         outcome = {
             "input_tokens": arrays["prompt_ids"][row][arrays["prompt_mask"][row] != 0],
             "output_tokens": tokens,
+            "num_output_tokens": lengths[row],
             **{field: array[row, : len(tokens)] for field, array in by_token.items() if array is not None},
-            "reward": sum(reward * weight for _, reward, weight in parts) if parts else math.nan,
+            "reward": shortest_float32(sum(reward * weight for _, reward, weight in parts)) if parts else math.nan,
             "metrics": {function: reward for function, reward, _ in parts},
             "advantage": arrays["advantages"][row],
             "stop_reason": "stop" if has_ended else "length",

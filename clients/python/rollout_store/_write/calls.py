@@ -1,14 +1,13 @@
 """The calls that add records, and that follow a write until it is visible."""
 
 from collections.abc import Iterable, Mapping
-from time import time_ns
 from typing import cast
 from urllib.parse import quote
-from uuid import uuid4
 
 from .. import shapes
 from .._errors import RolloutStoreError, invalid
 from .._http.steps import Steps
+from .._membership import Membership
 from .._read.records import trajectory
 from .._store import Store
 from .outgoing import NewRecord, identify, prepare
@@ -21,10 +20,15 @@ LAST_IN_SEQUENCE = 2**31 - 1
 def add(store: Store, records: Iterable[NewRecord], *, flush: bool = False) -> Steps[shapes.Added]:
     """Durable on return, and not visible until a seal: call `flush()`, or pass `flush=True`.
 
-    Any amount goes. It stops at the first request that fails, and `UnsentRecordsError` names what is left.
+    Any amount goes. It stops at the first request that fails, and `UnsentRecordsError` names what is left. After a
+    rewind by another client, that error is a `FencedError`.
     """
+    return _add(store, records, store._membership, flush)
+
+
+def _add(store: Store, records: Iterable[NewRecord], membership: Membership, flush: bool) -> Steps[shapes.Added]:
     prepared = [prepare(identified) for identified in identify(records)]
-    tokens = yield from send_records(store, prepared, flush=flush)
+    tokens = yield from send_records(store, prepared, membership, flush=flush)
     yield from store._unchecked.check() if flush else store._unchecked.check_if_due()
     return {"ids": [record.id for record in prepared], "write_tokens": tokens}
 
@@ -41,7 +45,7 @@ def annotate(
     grader_id: str | None = None,
     flush: bool = False,
 ) -> Steps[shapes.Added]:
-    """Regrades, labels or excludes a rollout, or leaves a note on it. The latest annotation wins."""
+    """Regrades, labels or excludes a rollout, or leaves a note on it. The latest wins, and none is fenced."""
     said = {
         "reward": reward,
         "metrics": metrics,
@@ -56,16 +60,9 @@ def annotate(
         said["exclude_reason"] = ""
     if not (yield from _may_exist(store, rollout_id)):
         raise RolloutStoreError("NOT_FOUND", f"The store {store.name!r} has no rollout {rollout_id!r}; check the id")
-    # A trajectory puts equals in the order of their ids, so these sort by time.
-    id = f"annotation-{time_ns()}-{uuid4().hex[:12]}"
-    record = {
-        "id": id,
-        "rollout_id": rollout_id,
-        "role": "grader",
-        "sequence_order": LAST_IN_SEQUENCE,
-        "grader_id": grader_id,
-    }
-    return (yield from add(store, [{**record, **said}], flush=flush))
+    record = {"rollout_id": rollout_id, "role": "grader", "sequence_order": LAST_IN_SEQUENCE, "grader_id": grader_id}
+    # A label is of no attempt, so the client neither sends its own nor takes one from the reply.
+    return (yield from _add(store, [{**record, **said}], Membership(), flush))
 
 
 def _may_exist(store: Store, rollout_id: str | int) -> Steps[bool]:
@@ -88,7 +85,7 @@ def write_state(store: Store, write_token: str, *, wait_secs: int = 0) -> Steps[
 
 
 def write_info(store: Store, write_token: str, *, wait_secs: int = 0) -> Steps[shapes.WriteInfo]:
-    """As `write_state`, with how many of the write's records were set aside because their ids were taken."""
+    """As `write_state`, with how many of the write's records were set aside, for taken ids or by a rewind."""
     path = f"{store._path}/writes/{quote(write_token, safe='')}"
     return cast(shapes.WriteInfo, (yield from store._transport.get(path, {"wait": wait_secs})))
 

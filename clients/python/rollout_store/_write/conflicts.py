@@ -23,7 +23,7 @@ _MARGIN_SECS = 5
 class _Write(NamedTuple):
     token: str
     acknowledged_at: float
-    # The store's count of conflicts at some time before the write. While that stands, the write has none.
+    # The store's count of records set aside, at some time before the write. While that stands, the write has none.
     known_conflicts: int
 
 
@@ -78,8 +78,8 @@ class UncheckedWrites:
             asked_at = monotonic()
             observed = yield from self._transport.get(f"{self._path}/observe", may_retry=False)
             lag_secs = observed["flush_lag_ms"] / 1000 + _MARGIN_SECS if observed["unflushed_segments"] else 0
-            self.known_conflicts = observed["conflicting_rows"]
-            yield from self._check_each(observed["conflicting_rows"], asked_at - lag_secs)
+            conflicts = self.known_conflicts = observed["conflicting_rows"] + observed["fenced_rows"]
+            yield from self._check_each(conflicts, asked_at - lag_secs)
         except RolloutStoreError as error:
             if error.code == "FORBIDDEN" and self._own.may_ask:
                 self._own.may_ask = False
@@ -123,6 +123,12 @@ class UncheckedWrites:
             log.warning(
                 "%d record(s) of the write %s were set aside: the store %r has different records under their ids. "
                 "Its route /rejected has them. If a step is being run again, rewind the store first.",
+                *(count, token, self._name),
+            )
+        if count := reply.get("fenced_rows"):
+            log.warning(
+                "%d record(s) of the write %s were set aside: a rewind of the store %r ended their attempt. "
+                "Its route /rejected has them.",
                 *(count, token, self._name),
             )
         return bool(reply["state"] != "durable")

@@ -100,7 +100,7 @@ def bytes_of(records: Iterable[Outgoing]) -> int:
 def split_into_adds(records: Sequence[Outgoing], target_bytes: float, max_bytes: float = inf) -> list[list[Outgoing]]:
     """Cuts records into adds, in order, where no rollout is open.
 
-    A group is frozen at the end of the add that completes it, so a cut inside a rollout could fix an early reward.
+    A group may be read between two adds, so a cut inside a rollout could deliver it without its last turns.
     """
     max_bytes = min(max_bytes, limits.DECODED_BYTES)
     pieces = (piece for span in _closed_spans(records) for piece in _within_limits(span, max_bytes))

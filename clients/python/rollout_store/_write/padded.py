@@ -1,12 +1,16 @@
 """A trainer's padded tensors as records."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from hashlib import sha256
+from inspect import signature
 from typing import Any
 from uuid import uuid4
 
 from .._errors import invalid
+from .._fields import FIELDS
 from .._optional import require
+from .._values import is_float32, shortest_float32
 
 _ARGUMENT_FOR = {"input_tokens": "prompt_ids", "output_tokens": "response_ids", "output_logprobs": "logprobs"}
 
@@ -30,9 +34,10 @@ def from_padded(
     """A record for each row of a batch, without its padding: `writer.add(from_padded(...))`.
 
     The ids and masks are [rows, length], as numpy arrays or torch tensors. A prompt may be padded on either side, and a
-    response on the right; a 0 inside `response_mask` keeps its token, with a `loss_mask` of 0. `rewards` and
-    `advantages` are one for each row, or for each token. Each run of `group_size` rows is a group. Any other field of
-    the record, such as `step` or `content`, is one value for all rows or a list with one for each.
+    response on the right; a 0 inside `response_mask` keeps its token, with a `loss_mask` of 0, but does not count it
+    as output. `rewards` and `advantages` are one for each row, or for each token. Each run of `group_size` rows is a
+    group. Any other field of the record, such as `step` or `content`, is one value for all rows or a list with one for
+    each.
     """
     require("numpy", "from_padded")
     import numpy as np
@@ -47,6 +52,10 @@ def from_padded(
 
     if name := next((name for name in fields if name in _ARGUMENT_FOR), None):
         raise invalid(f"{name}: it would be stored with its padding; pass it as {_ARGUMENT_FOR[name]}")
+    if name := next((name for name in fields if name not in FIELDS and name != "binary_payload"), None):
+        known = [*signature(from_padded).parameters, *FIELDS]
+        hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))
+        raise invalid(f"{name}: neither an argument of from_padded nor a field of the record{hint}")
     prompts, responses = as_numpy(prompt_ids), as_numpy(response_ids)
     if prompts.ndim != 2 or responses.ndim != 2 or len(prompts) != len(responses):
         found = f"{prompts.shape} and {responses.shape}"
@@ -76,15 +85,16 @@ def from_padded(
     if rewards is not None:
         given = checked("rewards", rewards, (rows,), grid)
         # Over the whole row, since a reward may sit on a token that is masked out of the loss.
-        by_row["reward"] = (given if given.ndim == 1 else given.sum(axis=1, dtype=np.float64)).astype(float).tolist()
+        totals = given if given.ndim == 1 else given.sum(axis=1, dtype=np.float64)
+        by_row["reward"] = _listed(totals.astype(np.float32 if is_float32(given) else float))
     if advantages is not None:
         given = checked("advantages", advantages, (rows,), grid)
         if given.ndim == 1:
-            by_row["advantage"] = given.tolist()
+            by_row["advantage"] = _listed(given)
         else:
             by_token["advantages"] = given
     if metrics:
-        parts = {name: checked(f"metrics.{name}", value, (rows,)).tolist() for name, value in metrics.items()}
+        parts = {name: _listed(checked(f"metrics.{name}", value, (rows,))) for name, value in metrics.items()}
         by_row["metrics"] = [{name: values[row] for name, values in parts.items()} for row in range(rows)]
 
     batch_id = uuid4().hex
@@ -100,6 +110,7 @@ def from_padded(
                 "problem_id": sha256(prompt.astype("<i8").tobytes()).hexdigest()[:16],
                 "group_id": group_size and f"{batch_id}-{row // group_size}",
                 "input_tokens": prompt,
+                "num_output_tokens": int(np.count_nonzero(in_response[row])),
                 **{name: array[row, :length] for name, array in by_token.items()},
                 **{name: values[row] for name, values in by_row.items()},
             }
@@ -120,9 +131,16 @@ def _check_groups(prompts: list[bytes], group_size: int) -> None:
             )
 
 
+def _listed(array: Any) -> Any:
+    plain = array.tolist()
+    if not is_float32(array) or array.ndim > 1:
+        return plain
+    return list(map(shortest_float32, plain)) if array.ndim else shortest_float32(plain)
+
+
 def _for_each_row(name: str, value: Any, rows: int) -> Sequence[Any]:
     if hasattr(value, "tolist"):
-        value = value.tolist()
+        value = _listed(value)
     if isinstance(value, str | bytes) or not isinstance(value, Sequence):
         return [value] * rows
     if len(value) != rows:

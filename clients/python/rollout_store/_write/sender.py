@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from .._errors import RolloutStoreError, UnsentRecordsError
+from .._errors import RolloutStoreError, unsent
 from .._http.steps import Compute, Steps
 from .._http.transport import ARROW_TYPE
+from .._membership import Membership
 from .._optional import has_arrow
 from .._store import Store
 from . import limits
@@ -21,6 +22,7 @@ ARROW_TARGET_BYTES = 0.95 * limits.WIRE_BYTES
 def send_records(
     store: Store,
     records: Sequence[Outgoing],
+    membership: Membership,
     *,
     flush: bool = False,
     skip: Callable[[str, RolloutStoreError], None] | None = None,
@@ -42,21 +44,25 @@ def send_records(
         has_own_ids = any(record.has_own_id for record in add)
         try:
             # The last seal takes in the earlier adds too.
-            reply = yield from post_any_size(store, "records", body, content_type, flush=flush and not adds)
-            tokens.append(reply["write_token"])
+            query = {"flush": flush and not adds, "attempt": membership.attempt}
+            reply = yield from post_any_size(store, "records", body, content_type, **query)
         except RolloutStoreError as error:
-            if error.write_token:
+            if error.code == "FENCED":
+                membership.fence = str(error)
+            elif error.write_token:
                 if has_own_ids:
                     store._unchecked.note(error.write_token, known_conflicts)
                 raise
             reason = _as_the_caller_counts(error, add)
             if error.record is None or skip is None:
-                unsent = {record.id: reason for rest in (add, *adds) for record in rest}
-                raise UnsentRecordsError(unsent) from None
+                raise unsent({record.id: reason for rest in (add, *adds) for record in rest}) from None
             skip(add.pop(error.record).id, reason)
             # In halves, or a batch full of bad records would go whole once for each of them.
             adds.extendleft(reversed(split_into_adds(add, bytes_of(add) / 2)))
             continue
+        tokens.append(reply["write_token"])
+        if membership.attempt is None:
+            membership.attempt = reply["attempt"]
         if has_own_ids:
             store._unchecked.note(tokens[-1], known_conflicts)
     return tokens

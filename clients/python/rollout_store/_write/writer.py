@@ -1,12 +1,15 @@
 import asyncio
 import os
 import threading
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
+from typing import NamedTuple
 
-from .._errors import RolloutStoreError, UnsentRecordsError, invalid, log
+from .._errors import RolloutStoreError, UnsentRecordsError, invalid, log, unsent
 from .._http.blocking import load_lazy_parts, run
+from .._membership import Membership
 from .._optional import has_arrow
 from .._store import Store
 from .limits import MIB
@@ -16,10 +19,16 @@ from .sender import send_records
 MAX_BUFFER_BYTES = 64 * MIB
 
 
+class _Batch(NamedTuple):
+    records: list[Outgoing]
+    membership: Membership
+    done: threading.Event
+
+
 @dataclass
 class _Buffer:
     changed: threading.Condition = field(default_factory=threading.Condition)
-    waiting: list[Outgoing] = field(default_factory=list)
+    waiting: deque[_Batch] = field(default_factory=deque)
     # Of the waiting records, and of those under way.
     unsent_bytes: int = 0
     is_sending: bool = False
@@ -47,7 +56,8 @@ class BackgroundWriter:
     def add(self, records: Iterable[NewRecord]) -> list[str]:
         """Copies and queues the records, and answers their ids. It waits only while the buffer is full.
 
-        A bad record is logged, left out, and named by `close()`.
+        A bad record is logged, left out, and named by `close()`. Once the writer has learnt that a rewind ended its
+        attempt, this raises `FencedError`, until the store's `rejoin()`.
         """
         ids = self._queue(records)
         self._wait_for_room()
@@ -64,7 +74,7 @@ class BackgroundWriter:
         self._wait_until_sent()
         run(self._store._unchecked.check(seal=True))
         if buffer.errors:
-            raise UnsentRecordsError(buffer.errors)
+            raise unsent(buffer.errors)
 
     def __enter__(self) -> "BackgroundWriter":
         return self
@@ -73,6 +83,7 @@ class BackgroundWriter:
         self.close()
 
     def _queue(self, records: Iterable[NewRecord]) -> list[str]:
+        membership = self._store._membership
         ids: list[str] = []
         prepared: list[Outgoing] = []
         for identified in identify(records):
@@ -85,12 +96,16 @@ class BackgroundWriter:
         with buffer.changed:
             if self._is_closed:
                 raise invalid("This writer is closed; make a new one")
+            if ids and membership.fence:
+                raise unsent(dict.fromkeys(ids, RolloutStoreError("FENCED", membership.fence)))
             # A thread that starts during the exit would be refused, or not waited for.
             sends_here = not buffer.is_sending and not threading.main_thread().is_alive()
             if not buffer.is_sending and not sends_here:
                 threading.Thread(target=self._drain, name="rollout-store-writer", daemon=False).start()
             buffer.is_sending = True
-            buffer.waiting += prepared
+            if not buffer.waiting or buffer.waiting[-1].membership is not membership:
+                buffer.waiting.append(_Batch([], membership, membership.note_queued()))
+            buffer.waiting[-1].records.extend(prepared)
             buffer.unsent_bytes += bytes_of(prepared)
         if sends_here:
             self._drain()
@@ -116,26 +131,30 @@ class BackgroundWriter:
     def _drain(self) -> None:
         """Whatever arrives while one batch is under way goes out together as the next."""
         buffer = self._buffer()
-        batch: list[Outgoing] = []
         while True:
             with buffer.changed:
-                buffer.unsent_bytes -= bytes_of(batch)
-                batch, buffer.waiting = buffer.waiting, []
-                buffer.is_sending = bool(batch)
+                buffer.is_sending = bool(buffer.waiting)
                 buffer.changed.notify_all()
-            if not batch:
-                return
+                if not buffer.waiting:
+                    return
+                records, membership, done = buffer.waiting.popleft()
             try:
-                self._send(batch)
+                if records and membership.fence:
+                    self._fail({record.id: RolloutStoreError("FENCED", membership.fence) for record in records})
+                elif records:
+                    self._send(records, membership)
             except UnsentRecordsError as error:
                 self._fail(error.errors)
             except Exception as error:
                 # If this thread died, add() and close() would wait for ever.
                 reason = RolloutStoreError("INTERNAL", f"Sending failed with {error!r}")
-                self._fail({record.id: reason for record in batch})
+                self._fail({record.id: reason for record in records})
+            with buffer.changed:
+                buffer.unsent_bytes -= bytes_of(records)
+            membership.note_done(done)
 
-    def _send(self, batch: list[Outgoing]) -> None:
-        run(send_records(self._store, batch, skip=self._skip))
+    def _send(self, records: list[Outgoing], membership: Membership) -> None:
+        run(send_records(self._store, records, membership, skip=self._skip))
         run(self._store._unchecked.check_if_due())
 
     def _skip(self, id: str, error: RolloutStoreError) -> None:
@@ -147,7 +166,7 @@ class BackgroundWriter:
         with buffer.changed:
             buffer.errors.update(errors)
         # Said now as well, since close() may be days away, or never come.
-        log.error("%s", UnsentRecordsError(errors))
+        log.error("%s", unsent(errors))
 
 
 class AsyncBackgroundWriter:

@@ -1,0 +1,58 @@
+"""The calls that begin an attempt, or join one."""
+
+from collections.abc import Iterable
+
+from . import shapes
+from ._admin import info, observe
+from ._errors import RolloutStoreError
+from ._http.steps import Compute, Steps
+from ._store import Store
+from ._values import id_texts
+
+
+def rewind(
+    store: Store,
+    *,
+    to: int | None = None,
+    step: int | None = None,
+    attempt: int | None = None,
+    rollout_ids: Iterable[str | int] | None = None,
+    dry_run: bool = False,
+    if_attempt: int | None = None,
+    if_version: int | None = None,
+) -> Steps[shapes.RewindResult]:
+    """Hides whole rollouts, frees their ids and begins a new attempt, which this client joins. Others are fenced.
+
+    Give the version to go back `to`; or the first `step` to run again, with the `attempt` that led to the checkpoint;
+    or `rollout_ids`. It first waits for this client's background writers, so that it covers their records.
+    """
+    path = f"{store._path}/rewind"
+    body = {"to": to, "step": step, "attempt": attempt, "rollout_ids": id_texts(rollout_ids, "rollout_ids")}
+    yield Compute(store._membership.drain)
+    # With the attempt that it ends, a copy of the request that arrives late cannot hide the new one.
+    if if_attempt is None and not dry_run:
+        if_attempt = (yield from info(store))["attempt"]
+    conditions = {"dry_run": dry_run, "if_attempt": if_attempt, "if_version": if_version}
+    result: shapes.RewindResult = yield from store._transport.post(path, {**body, **conditions})
+    if not dry_run:
+        store._join(result["attempt"])
+    return result
+
+
+def rejoin(store: Store) -> Steps[int | None]:
+    """Joins the current attempt, and answers it. An append token cannot read that, and joins with its next add."""
+    try:
+        attempt = (yield from info(store))["attempt"]
+    except RolloutStoreError as error:
+        if error.code != "FORBIDDEN":
+            raise
+        attempt = None
+    store._join(attempt)
+    return attempt
+
+
+def attempt_at(store: Store, version: int) -> Steps[int]:
+    now = yield from info(store)
+    if now["version"] == version or now["attempt"] == 0:
+        return now["attempt"]
+    return sum(rewind["version"] < version for rewind in (yield from observe(store))["rewinds"])

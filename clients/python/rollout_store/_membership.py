@@ -1,0 +1,42 @@
+"""Which attempt of a store a client writes in."""
+
+import os
+from threading import Event
+
+
+class Membership:
+    """A client's part in one attempt.
+
+    Records belong to the membership of the moment when they were handed over, so those that are still queued at a
+    `rejoin()` cannot slip into the next attempt.
+    """
+
+    def __init__(self, attempt: int | None = None) -> None:
+        # Unknown until the first add is answered.
+        self.attempt = attempt
+        # The server's words, once it has told of a later attempt.
+        self.fence: str | None = None
+        # One for each batch in a background writer, with the process that sends it. A forked child sends none of them.
+        self._queued: dict[Event, int] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.attempt,)
+
+    def note_queued(self) -> Event:
+        done = Event()
+        self._queued[done] = os.getpid()
+        return done
+
+    def note_done(self, done: Event) -> None:
+        del self._queued[done]
+        done.set()
+
+    def drain(self) -> None:
+        """Waits until all that was queued so far is acknowledged or has failed."""
+        for done, pid in self._queued.copy().items():
+            if pid == os.getpid():
+                done.wait()
+
+
+# A client's, by the store's name. All the objects that it hands out for one store share the entry.
+Memberships = dict[str, Membership]

@@ -1,0 +1,101 @@
+"""The integration with TRL itself, on a tiny random model, on the CPU. `docs/trainers.md` says how to run it."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+from server import REPOSITORY
+
+from rollout_store import RolloutClient, StoreClient
+
+Log = dict[int, dict[str, Any]]
+
+
+class Runs:
+    """Trains in processes of its own, as a user would, and answers what TRL logged for each step."""
+
+    def __init__(self, store: StoreClient, folder: Path) -> None:
+        self.store, self.folder = store, folder
+        self.said = ""
+
+    def train(self, name: str, last: int, resume: str | None = None, world: int = 1, **options: Any) -> Log:
+        job = {"store": self.store.name, "folder": name, "last": last, "resume": resume, **options}
+        command = [sys.executable]
+        if world > 1:
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                port = free.getsockname()[1]
+            command += ["-m", "torch.distributed.run", f"--nproc-per-node={world}"]
+            command += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+        command += [str(Path(__file__).with_name("real_trl_job.py")), json.dumps(job)]
+        done = subprocess.run(command, cwd=self.folder, text=True, capture_output=True, timeout=900)
+        assert done.returncode == 0, done.stderr
+        self.said = done.stderr
+        log: Log = {}
+        for entry in json.loads((self.folder / name / "log.json").read_text()):
+            log.setdefault(entry["step"], {}).update(entry)
+        return log
+
+    def assert_curves(self, log: Log, steps: range) -> None:
+        evaluation = RolloutClient().store(f"{self.store.name}-eval")
+        assert [step for step in log if "reward" in log[step]] == list(steps)
+        for store, key in ((self.store, "reward"), (evaluation, "eval_reward")):
+            curve = {row["key"]: row["reward"]["mean"] for row in store.stats()}
+            assert curve == pytest.approx({step: log[step][key] for step in log if key in log[step]}, abs=1e-6)
+            assert store.observe()["conflicting_rows"] == store.observe()["fenced_rows"] == 0
+
+
+@pytest.fixture
+def runs(store: StoreClient, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Runs:
+    for name, value in {"HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}.items():
+        monkeypatch.setenv(name, value)
+    return Runs(store, tmp_path)
+
+
+@pytest.mark.parametrize("world", [1, 2])
+def test_a_resume_shows_the_attempt_that_led_to_its_checkpoint(runs: Runs, world: int) -> None:
+    store = runs.store
+    runs.assert_curves(runs.train("first", 6, world=world), range(1, 7))
+    first_ids = {row["step"]: row["rollout_id"] for row in store.rollouts()}
+    for id in first_ids.values():
+        store.annotate(id, metrics={"hack": 1})
+    store.erase([next(store.rollouts(where={"step": 3}))["rollout_id"]])
+
+    runs.assert_curves(runs.train("wrong", 3, "first/checkpoint-2", world, bonus=1), range(1, 4))
+    assert [len(group["rollouts"]) for group in store.groups(4, where={"step": 3})] == [4, 4, 4]
+
+    log = runs.train("right", 8, "first/checkpoint-6", world, bonus=2)
+    # The erased rollout is missing from this step's mean.
+    kept = [row["reward"] for row in store.rollouts(where={"step": 3})]
+    assert len(kept) == 11 and max(kept) < 1
+    log[3]["reward"] = sum(kept) / 11
+    runs.assert_curves(log, range(1, 9))
+    assert [row["rollout_id"] for row in store.rollouts(where={"metrics.hack": 1})] == list(first_ids.values())
+
+
+def test_a_start_from_step_0_hides_the_earlier_run_until_it_is_undone(runs: Runs) -> None:
+    first = runs.train("first", 4, evaluates_first=True)
+    assert "--undo" not in runs.said
+    runs.assert_curves(runs.train("second", 2, bonus=1, evaluates_first=True), range(1, 3))
+    assert RolloutClient().store(f"{runs.store.name}-eval").stats()[0]["rollouts"] == 12
+    for name in (runs.store.name, f"{runs.store.name}-eval"):
+        assert f"rollout-store rewind {name} --undo" in runs.said
+        undo = ["node", "--import", "tsx", "bin/rollout-store.ts", "rewind", name, "--undo", "--yes"]
+        subprocess.run(undo, cwd=REPOSITORY, check=True, timeout=120)
+    runs.assert_curves(first, range(1, 5))
+
+
+@pytest.mark.parametrize("masks_truncated", [False, True])
+def test_rewards_keep_their_decimals_and_tools_tokens_are_not_output(runs: Runs, masks_truncated: bool) -> None:
+    log = runs.train("tools", 2, has_tools=True, masks_truncated=masks_truncated)
+    rows = runs.store.stats()
+    lengths = [log[row["key"]]["completions/mean_length"] for row in rows]
+    assert [row["output_tokens_mean"] for row in rows] == pytest.approx(lengths, abs=1e-4)
+    replies = list(runs.store.records(filters={"num_output_tokens": {"gt": 0}}))
+    assert sum(len(reply["output_tokens"]) for reply in replies) > 12 * sum(lengths) + 1
+    assert {record["content"] for record in runs.store.records(filters={"role": "tool"})} == {"4"}
+    assert {reply["stop_reason"] for reply in replies} == {"stop", "length"}
+    assert len(list(runs.store.rollouts(where={"reward": {"gte": 0.9}, "metrics.constant": 0.7}))) == 24

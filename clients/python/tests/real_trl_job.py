@@ -1,0 +1,108 @@
+"""One run of TRL's GRPO trainer for `real_trl.py`, which passes its settings as JSON. Nothing is downloaded."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM
+from trl import GRPOConfig, GRPOTrainer
+from trl.chat_template_utils import qwen3_chat_template
+
+from rollout_store.trl import log_rollouts
+
+job = json.loads(sys.argv[1])
+TOOL_CALL = '<tool_call>\n{"name": "add", "arguments": {"a": 2, "b": 2}}\n</tool_call><|im_end|>'
+
+
+def make_tokenizer() -> PreTrainedTokenizerFast:
+    bytewise = Tokenizer(models.BPE({c: n for n, c in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, []))
+    bytewise.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    bytewise.decoder = decoders.ByteLevel()
+    bytewise.add_special_tokens(["<|endoftext|>", "<|im_start|>", "<|im_end|>"])
+    return PreTrainedTokenizerFast(
+        tokenizer_object=bytewise, eos_token="<|im_end|>", pad_token="<|endoftext|>", chat_template=qwen3_chat_template
+    )
+
+
+def add(a: int, b: int) -> int:
+    """Adds two numbers.
+
+    Args:
+        a: The first.
+        b: The second.
+    """
+    return a + b
+
+
+def evenness(completion_ids: list[list[int]], **_: Any) -> list[float]:
+    return [job.get("bonus", 0) + 0.5 * sum(id % 2 for id in ids) / len(ids) for ids in completion_ids]
+
+
+def constant(completion_ids: list[list[int]], **_: Any) -> list[float]:
+    return [0.7] * len(completion_ids)
+
+
+def one(completion_ids: list[list[int]], **_: Any) -> list[float]:
+    return [1] * len(completion_ids)
+
+
+class ToolCaller(GRPOTrainer):
+    """A random model calls no tool, so every other first turn is replaced by a call. TRL's own loop then runs it."""
+
+    def _generate_single_turn(self, prompt_ids: list[list[int]], *args: Any, **options: Any) -> Any:
+        completions, *rest = super()._generate_single_turn(prompt_ids, *args, **options)
+        for row in range(0, len(prompt_ids), 2):
+            if not tokenizer.decode(prompt_ids[row]).count("<tool_response>"):
+                completions[row] = tokenizer.encode(TOOL_CALL)
+        return completions, *rest
+
+
+# Several ranks on a CPU load a checkpoint's optimizer onto "cpu:0", which torch does not know.
+torch.serialization.register_package(0, lambda _: None, lambda storage, place: storage if place == "cpu:0" else None)
+torch.manual_seed(0)
+tokenizer, has_tools = make_tokenizer(), job.get("has_tools", False)
+sizes = {"hidden_size": 16, "intermediate_size": 16, "head_dim": 8, "num_hidden_layers": 1}
+model = Qwen3ForCausalLM(Qwen3Config(vocab_size=len(tokenizer), num_attention_heads=2, num_key_value_heads=2, **sizes))
+problems = [{"prompt": [{"role": "user", "content": f"{n}+{n}?"}], "id": n} for n in range(30)]
+world = int(os.environ.get("WORLD_SIZE", 1))
+settings = GRPOConfig(
+    output_dir=job["folder"],
+    use_cpu=True,
+    bf16=False,
+    max_steps=job["last"],
+    # On two ranks, the middle group of three spans both.
+    per_device_train_batch_size=12 // world,
+    per_device_eval_batch_size=12 // world,
+    num_generations=4,
+    max_completion_length=200 if has_tools else 8,
+    mask_truncated_completions=job.get("masks_truncated", False),
+    reward_weights=[1, 0.2],
+    logging_steps=1,
+    save_steps=2,
+    eval_strategy="no" if has_tools else "steps",
+    eval_steps=2,
+    report_to="none",
+    disable_tqdm=True,
+)
+trainer = (ToolCaller if has_tools else GRPOTrainer)(
+    model=model,
+    args=settings,
+    reward_funcs=[constant, one] if has_tools else [evenness, constant],
+    train_dataset=Dataset.from_list(problems),
+    eval_dataset=Dataset.from_list(problems[:3]),
+    processing_class=tokenizer,
+    tools=[add] if has_tools else None,
+)
+log_rollouts(trainer, job["store"])
+baseline = []
+if job.get("evaluates_first"):
+    trainer.evaluate()
+    baseline = list(trainer.state.log_history)
+trainer.train(resume_from_checkpoint=job["resume"])
+if trainer.accelerator.is_main_process:
+    Path(job["folder"], "log.json").write_text(json.dumps(baseline + trainer.state.log_history))

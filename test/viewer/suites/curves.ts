@@ -120,11 +120,11 @@ export function curvesSuite(): void {
     await textsOf(page, '.chart h2').toEqual(['hacked']);
     await textsOf(page, '.dense th').toContain('Unrewarded');
 
-    await store.annotate('s1-0', { reward: 1 }, { flush: true });
-    await legendOf(page, 'Flat groups').toEqual(['Step 1', '0%']);
+    await store.annotate('s2-0', { reward: 1 }, { flush: true });
+    await legendOf(page, 'Flat groups').toEqual(['Step 2', '0%']);
     await open('/search?q=Words');
-    await legendOf(page, 'Share that matches').toEqual(['Step 1', '100%']);
-    await open('/groups?step=2');
+    await textsOf(page, '.facts dd').toEqual(['1 of 1 rewarded rollouts (100%)', 'step 2', '1']);
+    await open('/groups?step=1');
     await textsOf(page, '.facts dt').toEqual(['Rewarded rollouts', 'Unrewarded']);
   });
 }

@@ -1,6 +1,7 @@
 """The integration with TRL itself, on a tiny random model, on the CPU. `docs/trainers.md` says how to run it."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -81,9 +82,8 @@ def test_a_start_from_step_0_hides_the_earlier_run_until_it_is_undone(runs: Runs
     assert "--undo" not in runs.said
     runs.assert_curves(runs.train("second", 2, bonus=1, evaluates_first=True), range(1, 3))
     assert RolloutClient().store(f"{runs.store.name}-eval").stats()[0]["rollouts"] == 12
-    for name in (runs.store.name, f"{runs.store.name}-eval"):
-        assert f"rollout-store rewind {name} --undo" in runs.said
-        undo = ["node", "--import", "tsx", "bin/rollout-store.ts", "rewind", name, "--undo", "--yes"]
+    for arguments in re.findall(r"run: rollout-store (.*)", runs.said):
+        undo = ["node", "--import", "tsx", "bin/rollout-store.ts", *arguments.split(), "--yes"]
         subprocess.run(undo, cwd=REPOSITORY, check=True, timeout=120)
     runs.assert_curves(first, range(1, 5))
 

@@ -229,6 +229,8 @@ def test_an_evaluation_before_training_hides_nothing_and_stays_as_the_baseline(s
         assert caplog.messages == []
         trainer.train(last=1)
         assert curve(evaluation_of(store)) == [(0, 100 + bonus), (1, 101 + bonus)]
+    evaluation_of(store).rewind(to=int(caplog.messages[-1].split("--to ")[1]))
+    assert curve(evaluation_of(store)) == [(0, 100), (1, 101)]
 
 
 def test_a_rollout_that_was_erased_does_not_cost_the_next_attempt_one(store):

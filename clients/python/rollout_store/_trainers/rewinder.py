@@ -1,7 +1,6 @@
 """Begins a trainer's attempt in one store. A failure is a warning, since training matters more than its record."""
 
 from collections.abc import Callable
-from itertools import islice
 
 from .._client import StoreClient
 from .._errors import RolloutStoreError, log
@@ -24,11 +23,15 @@ class Rewinder:
 
         def rewind() -> int:
             planned = self._store.rewind(to=0, dry_run=True)
-            others = self._ids_without(kept_tag) if kept_tag and planned["hidden_rows"] else None
-            if not planned["hidden_rows"] or others == []:
+            if not planned["hidden_rows"]:
+                return planned["attempt"]
+            others, first_kept = self._split_by(kept_tag) if kept_tag else (None, None)
+            if others == []:
                 return planned["attempt"]
             done = self._store.rewind(rollout_ids=others) if others else self._store.rewind(to=0)
-            return self._say("This run starts from step 0 in a store that was used", done)
+            # The version just before the rewind has the kept rollouts too, mixed with the earlier run's.
+            undo = "--undo" if first_kept is None else f"--to {first_kept}"
+            return self._say("This run starts from step 0 in a store that was used", done, undo)
 
         return self._guarded("for a new run", rewind)
 
@@ -48,11 +51,16 @@ class Rewinder:
 
         return self._guarded(f"to step {step}", rewind)
 
-    def _ids_without(self, tag: str) -> list[str] | None:
-        """None if there are too many to name."""
-        ids = (row["rollout_id"] for row in self._store.rollouts(columns=["step"]))
-        others = list(islice((id for id in ids if tag not in id), MAX_ROLLOUT_IDS + 1))
-        return others if len(others) <= MAX_ROLLOUT_IDS else None
+    def _split_by(self, tag: str) -> tuple[list[str] | None, int | None]:
+        """The ids without the tag, or None if there are too many to name; and the position of the first with it."""
+        others: list[str] = []
+        first_tagged = None
+        for row in self._store.rollouts(columns=["step"]):
+            if tag in row["rollout_id"]:
+                first_tagged = row["position"] if first_tagged is None else first_tagged
+            elif len(others) <= MAX_ROLLOUT_IDS:
+                others.append(row["rollout_id"])
+        return others if len(others) <= MAX_ROLLOUT_IDS else None, first_tagged
 
     def _attempts_short_of(self, step: int) -> int:
         """Counted from the current one back to the first that has that step or a later one. 0 if none has."""
@@ -65,12 +73,13 @@ class Rewinder:
                 return back
         return 0
 
-    def _say(self, why: str, done: RewindResult) -> int:
+    def _say(self, why: str, done: RewindResult, undo: str = "--undo") -> int:
         if done["hidden_rows"] or done["restored_rows"]:
             log.warning(
                 "%s. So %r begins attempt %d, which hides %d records and shows %d again. "
-                "To undo that, stop the run, and run: rollout-store rewind %s --undo",
-                *(why, self._store.name, done["attempt"], done["hidden_rows"], done["restored_rows"], self._store.name),
+                "To undo that, stop the run, and run: rollout-store rewind %s %s",
+                *(why, self._store.name, done["attempt"], done["hidden_rows"], done["restored_rows"]),
+                *(self._store.name, undo),
             )
         return done["attempt"]
 

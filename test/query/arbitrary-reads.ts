@@ -19,9 +19,12 @@ const GROUPING = [
   'group_id',
   'metrics.a',
   'text',
+  'notes',
 ];
 const ROLLOUT_KEYS = Object.keys(ROLLOUT_FIELDS).filter((name) => name !== 'metrics');
 const METADATA_KEYS = ['metadata.a', 'metadata.a.b', 'metadata.c', 'metadata.constructor'];
+
+const isSearch = (name: string): boolean => name === 'text' || name === 'notes';
 
 /** Any subset of these keys. */
 export const someOf = <T>(shape: { [K in keyof T]: fc.Arbitrary<T[K]> }): fc.Arbitrary<Partial<T>> =>
@@ -65,12 +68,15 @@ export const anyRun: fc.Arbitrary<RecordInput[]> = fc
       policy_version: usually(fc.oneof(name, fc.constantFrom('9', '10', '10.0', '2.5'))),
       num_output_tokens: usually(fc.nat(1000)),
       reward: fc.option(reward, { nil: undefined, freq: 2 }),
+      done: fc.constantFrom(...Array(5).fill(undefined), true, true, false),
+      include_in_training: fc.constantFrom(...Array(5).fill(undefined), true, false),
+      kind: fc.constantFrom('any', 'any', 'any', 'any', 'grade', 'note'),
     });
     const one = fc.tuple(anyRecord, crowded, someOf({ metadata }));
     return fc.uniqueArray(one, { minLength: 100, maxLength: 200, selector: ([{ id }]) => id });
   })
   .map((parts) =>
-    parts.map(([record, { step, ...crowded }, more], index) => {
+    parts.map(([record, { step, kind, ...crowded }, more], index) => {
       // Steps drift upward, as in a run, so that tables differ in their ranges.
       // Most rollouts keep their records near each other, as in a run, and some are graded much later.
       const rollout_id =
@@ -84,7 +90,21 @@ export const anyRun: fc.Arbitrary<RecordInput[]> = fc
         rollout_id,
         step: step === undefined ? step : step + Math.floor(index / 60),
       };
-      return asPrinted(Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)) as never);
+      const { id, reward, metrics, grader_id, content, sequence_order, include_in_training, done, exclude_reason } =
+        all;
+      const grade = {
+        id,
+        rollout_id,
+        reward,
+        metrics,
+        grader_id,
+        sequence_order,
+        include_in_training,
+        done,
+        exclude_reason,
+      };
+      const chosen = kind === 'any' ? all : kind === 'grade' ? grade : { ...grade, role: 'grader', content };
+      return asPrinted(Object.fromEntries(Object.entries(chosen).filter(([, value]) => value !== undefined)) as never);
     }),
   );
 
@@ -92,25 +112,28 @@ export const anyRun: fc.Arbitrary<RecordInput[]> = fc
 function anyEntry(rows: readonly Row[], names: string[]): fc.Arbitrary<[string, unknown]> {
   const testsOn = (name: string): fc.Arbitrary<[string, unknown]> => {
     const values = rows
-      .map((row) => fieldOf(row, name === 'text' ? 'content' : name))
+      .map((row) => fieldOf(row, isSearch(name) ? 'content' : name))
       .filter((one) => one !== undefined && typeof one !== 'object');
     const value = fc.constantFrom(...(values.length > 0 ? values : [name.startsWith('metrics.') ? 1 : 'absent']));
     const isText = name.startsWith('metadata.') || fieldsOf(['text']).includes(name);
     const part = value.map((text) => [...String(text)].slice(1, 3).join(''));
     const pattern = fc.constantFrom('^[a-z]', '[0-9]{2}|[%_]$', '^$', '🙂|\\\\');
     const searches = [fc.record({ contains: part }), fc.record({ matches: pattern })];
-    if (name === 'text') return fc.tuple(fc.constant(name), fc.oneof(...searches));
+    if (isSearch(name)) return fc.tuple(fc.constant(name), fc.oneof(...searches));
     const byNumber =
       name === 'policy_version' ? [fc.constantFrom({ gte: 9.5 }, { eq: 10 }, { ne: 9 }, { in: [9, 2.5] })] : [];
     const test = fc.oneof(
       ...byNumber,
       ...['eq', 'ne', 'lt', 'lte', 'gt', 'gte'].map((operator) => value.map((operand) => ({ [operator]: operand }))),
-      fc.record({ in: fc.array(value, { maxLength: 5 }) }),
+      fc.record({ in: fc.array(fc.option(value), { maxLength: 5 }) }),
       fc.record({ is_null: fc.boolean() }),
       ...(isText ? searches : []),
     );
     const both = fc.tuple(test, test).map(([one, other]) => ({ ...one, ...other }));
-    return fc.tuple(fc.constant(name), fc.oneof(test, test, test, both, value, fc.constantFrom(null, '')));
+    return fc.tuple(
+      fc.constant(name),
+      fc.oneof(test, test, test, both, value, fc.constantFrom(null, isText ? '' : null)),
+    );
   };
   return fc.oneof(...names.map(testsOn));
 }

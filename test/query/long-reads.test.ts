@@ -145,7 +145,7 @@ test('a page of what was set aside reads only the reports that it needs', async 
 test('a page that ends at the last visible record has no more, though hidden ones follow', async () => {
   const store = await ModelledStore.start();
   await store.add(stepOf(0));
-  await store.rewind(3);
+  await store.rewind({ to: 3 });
   for (const limit of [2, 3, 4]) await store.checkList({ limit });
 });
 
@@ -169,7 +169,7 @@ describe('summaries and totals', () => {
     const checkpoint = store.rows.length;
     await store.add([...stepOf(12), { id: 'late', rollout_id: '10-0', reward: 100 }]);
     await store.api.cleanup();
-    await store.rewind(checkpoint);
+    await store.rewind({ to: checkpoint });
     for (const by of ['step', 'step,dataset'])
       expect(Math.min(...(await blocksRead(store, () => store.checkStats({ by }))))).toBe(88);
 

@@ -1,6 +1,8 @@
 // What every read should answer, worked out from an array of all records in position order.
 // It shares no code with the product, and is as slow and as plain as it can be.
 
+import { isTurn, isVerdict } from '../support/rollout-model.ts';
+
 export interface Row {
   readonly id: string;
   readonly rollout_id: string;
@@ -14,7 +16,10 @@ export interface Row {
   readonly metrics?: Record<string, number | null>;
   /** No field: the last position of its add. The first release did not record it. */
   readonly addEnd?: number;
-  hiddenFrom?: number;
+  /** No field: whether a version shows it, or would but for an erasure. */
+  isShownAt(version: number, evenIfErased?: boolean): boolean;
+  /** No field: the version at which it was erased. */
+  erasedAt?: number;
   readonly [field: string]: unknown;
 }
 
@@ -57,7 +62,8 @@ const OPERATORS: Record<string, (value: unknown, operand: unknown) => boolean> =
   lte: (value, operand) => compare(value, operand) <= 0,
   gt: (value, operand) => compare(value, operand) > 0,
   gte: (value, operand) => compare(value, operand) >= 0,
-  in: (value, operand) => (operand as unknown[]).some((one) => equal(value, one)),
+  in: (value, operand) =>
+    (operand as unknown[]).some((one) => (one === null ? (value ?? null) === null : equal(value, one))),
   is_null: (value, operand) => (value === undefined || value === null) === operand,
   contains: (value, operand) => typeof value === 'string' && value.includes(operand as string),
   matches: (value, operand) => typeof value === 'string' && new RegExp(operand as string, 'u').test(value),
@@ -79,18 +85,18 @@ const asNumber = (text: unknown) => (/^-?\d+(\.\d+)?([eE][+-]?\d+)?$/.test(Strin
 
 function matches(row: Record<string, unknown>, filters: Filters = {}): boolean {
   return Object.entries(filters).every(([name, filter]) => {
-    if (filter === '') return true;
     const tests = isObject(filter) ? filter : filter === null ? { is_null: true } : { eq: filter };
     return Object.entries(tests).every(([operator, operand]) => {
       const holds = (value: unknown) => OPERATORS[operator]?.(value, operand);
-      if (name === 'text') return TEXTS.some((field) => holds(row[field]));
+      if (name === 'text' || name === 'notes')
+        return isTurn(row) === (name === 'text') && TEXTS.some((field) => holds(row[field]));
       const isNumeric = name === 'policy_version' && [operand].flat().some(isNumber);
       return holds(isNumeric ? asNumber(row[name]) : fieldOf(row, name));
     });
   });
 }
 
-function project({ addEnd: _, hiddenFrom: __, ...row }: Row, { columns }: Query): object {
+function project({ addEnd: _, isShownAt: __, erasedAt: ___, ...row }: Row, { columns }: Query): object {
   const kept = columns && ['id', 'position', ...columns];
   return Object.fromEntries(Object.entries(row).filter(([name]) => !kept || kept.includes(name)));
 }
@@ -122,7 +128,10 @@ const FROM_FIRST = [
   'policy_version',
   'created_at',
 ];
-const FROM_LAST = ['reward', 'advantage', 'stop_reason', 'include_in_training', 'exclude_reason', 'grader_id'];
+const FROM_LAST = ['reward', 'advantage', 'stop_reason', 'done', 'include_in_training', 'exclude_reason'];
+const isMasked = (row: Row) => isTurn(row) && row.reward === undefined && row.include_in_training === false;
+const sets = (row: Row, name: string) =>
+  row[name] !== undefined && !(name === 'problem_id' && row[name] === row.rollout_id);
 
 function rowOf(rollout: readonly Row[]): Row {
   const ordered = rollout.toSorted((a, b) => a.sequence_order - b.sequence_order || a.position - b.position);
@@ -131,9 +140,15 @@ function rowOf(rollout: readonly Row[]): Row {
   );
   const tokens = rollout.flatMap((row) => row.num_output_tokens ?? []);
   const versions = rollout.map((row) => asNumber(row.policy_version)).filter(Number.isSafeInteger) as number[];
+  const lastOf = (name: string) => {
+    const setting = ordered.filter((row) => row[name] !== undefined && !(/clude/.test(name) && isMasked(row)));
+    const speaks = (row: Row) => name !== 'include_in_training' || !isTurn(row) || row.reward !== undefined;
+    return (setting.findLast(speaks) ?? setting.at(-1))?.[name];
+  };
   const entries = [
-    ...FROM_FIRST.map((name) => [name, rollout[0]?.[name]]),
-    ...FROM_LAST.map((name) => [name, ordered.findLast((row) => row[name] !== undefined)?.[name]]),
+    ...FROM_FIRST.map((name) => [name, (rollout.find((row) => sets(row, name)) ?? rollout[0])?.[name]]),
+    ...FROM_LAST.map((name) => [name, lastOf(name)]),
+    ['grader_id', ordered.findLast((row) => row.reward !== undefined)?.grader_id],
     ['metrics', metrics.length ? Object.fromEntries(metrics) : undefined],
     ['num_records', rollout.length],
     ['num_output_tokens', tokens.length ? tokens.reduce((a, b) => a + b) : undefined],
@@ -143,20 +158,19 @@ function rowOf(rollout: readonly Row[]): Row {
 }
 
 function isPicked(rollout: readonly Row[], { any, ...where }: Filters = {}): boolean {
-  const row = { ...rowOf(rollout), metadata: rollout[0]?.metadata };
+  const row = { ...rowOf(rollout), metadata: (rollout.find((one) => !isVerdict(one)) ?? rollout[0])?.metadata };
   return matches(row, where) && rollout.some((record) => matches(record, any as Filters));
 }
 
-/** A row that a rewind or an erasure hid has `hiddenFrom`, the first version that does not show it. */
-const visible = (rows: readonly Row[], { as_of }: Query): Row[] =>
-  rows.slice(0, as_of).filter(({ hiddenFrom }) => hiddenFrom === undefined || (as_of ?? rows.length) < hiddenFrom);
+const visible = (rows: readonly Row[], { as_of = rows.length }: Query): Row[] =>
+  rows.filter((row) => row.isShownAt(as_of));
 
 const rolloutsOf = (rows: readonly Row[], query: Query): Rollout[] =>
-  partition(visible(rows, query), (row) => row.rollout_id).filter(([first]) => matches(first, query.filters));
+  partition(visible(rows, query), (row) => row.rollout_id);
 
 const pickedOf = (rows: readonly Row[], query: Query): Row[] =>
   rolloutsOf(rows, query)
-    .filter((rollout) => isPicked(rollout, query.where))
+    .filter((rollout) => isPicked(rollout, query.where) && isPicked(rollout, query.filters))
     .map(rowOf);
 
 const groupName = (row: Row) => JSON.stringify(row.group_id ?? [row.step, row.dataset, row.problem_id]);
@@ -188,7 +202,7 @@ export function rollouts(rows: readonly Row[], query: Query) {
 }
 
 const inTrajectoryOrder = (rows: readonly Row[]): Row[] =>
-  [...rows].sort((a, b) => a.sequence_order - b.sequence_order || compare(a.id, b.id));
+  [...rows].sort((a, b) => a.sequence_order - b.sequence_order || a.position - b.position);
 
 export function list(rows: readonly Row[], query: Query) {
   const version = query.as_of ?? rows.length;
@@ -208,39 +222,69 @@ export function trajectory(rows: readonly Row[], rolloutId: string, query: Query
   return { records: inTrajectoryOrder(found).map((row) => project(row, query)) };
 }
 
-export function groups(rows: readonly Row[], query: Query) {
-  const all = partition(rolloutsOf(rows, query), ([first]) => groupName(first)).map((rollouts) => {
-    const gradeOf = (rollout: Rollout) => rollout.find((row) => row.reward !== undefined);
-    const grades = rollouts.flatMap((rollout) => gradeOf(rollout) ?? []).sort((a, b) => a.position - b.position);
-    const last = grades[(query.size ?? 0) - 1];
-    const members = rollouts.filter((one) => !last || (gradeOf(one)?.position ?? Number.NaN) <= last.position);
-    const frozen = (rollout: Rollout) =>
-      rollout.filter((row) => !last || row.position <= (last.addEnd ?? last.position));
-    const group = {
-      ...groupKey(members[0]?.[0] as Row),
-      completed_at: last?.position ?? null,
-      rollouts: members
-        .filter((rollout) => isPicked(frozen(rollout), query.where))
-        .map((rollout) => ({
-          rollout_id: rollout[0].rollout_id,
-          reward: rowOf(frozen(rollout)).reward ?? null,
-          metrics: rowOf(frozen(rollout)).metrics ?? {},
-          records: inTrajectoryOrder(rollout).map((row) => project(row, query)),
-        })),
-    };
-    return { group, position: (last ?? rollouts[0][0]).position };
+/** The first of its records after which it has begun, has a reward and its group's key, and is not under way. */
+function readyRecord(rollout: Rollout): Row | undefined {
+  const hasKey = (soFar: Row[]) =>
+    (rowOf(rollout).group_id === undefined ? ['step', 'dataset', 'problem_id'] : ['group_id']).every(
+      (name) => soFar.some((row) => sets(row, name)) === rollout.some((row) => sets(row, name)),
+    );
+  return rollout.find((_, nth) => {
+    const soFar = rollout.slice(0, nth + 1);
+    const { reward, done } = rowOf(soFar);
+    return reward !== undefined && done !== false && !soFar.every(isVerdict) && hasKey(soFar);
   });
-  const wanted = all.filter(({ group: { completed_at, rollouts } }) => {
-    const finite = rollouts.map(({ reward }) => reward).filter(Number.isFinite);
-    const isFlat = finite.every((reward) => reward === finite[0]);
-    return (completed_at === null) === Boolean(query.incomplete) && rollouts.length > 0 && !(query.skip_flat && isFlat);
+}
+
+export function groups(rows: readonly Row[], query: Query) {
+  const { size, incomplete, shard, where, filters, as_of } = query;
+  const everyRow = rows.filter((row) => row.isShownAt(as_of ?? rows.length, true));
+  // The id of a rollout that was erased by position is free for another.
+  const everyRollout = partition(everyRow, (row) => `${row.erasedAt} ${row.rollout_id}`);
+  const takesExcluded = 'include_in_training' in { ...where, ...filters };
+  const isWanted = (rollout: Row[]) =>
+    (takesExcluded || rowOf(rollout).include_in_training !== false) &&
+    (incomplete || rowOf(rollout).done !== false) &&
+    isPicked(rollout, where) &&
+    isPicked(rollout, filters);
+  const wanted = partition(everyRollout, (rollout) => groupName(rowOf(rollout))).flatMap((all) => {
+    const countAt = (at: number) =>
+      all.filter((one) => readyRecord(one)?.position <= at && !(one[0].erasedAt <= at)).length;
+    const readies = all.flatMap((one) => readyRecord(one) ?? []).sort((a, b) => a.position - b.position);
+    const last = readies.find(({ position }) => countAt(position) >= size);
+    const members = all.filter(
+      (one) => one[0].erasedAt === undefined && readyRecord(one)?.position <= last?.position !== Boolean(incomplete),
+    );
+    const byFirstValues = shard && !shard.endsWith('/1') && as_of === undefined && !incomplete;
+    const choosing = members.map((one) =>
+      one.filter((row) => !byFirstValues || row.position <= (last.addEnd ?? last.position)),
+    );
+    const rewards = choosing.filter(isWanted).map((one) => rowOf(one).reward);
+    const finite = rewards.filter(Number.isFinite);
+    if (rewards.length === 0 || (query.skip_flat && finite.every((reward) => reward === finite[0]))) return [];
+    const group = {
+      ...groupKey(rowOf(members[0])),
+      completed_at: incomplete ? null : last.position,
+      ...(incomplete && last && { surplus: true }),
+      rollouts: members.filter(isWanted).map((rollout) => ({
+        rollout_id: rollout[0].rollout_id,
+        reward: rowOf(rollout).done === false ? null : (rowOf(rollout).reward ?? null),
+        metrics: rowOf(rollout).metrics ?? {},
+        records: inTrajectoryOrder(rollout).map((row) => project(row, query)),
+      })),
+    };
+    return { group, position: (incomplete ? members[0][0] : last).position };
   });
   const { items, ...cursor } = page(wanted, ({ position }) => position, query.as_of ?? rows.length, query);
   const found = items.map(({ group }) => group);
   if (!query.shard) return { groups: found, ...cursor };
   const [rank, world = 1] = query.shard.split('/').map(Number);
-  if (items.length !== query.limit) return { groups: [], ...cursor, next: query.from ?? 0 };
-  return { groups: found.filter((_, nth) => nth % world === rank), ...cursor, next: (items.at(-1)?.position ?? 0) + 1 };
+  if (items.length !== query.limit) return { groups: [], ...cursor, is_full: false, next: query.from ?? 0 };
+  return {
+    groups: found.filter((_, nth) => nth % world === rank),
+    ...cursor,
+    is_full: true,
+    next: (items.at(-1)?.position ?? 0) + 1,
+  };
 }
 
 const mean = (values: readonly number[]): number | null =>
@@ -254,14 +298,19 @@ function compareKeys(a: unknown[], b: unknown[]): number {
   return orders.find(Boolean) ?? 0;
 }
 
+const spelled = (part: unknown) =>
+  typeof part === 'number' ? (Number.isFinite(part) ? part + 0 : String(part)) : part;
+
 export function stats(rows: readonly Row[], query: Query) {
   const by = (query.by ?? 'step').split(',');
   const isByGroup = query.by === 'group';
-  const partsOf = (row: Row) => (isByGroup ? Object.values(groupKey(row)) : by.map((name) => row[name] ?? null));
+  const partsOf = (row: Row) =>
+    isByGroup ? Object.values(groupKey(row)) : by.map((name) => spelled(fieldOf(row, name) ?? null));
   const counted = pickedOf(rows, query)
-    .filter((row) => isByGroup || row.reward !== undefined)
+    .filter((row) => row.done !== false)
     .filter((row) => query.from === undefined || (row.step ?? query.from) >= query.from);
   const table = partition(counted, (row) => (isByGroup ? groupName(row) : JSON.stringify(partsOf(row))))
+    .filter((all) => isByGroup || all.some((row) => row.reward !== undefined || row.metrics))
     .sort(([a], [b]) => compareKeys(partsOf(a), partsOf(b)))
     .map((all) => {
       const rollouts = all.filter((row) => row.reward !== undefined);
@@ -270,7 +319,7 @@ export function stats(rows: readonly Row[], query: Query) {
       const variance = mean(finite.map((reward) => (reward - (center ?? 0)) ** 2));
       const rewards = partition(rollouts, groupName).map((group) => group.map((row) => row.reward as number));
       const metrics = partition(
-        rollouts.flatMap((row) => Object.entries(row.metrics ?? {})),
+        all.flatMap((row) => Object.entries(row.metrics ?? {})),
         ([name]) => name,
       ).map((entries) => {
         const values = entries.map(([, value]) => value as number).filter(Number.isFinite);
@@ -283,6 +332,7 @@ export function stats(rows: readonly Row[], query: Query) {
       return {
         key: isByGroup ? groupKey(all[0]) : by.length > 1 ? partsOf(all[0]) : partsOf(all[0])[0],
         rollouts: rollouts.length,
+        unrewarded: all.length - rollouts.length,
         reward: {
           mean: center,
           std: variance === null ? null : Math.sqrt(variance),

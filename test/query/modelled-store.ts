@@ -9,6 +9,7 @@ import { BOUNDS, type Bounds } from '../../lib/store/runtime.ts';
 import { type Instance, startInstance } from '../faults/instance.ts';
 import type { StoreApi } from '../support/api.ts';
 import { folderBackend, type TestEnv } from '../support/backends.ts';
+import { type RewindBody, RolloutModel } from '../support/rollout-model.ts';
 import * as model from './model.ts';
 
 const ARROW = 'application/vnd.apache.arrow.stream';
@@ -25,7 +26,9 @@ function spelled(value: unknown): unknown {
 }
 
 async function* asFormat1(slices: AsyncIterable<RecordBatch[]> | Iterable<RecordBatch[]>) {
-  const columns = STORED_COLUMNS.filter((name) => !['group_id', 'metrics', 'add_end'].includes(name));
+  const columns = STORED_COLUMNS.filter(
+    (name) => !['group_id', 'metrics', 'done', 'add_end', 'attempt', 'is_turn', 'is_verdict'].includes(name),
+  );
   for await (const batches of slices) yield batches.map((batch) => withColumns(batch, columns));
 }
 
@@ -40,8 +43,10 @@ function roughly(value: unknown): unknown {
 /** A real store beside the array that models it. Each `check` asks both, and fails unless they agree. */
 export class ModelledStore {
   readonly rows: model.Row[] = [];
+  readonly rollouts = new RolloutModel<model.Row>();
   readonly instance: Instance;
   readonly api: StoreApi;
+  private readonly shown = new Map<string, Set<number>>();
 
   private constructor(instance: Instance, api: StoreApi) {
     this.instance = instance;
@@ -64,6 +69,7 @@ export class ModelledStore {
       headers: { 'content-type': 'application/json' },
     });
     tables.write = write;
+    this.shown.clear();
     const addEnd = isFirstRelease ? undefined : this.rows.length + records.length - 1;
     for (const record of records) {
       const row = {
@@ -76,22 +82,34 @@ export class ModelledStore {
         ...record,
         position: this.rows.length,
         addEnd,
-      };
-      this.rows.push(row as model.Row);
+        isShownAt: (version: number, evenIfErased = false) => this.shownAt(version, evenIfErased).has(row.position),
+      } as model.Row;
+      this.rollouts.store(row, this.rollouts.rolloutOf(row, records as never, undefined));
+      this.rows.push(row);
     }
   }
 
-  async rewind(to: number): Promise<void> {
-    await this.api.require(200, 'POST', '/rewind', { json: { to } });
-    // The rewind takes a position itself.
-    this.rows.push({ position: this.rows.length, id: '-', rollout_id: '-', hiddenFrom: 0 } as model.Row);
-    for (const row of this.rows.slice(to)) row.hiddenFrom ??= this.rows.length;
+  private shownAt(version: number, evenIfErased: boolean): Set<number> {
+    const key = `${version} ${evenIfErased}`;
+    if (!this.shown.has(key))
+      this.shown.set(key, new Set(this.rollouts.shown(version, evenIfErased ? new Set() : undefined)));
+    return this.shown.get(key);
   }
 
-  /** Leaves the later parts of some rollouts, whose first record is then another. */
+  async rewind(json: RewindBody): Promise<void> {
+    await this.api.require(200, 'POST', '/rewind', { json });
+    this.rollouts.rewind(json);
+    // The rewind takes a position itself.
+    this.rows.push({ position: this.rows.length, id: '-', rollout_id: '-', isShownAt: () => false } as model.Row);
+  }
+
   async erase(before: number, rollout_ids: string[]): Promise<void> {
     for (const json of [{ before }, { rollout_ids }]) await this.api.require(200, 'POST', '/erase', { json });
-    for (const row of this.rows) if (row.position < before || rollout_ids.includes(row.rollout_id)) row.hiddenFrom = 0;
+    const early = this.rollouts.begunBelow(before);
+    const erased = this.rows.filter((row) => early.includes(row.position) || rollout_ids.includes(row.rollout_id));
+    for (const row of erased) row.erasedAt ??= this.rows.length;
+    this.rollouts.gone = new Set([...this.rollouts.gone, ...erased.map(({ position }) => position)]);
+    this.shown.clear();
   }
 
   async checkList(query: model.Query, { arrow = false } = {}): Promise<number> {

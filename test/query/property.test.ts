@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import type { RecordInput } from '../../lib/record/plain.ts';
 import { anyId, SEED } from '../support/arbitrary-records.ts';
 import { sized } from '../support/size.ts';
 import { anyColumns, anyFilters, anyRolloutColumns, anyRun, anyWhere, someOf } from './arbitrary-reads.ts';
@@ -16,12 +17,15 @@ interface Layout {
   /** How many of the generations have only the columns of format 1. */
   readonly firstRelease?: number;
   readonly harms?: Harm[];
-  /** After which generations a rewind and an erasure come. */
-  readonly hides?: { rewindAfter: number; eraseAfter?: number };
+  /** After which generations a rewind and an erasure come, and after which the store goes back to the first attempt. */
+  readonly hides?: { rewindAfter: number; step?: number; backAfter?: number; eraseAfter?: number };
+  /** Each record that has any of a group's key has its rollout's whole key, so that hashes find every group. */
+  readonly hasWholeKeys?: boolean;
 }
 
 const LAYOUTS: [name: string, Layout][] = [
   ['base tables, then generations', { mergesAfter: [2, 6] }],
+  ['rollouts whose keys come whole', { mergesAfter: [2, 5], blockRollouts: 4, hasWholeKeys: true }],
   ['generations only', { mergesAfter: [], blockRollouts: 32_768 }],
   ['one base table', { mergesAfter: [7], blockRollouts: 3 }],
   ['base tables that were merged again', { mergesAfter: [1, 3, 5, 6], fanIn: 3, firstRelease: 3 }],
@@ -30,29 +34,52 @@ const LAYOUTS: [name: string, Layout][] = [
   ['summaries and totals that are partly missing', { mergesAfter: [4], harms: ['loseFiles'] }],
   ['a rewind inside a base table', { mergesAfter: [2, 4, 6], hides: { rewindAfter: 4 } }],
   ['a rewind that the totals do not know of', { mergesAfter: [5], hides: { rewindAfter: 6 } }],
+  ['a rewind by step', { mergesAfter: [3, 5], hides: { rewindAfter: 6, step: 2 }, hasWholeKeys: true }],
+  ['a rewind by step that is undone', { mergesAfter: [2, 5], hides: { rewindAfter: 4, step: 1, backAfter: 7 } }],
+  ['a return to an abandoned attempt', { mergesAfter: [5], hides: { rewindAfter: 5, backAfter: 6 } }],
+  ['an erasure among whole keys', { mergesAfter: [7], hides: { rewindAfter: 1, eraseAfter: 5 }, hasWholeKeys: true }],
   ['an erasure that awaits its cleanup', { mergesAfter: [2, 6], hides: { rewindAfter: 3, eraseAfter: 7 } }],
   ['tables that an erasure left with gaps', { mergesAfter: [3, 7], hides: { rewindAfter: 5, eraseAfter: 7 } }],
 ];
 
+function withWholeKeys(run: RecordInput[]): RecordInput[] {
+  const keyOf = ({ step = 0, problem_id = 'p', dataset = 'd', rollout_id }: RecordInput) => ({
+    step,
+    dataset,
+    problem_id: problem_id === rollout_id ? 'p' : problem_id,
+  });
+  return run.map((record) =>
+    (record.step ?? record.problem_id ?? record.dataset) === undefined ? record : { ...record, ...keyOf(record) },
+  );
+}
+
 async function build(seed: number, layout: Layout): Promise<ModelledStore> {
   const { mergesAfter, fanIn = 8, blockRollouts = 8, firstRelease = 0, harms = [], hides } = layout;
   const store = await ModelledStore.start({ sliceBytes: 20_000, fanIn, blockRollouts });
-  const [run = []] = fc.sample(anyRun, { seed, numRuns: 1 });
+  const [drawn = []] = fc.sample(anyRun, { seed, numRuns: 1 });
+  const run = layout.hasWholeKeys ? withWholeKeys(drawn) : drawn;
   const cuts = fc.uniqueArray(fc.integer({ min: 1, max: run.length - 1 }), { minLength: 7, maxLength: 7 });
   const ends = [...fc.sample(cuts, { seed, numRuns: 1, unbiased: true }).flat(), run.length].sort((a, b) => a - b);
+  let erased: string[] = [];
   for (const [index, end] of ends.entries()) {
-    const [batch, isFirstRelease] = [run.slice(ends[index - 1] ?? 0, end), index < firstRelease];
-    await store.add(isFirstRelease ? batch.map(({ group_id: _, metrics: __, ...old }) => old) : batch, {
+    const batch = run
+      .slice(ends[index - 1] ?? 0, end)
+      .filter(({ rollout_id }) => !erased.includes(rollout_id as string));
+    const isFirstRelease = index < firstRelease;
+    if (batch.length === 0) continue;
+    await store.add(isFirstRelease ? batch.map(({ group_id: _, metrics: __, done: ___, ...old }) => old) : batch, {
       isFirstRelease,
     });
     // That release wrote no summaries, so the one that was made from the whole records must not stay.
     if (isFirstRelease) await harm(store, 'forgetSummaries');
-    if (index === hides?.rewindAfter) await store.rewind(Math.floor(store.rows.length * 0.7));
-    if (index === hides?.eraseAfter)
-      await store.erase(
-        13,
-        [40, 60, 61].map((at) => run[at].rollout_id),
-      );
+    if (index === hides?.rewindAfter)
+      await store.rewind(hides.step ? { step: hides.step } : { to: Math.floor(store.rows.length * 0.7) });
+    if (index === hides?.backAfter)
+      await store.rewind(hides.step ? { to: store.rollouts.attempts[0].end } : { step: 3, attempt: 0 });
+    if (index === hides?.eraseAfter) {
+      erased = [40, 45, 52, 60, 61].map((at) => run[at].rollout_id as string);
+      await store.erase(hides.eraseAfter === 7 ? 13 : 0, erased);
+    }
     if (mergesAfter.includes(index)) await store.api.cleanup();
   }
   for (const kind of harms) await harm(store, kind);
@@ -64,13 +91,16 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
     const seed = SEED + name.length;
     const store = await build(seed, layout);
     const { rows } = store;
-    const records = rows.filter(({ hiddenFrom }) => hiddenFrom === undefined);
+    const records = rows.filter((row) => row.isShownAt(rows.length));
 
     async function checkAll<T>(fullRuns: number, reads: fc.Arbitrary<T>, check: (read: T) => Promise<number>) {
       const numRuns = sized(Math.ceil(fullRuns / 2), fullRuns);
       let found = 0;
-      for (const read of fc.sample(reads, { seed, numRuns, unbiased: true })) found += Math.sign(await check(read));
-      // Empty answers agree too easily.
+      // Empty answers agree too easily, so it goes on until enough were not.
+      for (const [nth, read] of fc.sample(reads, { seed, numRuns: numRuns * 10, unbiased: true }).entries()) {
+        if (nth >= numRuns && found > numRuns / 10) break;
+        found += Math.sign(await check(read));
+      }
       expect(found).toBeGreaterThan(numRuns / 10);
     }
 
@@ -102,7 +132,7 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
       fc.oneof(value, fc.constant(otherwise), fc.constant(otherwise));
     const picking = {
       where: fc.option(where, { nil: {}, freq: 4 }),
-      filters: rarely(filters, {}),
+      filters: rarely(where, {}),
       as_of: as_of.map((nth) => rows.length - (nth >> 1)),
     };
     const paging = { offset: fc.nat(3), limit: fc.nat(12) };
@@ -126,8 +156,10 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
       limit: fc.integer({ min: 1, max: 5 }),
       shard: fc.constantFrom('0/1', '0/2', '1/2'),
     });
-    await checkAll(10, fc.tuple(someOf({ where: rarely(where, {}), from: fc.nat(20) }), shard), ([query, more]) =>
-      store.checkGroups({ ...query, ...more }),
+    await checkAll(
+      20,
+      fc.tuple(someOf({ where: rarely(where, {}), skip_flat: fc.boolean(), from: fc.nat(20) }), shard),
+      ([query, more]) => store.checkGroups({ ...query, ...more }),
     );
 
     const curve = fc.constantFrom('step', 'step,dataset');
@@ -139,6 +171,9 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
         'problem_id',
         'stop_reason',
         'group_id',
+        'grader_id',
+        'metrics.a',
+        'step,metrics.b.c',
         'group',
         'dataset,policy_version',
       ),

@@ -35,6 +35,11 @@ const COUNTED_HERE = [
   'copied',
   'rewind_sent_again',
   'read_abandoned_attempt',
+  'rollouts_restored',
+  'later_annotation_kept',
+  'later_record_erased',
+  'annotation_sealed_hidden',
+  'add_fenced',
 ] as const;
 
 /** Only an HTTP request, a scheduled job on AWS, a newer release, or damage to what is not a table causes these. */
@@ -45,13 +50,14 @@ const OUT_OF_REACH: readonly StoreEvent[] = [
   'job_yielded',
   'segment_too_new',
   'erased_list_lost',
+  'attempts_lost',
 ];
 
 /** Signs of the leftovers that the drain accepts. They are counted, but no run has to produce one. */
 const LEFTOVERS = ['orphaned', 'explicit_cleanup_needed'] as const;
 
 /** These take thousands of seeds. */
-const RARE = ['id_stored_beside_a_lost_table', 'double_hidden'] as const;
+const RARE = ['id_stored_beside_a_lost_table', 'double_hidden', 'id_taken_twice_across_attempts'] as const;
 
 export type Branch = StoreEvent | (typeof COUNTED_HERE | typeof LEFTOVERS | typeof RARE)[number];
 export type Counts = Map<Branch, number>;

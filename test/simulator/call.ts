@@ -28,7 +28,7 @@ export function begin(context: Omit<Call, 'life'>, operation: Operation): void {
       // An as_of may be past the version of the store that took the name.
       const isAboutDeletion = !wasAlwaysThere && hasCode(error, 'NOT_FOUND', 'INVALID_REQUEST');
       const isExplained =
-        isAboutDeletion || hasCode(error, 'ALREADY_EXISTS') || isTransient(error) || isOfDamage(world, error);
+        isAboutDeletion || hasCode(error, 'ALREADY_EXISTS', 'FENCED') || isTransient(error) || isOfDamage(world, error);
       if (!isExplained || world.isDraining) world.timeline.fail(error);
     })
     .finally(() => lifeline.open--);

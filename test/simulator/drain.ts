@@ -89,15 +89,17 @@ function looksIdle({ bucket, damaged }: World, { manifest, storeId }: Life): boo
   );
 }
 
-/** Before any repair, all is merged but the damaged tables, and all is sealed but what may have one of their ids. */
-function checkWentAround({ manifest, acknowledged, sealed, records }: Life): void {
+/** Before any repair, all is merged but the damaged tables, and all is sealed but what may have one of their ids or rollouts. */
+function checkWentAround({ manifest, acknowledged, sealed, records, attempt }: Life): void {
   assert.deepEqual(generationsOf(manifest), [], 'damage has kept a generation from its merge');
   const inDoubt = damagedOf(manifest).flatMap((table) =>
     records.slice(table.first, endOf(table)).map((record) => record?.id),
   );
   for (const [segment, batch] of acknowledged)
     assert(
-      sealed.has(segment) || batch.records.some(({ id }) => inDoubt.includes(id)),
+      sealed.has(segment) ||
+        batch.records.some(({ id, role }) => inDoubt.includes(id) || (attempt > 0 && role === 'grader')) ||
+        batch.attempt < attempt,
       `damage has held up ${segment}`,
     );
 }

@@ -2,7 +2,8 @@
 // should and nothing else, and that an erasure is called finished only when nothing of it is left.
 
 import assert from 'node:assert/strict';
-import { positionsIn } from '../../lib/base/spans.ts';
+import { includes, positionsIn } from '../../lib/base/spans.ts';
+import { decodeAttempts, digestOf } from '../../lib/format/attempts.ts';
 import { erasuresOf } from '../../lib/format/hiding.ts';
 import { eraOf, prefixOf } from '../../lib/format/keys.ts';
 import { damagedOf, hasTable, type Manifest } from '../../lib/format/manifest.ts';
@@ -12,23 +13,13 @@ import { decodeRows } from '../../lib/record/arrow/decode.ts';
 import type { Row } from '../../lib/record/fields.ts';
 import { entryOf } from '../../lib/store/erase/erased-list.ts';
 import { CONFLICTS_FILE } from '../../lib/store/rejections/folders.ts';
-import { type Life, positionsFrom } from './life.ts';
+import type { Life } from './life.ts';
 import { dataFileOf } from './memory-tables.ts';
 import type { World } from './world.ts';
 
 export function followHiding(world: World, life: Life, before: Manifest, manifest: Manifest): void {
   for (const { path } of damagedOf(manifest)) assert(world.damaged.has(path), `${path} is marked, and is intact`);
-  for (const { to, version, rows, step } of manifest.rewinds?.slice(life.rewinds.length) ?? []) {
-    assert.equal(version, life.records.length, 'a rewind took another position than the next');
-    const isAsked = life.asked.rewinds.some(
-      (asked) => asked.step === step && (asked.to ?? to) === to && (asked.if_version ?? version) === version,
-    );
-    assert(isAsked, `nobody asked for a rewind from ${version} to ${to}`);
-    if (step !== undefined) assert.equal(to, life.startOfStep(step), `step ${step} starts elsewhere`);
-    assert.equal(rows, life.shown().filter((position) => position >= to).length, 'a rewind miscounted');
-    life.rewinds.push({ to, version });
-    life.records.push(undefined);
-  }
+  if (manifest.attempts?.path !== before.attempts?.path) followAttempts(world, life, manifest);
   if (manifest.hidings !== before.hidings) followGone(world, life, before, manifest);
 
   const [was, now] = [erasuresOf(before), erasuresOf(manifest)];
@@ -39,13 +30,45 @@ export function followHiding(world: World, life: Life, before: Manifest, manifes
       const hasLeft = life.sealed.has(segment) && (!world.bucket.contents.has(key) || world.landedTwice.has(key));
       assert(hasLeft, `an erasure has settled, and ${segment} is still in the WAL`);
     }
-    const isErased = (position: number): boolean =>
-      life.gone.has(position) &&
-      (position < now.before || life.erasedRollouts.has(life.records[position]?.rollout_id ?? ''));
-    const all = positionsFrom(0, life.records.length);
-    life.settled = { atMs: world.timeline.nowMs, positions: new Set(all.filter(isErased)) };
+    life.settled = { atMs: world.timeline.nowMs, positions: new Set(life.erased) };
   }
   if (now.finished > was.finished) checkNothingIsLeft(world, life, now.finished);
+}
+
+function followAttempts(world: World, life: Life, manifest: Manifest): void {
+  const file = world.bucket.contents.get(manifest.attempts.path);
+  assert(file, `${manifest.attempts.path} is named, and is gone`);
+  const attempts = decodeAttempts(file.body);
+  if (attempts.current === life.attempt) world.reach('annotation_sealed_hidden');
+  for (const { version, asked, hiddenRows, restoredRows } of attempts.rewinds.slice(life.attempt)) {
+    assert.equal(version, life.records.length, 'a rewind took another position than the next');
+    const request = life.asked.rewinds.find(
+      (one) =>
+        digestOf(one) === asked &&
+        (one.if_version ?? version) === version &&
+        (one.if_attempt ?? life.attempt) === life.attempt,
+    );
+    assert(request, `nobody asked for the rewind at ${version}`);
+    const was = life.shown();
+    life.rewind(request);
+    const now = life.shown();
+    const [hidden, restored] = [was.filter((at) => !now.includes(at)), now.filter((at) => !was.includes(at))];
+    assert.deepEqual(
+      [hiddenRows, restoredRows],
+      [hidden.length, restored.length],
+      `${JSON.stringify(request)} miscounted`,
+    );
+    if (restored.length > 0) world.reach('rollouts_restored');
+    if (now.some((at) => at > hidden[0] && life.records[at].role === 'grader')) world.reach('later_annotation_kept');
+    if (life.attempts.at(-1).doubles.size > 0) world.reach('id_taken_twice_across_attempts');
+  }
+  life.attempts.forEach(({ end }, attempt) => {
+    const [version, hidden] = [Math.min(end, life.records.length), attempts.hiddenIn(attempt)];
+    const shown = life.records.flatMap((record, at) =>
+      record && at < version && !life.gone.has(at) && !includes(hidden, at) ? at : [],
+    );
+    assert.deepEqual(shown, life.shown(version), `attempt ${attempt} shows other records than its rollouts have`);
+  });
 }
 
 function followGone(world: World, life: Life, before: Manifest, manifest: Manifest): void {
@@ -58,6 +81,7 @@ function followGone(world: World, life: Life, before: Manifest, manifest: Manife
   const repaired = damagedOf(before).filter(({ path }) => !hasTable(manifest, path));
   const idsRepaired = repaired.flatMap(({ path }) => world.rowsAt.get(path) ?? []).map(({ id }) => id);
   const gone = new Set(life.gone);
+  const due = new Set(erasures.before > erasuresOf(before).before ? life.begunBelow(erasures.before) : []);
   for (const position of positionsIn([
     { from: 0, until: erasures.before },
     ...(manifest.erased ?? []),
@@ -65,11 +89,14 @@ function followGone(world: World, life: Life, before: Manifest, manifest: Manife
   ])) {
     const record = life.records[position];
     if (!record || gone.has(position)) continue;
-    const isErased = position < erasures.before || life.erasedRollouts.has(record.rollout_id);
+    const isErased = due.has(position) || life.erasedRollouts.has(record.rollout_id);
+    if (isErased) life.erased.add(position);
     assert(isErased || idsRepaired.includes(record.id), `position ${position} was hidden unasked`);
     if (list.includes(entryOf('id', record.id))) life.erasedIds.add(record.id);
     gone.add(position);
   }
+  for (const position of due) assert(gone.has(position), `an erasure left position ${position} of its rollout`);
+  if ([...due].some((position) => position >= erasures.before)) world.reach('later_record_erased');
   life.gone = gone;
   life.goneAt.set(manifest.hidings ?? 0, gone);
 }

@@ -71,13 +71,14 @@ export class Model {
     }
   }
 
-  private filesNeededBy({ storeId, tables, erased = [] }: Manifest, bucket: MemoryObjects): string[] {
-    return tables.flatMap(({ path }) => [
+  private filesNeededBy({ storeId, tables, attempts, erased = [] }: Manifest, bucket: MemoryObjects): string[] {
+    const ofTables = tables.flatMap(({ path }) => [
       ...(bucket === this.world.bucket && this.world.damaged.has(path) ? [] : filesOf(path)),
       ...(this.world.rowsAt.get(path) ?? []).flatMap(({ blob, position = 0 }) =>
         blob && !includes(erased, position) ? [blobKey(storeId, blob)] : [],
       ),
     ]);
+    return attempts ? [attempts.path, ...ofTables] : ofTables;
   }
 
   private follow(name: string, manifest: Manifest | undefined): void {
@@ -125,8 +126,12 @@ export class Model {
     if (manifest.lastRejection !== before.lastRejection) world.everSetAside.push(...conflictsOf(world, life.storeId));
     followHiding(world, life, before, manifest);
     this.checkTables(life, before);
-    const { duplicateRows, conflictingRows, rejectedSegments } = manifest;
-    assert.deepEqual({ duplicateRows, conflictingRows, rejectedSegments }, life.counters, 'a counter is wrong');
+    const { duplicateRows, conflictingRows, fencedRows = 0, rejectedSegments } = manifest;
+    assert.deepEqual(
+      { duplicateRows, conflictingRows, fencedRows, rejectedSegments },
+      life.counters,
+      'a counter is wrong',
+    );
 
     if (duplicateRows > before.duplicateRows) world.reach('duplicate_dropped');
     const gone = before.tables.filter(({ path }) => !hasTable(manifest, path));
@@ -157,7 +162,7 @@ export class Model {
     }
     const expected = life.records.flatMap((record, position) => (record && !life.gone.has(position) ? [position] : []));
     assert.deepEqual(held, expected, 'the tables have lost a record, or a hidden one is back');
-    for (const version of [...life.rewinds.map((rewind) => rewind.version), life.records.length]) {
+    for (const version of life.attempts.map(({ end }) => Math.min(end, life.records.length))) {
       const ids = life
         .shown(version)
         .filter((position) => readable.has(position))

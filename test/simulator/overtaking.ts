@@ -4,9 +4,9 @@ import { isPendingSign } from '../../lib/format/keys.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
 import type { Call } from './call.ts';
 import { backUp, damageTable, repairStore } from './damage.ts';
-import { eraseRecords } from './hiding.ts';
+import { eraseRecords, rewindStore } from './hiding.ts';
 import { cleanStore, cleanupTick } from './jobs.ts';
-import { addBatch } from './writes.ts';
+import { addAndFlush, addBatch } from './writes.ts';
 
 /** The same call, but its first PUT of such a key waits for `meanwhile`, before it leaves or after it has landed. */
 function pausing(
@@ -38,6 +38,29 @@ export async function eraseAcrossAdds(call: Call): Promise<void> {
   const adding = (): Promise<unknown> => addBatch(call).then(() => addBatch(call));
   await eraseRecords(pausing(call, 'after', isPendingSign, adding));
   await cleanStore(call);
+}
+
+/** A rewind comes between an add's check of its attempt and its segment. */
+export function addAcrossRewind(call: Call): Promise<unknown> {
+  return addAndFlush(
+    pausing(
+      call,
+      'before',
+      (key) => key.startsWith('wal/'),
+      () => rewindStore(call),
+    ),
+  );
+}
+
+/** An add is acknowledged, and perhaps sealed, between a rewind's search and its commit. */
+export function rewindAcrossAdds(call: Call): Promise<void> {
+  const adding = call.world.random.pick([addBatch, addAndFlush]);
+  return rewindStore(pausing(call, 'after', isPendingSign, () => adding(call)));
+}
+
+/** A run goes on, resumes, and goes on again, a few times. */
+export async function resumeOften(call: Call): Promise<void> {
+  for (let times = 0; times < 3; times++) for (const step of [addBatch, addBatch, rewindStore]) await step(call);
 }
 
 /** An erasure's pending sign may be swept before its commit. */

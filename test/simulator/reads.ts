@@ -40,7 +40,7 @@ export async function readRecords({ world, model, name, life, runtime, sealer }:
 
   // The count of hidings has to tell which erasures and repairs the read has seen.
   const answering = model.lifeOf(view.store.storeId);
-  const hidings = view.hidings - answering.rewinds.filter(({ version }) => version < view.version).length;
+  const hidings = view.hidings - answering.attemptAt(view.version);
   assert(answering.goneAt.has(hidings), `no version had ${view.hidings} hidings`);
   const shown = answering.shown(page.version, answering.goneAt.get(hidings));
   const matches = shown.filter(
@@ -53,11 +53,7 @@ export async function readRecords({ world, model, name, life, runtime, sealer }:
   if (answering === life) assert(hidings >= hidingsBefore, 'a read showed what was hidden before it began');
   if (asOf !== undefined) {
     assert.equal(page.version, asOf, 'a read ignored as_of');
-    world.reach(
-      answering.rewinds.some(({ to, version }) => to < asOf && asOf <= version)
-        ? 'read_abandoned_attempt'
-        : 'read_as_of',
-    );
+    world.reach(answering.attemptAt(asOf) < answering.attempt ? 'read_abandoned_attempt' : 'read_as_of');
   } else if (answering === life) {
     assert(page.version >= sealedBefore, 'a read went back in time');
     const visible = shown.map((position) => life.records[position]?.id);

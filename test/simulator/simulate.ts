@@ -17,7 +17,15 @@ import {
   remove,
 } from './jobs.ts';
 import { Model, STORE_NAMES } from './model.ts';
-import { addAcrossErasure, eraseAcrossAdds, eraseAcrossSweeps, restoreFromOlderCopy } from './overtaking.ts';
+import {
+  addAcrossErasure,
+  addAcrossRewind,
+  eraseAcrossAdds,
+  eraseAcrossSweeps,
+  restoreFromOlderCopy,
+  resumeOften,
+  rewindAcrossAdds,
+} from './overtaking.ts';
 import { type Process, startProcess } from './process.ts';
 import { observeStore, readRecords } from './reads.ts';
 import { World } from './world.ts';
@@ -45,6 +53,9 @@ const OPERATIONS = {
   damageTable,
   repairStore,
   backUp,
+  addAcrossRewind,
+  rewindAcrossAdds,
+  resumeOften,
   addAcrossErasure,
   eraseAcrossAdds,
   eraseAcrossSweeps,
@@ -71,6 +82,9 @@ const WEIGHTS: Record<keyof typeof OPERATIONS, number> = {
   damageTable: 4,
   repairStore: 3,
   backUp: 5,
+  addAcrossRewind: 1,
+  rewindAcrossAdds: 2,
+  resumeOften: 2,
   addAcrossErasure: 2,
   eraseAcrossAdds: 2,
   eraseAcrossSweeps: 1,
@@ -80,6 +94,9 @@ const WEIGHTS: Record<keyof typeof OPERATIONS, number> = {
 const NO_HIDING = {
   rewindStore: 0,
   eraseRecords: 0,
+  addAcrossRewind: 0,
+  rewindAcrossAdds: 0,
+  resumeOften: 0,
   addAcrossErasure: 0,
   eraseAcrossAdds: 0,
   eraseAcrossSweeps: 0,

@@ -16,14 +16,19 @@ const IDS_AT_ONCE = 100_000;
 export async function chooseHidden(view: View, { to, step, attempt, rollout_ids }: RewindRequest): Promise<Span[]> {
   const { attempts, version } = view;
   const back = to ?? attempts.endOf(attempt ?? attempts.current);
-  const hidden = back < version ? await goBack(view, back, to !== undefined) : attempts.hiddenIn(attempts.current);
+  const { hidden, ids } =
+    back < version
+      ? await goBack(view, back, to !== undefined)
+      : { hidden: attempts.hiddenIn(attempts.current), ids: [] };
   const shown = withRewound(view, hidden);
   const more = step === undefined ? await spansOfNamed(shown, rollout_ids ?? []) : await spansFromStep(shown, step);
-  return unite([...hidden, ...more]);
+  const chosen = unite([...hidden, ...more]);
+  const restores = subtract(attempts.hiddenIn(attempts.current), chosen).length > 0;
+  return restores ? unite([...chosen, ...(await secondHolders(withRewound(view, chosen), ids))]) : chosen;
 }
 
-/** Shows the rollouts that an earlier version shows, with the records that they have gained since. */
-async function goBack(view: View, version: number, dropsGrown: boolean): Promise<Span[]> {
+/** Shows the rollouts that an earlier version shows, with the records that they have gained since, whose ids it answers. */
+async function goBack(view: View, version: number, dropsGrown: boolean): Promise<{ hidden: Span[]; ids: string[] }> {
   const { attempts } = view;
   const hiddenThen = attempts.hiddenIn(attempts.at(version));
   const [gained, grown]: [{ id: string; rollout_id: string; position: number }[], Set<string>] = [[], new Set()];
@@ -40,9 +45,7 @@ async function goBack(view: View, version: number, dropsGrown: boolean): Promise
     ...subtract(unite([...hiddenThen, since]), spansOf(kept.map(({ position }) => position))),
     ...(await spansOfNamed(view.asOf(version), [...grown])),
   ]);
-  const restores = subtract(attempts.hiddenIn(attempts.current), hidden).length > 0;
-  const ids = restores ? kept.map(({ id }) => id) : [];
-  return unite([...hidden, ...(await secondHolders(withRewound(view, hidden), ids))]);
+  return { hidden, ids: kept.map(({ id }) => id) };
 }
 
 /** A record may have taken an id while its holder was hidden. Now that both would show, the first keeps it. */

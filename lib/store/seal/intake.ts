@@ -124,8 +124,10 @@ export class Intake {
   ): CompleteRecord[] {
     const { current } = this.#view.attempts;
     const isLate = (sent[0]?.attempt ?? current) !== current;
-    if (current > 0 && !isLate) for (const record of sent) if (!isVerdict(record)) this.#begun.add(record.rollout_id);
-    const ownerOf = (record: CompleteRecord): Owner => owners.ownerOf(record, this.#begun.has(record.rollout_id));
+    const opening = current > 0 && !isLate ? sent.filter((record) => !isVerdict(record)) : [];
+    const inAdd = new Set(opening.map(({ rollout_id }) => rollout_id));
+    const ownerOf = (record: CompleteRecord): Owner =>
+      owners.ownerOf(record, this.#begun.has(record.rollout_id) || inAdd.has(record.rollout_id));
     const unseen = sent.filter(({ id, fingerprint }) => this.#holderOf(id, holders) !== fingerprint);
     this.duplicates += sent.length - unseen.length;
     if (isLate && unseen.some((record) => isTurn(record) || ownerOf(record) === 'none')) {

@@ -48,10 +48,12 @@ export class Owners {
     return owners;
   }
 
-  /** `isBegun` is whether this seal stores an earlier record of that rollout id, or its own add has a turn for it. */
+  /** `isBegun` is whether this seal stores an earlier record of that rollout id, or its own add has more than a verdict for it. */
   ownerOf(record: CompleteRecord, isBegun: boolean): Owner {
     const { attempts } = this.#view;
     const { attempt = attempts.current } = record;
+    // Its writer held that in a deleted store of this name.
+    if (attempt > attempts.current) return 'none';
     const stored = this.#stored.get(record.rollout_id) ?? [];
     const isCurrent = isBegun || this.#shownIn(attempts.current, stored).length > 0;
     if (attempt !== attempts.current) {
@@ -59,12 +61,13 @@ export class Owners {
       if (!first) return isCurrent ? 'current' : 'none';
       return this.#shownIn(attempts.current, [first]).length > 0 ? 'current' : this.#hiddenOwner(attempt, stored);
     }
-    const last = stored.at(-1);
+    const last = stored.findLast(({ attempt }) => attempt === undefined);
     if (record.attempt !== undefined || isCurrent || !last || !isVerdict(record)) return 'current';
-    const owner = this.#hiddenOwner(last.attempt ?? attempts.at(last.position), stored);
+    const owner = this.#hiddenOwner(attempts.at(last.position), stored);
     // A run that uses its ids again may send a grade ahead of the rollout. That one comes under an id that was used before.
-    const isSentAgain = owner.records.some(({ id, attempt }) => id === record.id && attempt === undefined);
-    return !isSentAgain && owner.records.some(({ is_turn, step }) => is_turn || step !== undefined) ? owner : 'current';
+    const once = owner.records.filter(({ attempt }) => attempt === undefined);
+    const isSentAgain = once.some(({ id }) => id === record.id);
+    return !isSentAgain && once.some(({ is_turn, step }) => is_turn || step !== undefined) ? owner : 'current';
   }
 
   #hiddenOwner(attempt: number, stored: readonly Stored[]): Exclude<Owner, string> {

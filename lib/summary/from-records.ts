@@ -21,6 +21,7 @@ export const SUMMARIZED_COLUMNS: readonly Column[] = [
   'sequence_order',
   'num_output_tokens',
   'metrics',
+  'role',
   'is_turn',
   'is_verdict',
 ];
@@ -67,6 +68,7 @@ export function partsOf(batch: RecordBatch, start = 0, end = batch.numRows): Fra
       texts('exclude_reason').codes[row] = -1;
     }
   }
+  const isGrader = mapTexts(textCells(dataOf('role'), start, end), (role) => Number(role === 'grader'));
   const [secs, micros] = timeCells(dataOf('created_at'), start, end);
   const derived = {
     hash: mapTexts(rolloutIds, hashText),
@@ -76,7 +78,7 @@ export function partsOf(batch: RecordBatch, start = 0, end = batch.numRows): Fra
     created_secs: secs,
     created_micros: micros,
     num_records: new Float64Array(end - start).fill(1),
-    num_output_tokens: numbers('num_output_tokens'),
+    num_output_tokens: numbers('num_output_tokens').map((count, row) => (isGrader[row] ? Number.NaN : count)),
     oldest_policy_version: mapTexts(texts('policy_version'), wholeNumberIn),
     graded_at: gradedAt,
     began_at: positionsWhere(numbers('is_verdict'), 0),

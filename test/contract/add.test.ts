@@ -24,6 +24,7 @@ describeBackends('add', (backend) => {
     const store = await serveStore(backend.newEnv());
     expect(await store.add([record('a'), record('b')])).toEqual({
       write_token: expect.any(String),
+      attempt: 0,
       visible: false,
       ids: ['a', 'b'],
       count: 2,

@@ -38,12 +38,13 @@ test('a writer feature that is not known leaves reads and adds, and refuses ever
 test('keys that are not known outlast a commit, and a store gains a feature only when it uses it', async () => {
   const { store, read } = await changedBy(({ tables }) => ({ hint: [1], tables: [{ ...tables[0], colour: 'red' }] }));
   await store.add(records('b', 1), { flush: true });
-  expect(await read()).toMatchObject({ format: 1, hint: [1], tables: [{ colour: 'red' }, {}] });
+  expect(await read()).toMatchObject({ hint: [1], tables: [{ colour: 'red' }, {}] });
   await store.cleanup();
-  expect(await read()).toMatchObject({ format: 1, hint: [1] });
+  expect(await read()).toMatchObject({ hint: [1] });
+  expect(await read()).not.toHaveProperty('readerFeatures');
   await store.add([record('c', { group_id: 'g' })]);
   await store.require(200, 'POST', '/rewind', { json: { to: 2 } });
-  expect(await read()).toMatchObject({ format: 2, hint: [1], readerFeatures: ['field:group_id', 'hidden-positions'] });
+  expect(await read()).toMatchObject({ hint: [1], readerFeatures: ['field:group_id', 'hidden-positions'] });
 });
 
 test("a write's status counts its own conflicting records", async () => {

@@ -16,6 +16,7 @@ describeBackends('the RolloutStore class', (backend) => {
     const store = await open(backend.newEnv());
     expect(await store.add([record('a')])).toEqual({
       write_token: expect.any(String),
+      attempt: 0,
       visible: false,
       ids: ['a'],
       count: 1,

@@ -8,6 +8,8 @@ describeBackends('observe', (backend) => {
     const store = await serveStore(backend.newEnv());
     expect(await store.observe()).toEqual({
       row_count: 0,
+      attempt: 0,
+      fenced_rows: 0,
       unflushed_rows: 0,
       unflushed_segments: 0,
       flush_lag_ms: 0,

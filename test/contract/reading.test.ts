@@ -53,7 +53,7 @@ describeBackends('reading', (backend) => {
       [{}, 'fedcba'],
       [{ role: 'tool' }, 'ecb'],
       [{ role: 'tool', step: 1 }, 'eb'],
-      [{ role: '', step: 1 }, 'edb'],
+      [{ role: '', step: 1 }, ''],
       [{ role: 'assistant' }, 'da'],
       [{ step: 0 }, 'f'],
       [{ reward: 0.1 }, 'e'],

@@ -30,12 +30,12 @@ test('a store in format 1 takes the newer fields, and merges its old tables with
   cpSync(join(PROJECT_ROOT, 'test/fixtures/format-1'), env.ROLLOUT_STORAGE_URI, { recursive: true });
   const store = (await serve(env)).api.store();
   const formatOf = () => JSON.parse(readFileSync(join(env.ROLLOUT_STORAGE_URI, 'stores/run.json'), 'utf8')).format;
-  await store.flush();
+  await store.list();
   expect(formatOf()).toBe(1);
 
   const newer = { id: 'newer', rollout_id: 'n', group_id: 'g', metrics: { format: 1 }, content: 'x'.repeat(50_000) };
   await store.add([newer], { flush: true });
-  expect(formatOf()).toBe(2);
+  expect(formatOf()).toBe(3);
   const check = async () => {
     expect((await store.list({ columns: 'group_id,metrics' })).records).toEqual([
       ...SENT.map(({ id }, position) => ({ id, position })),
@@ -139,4 +139,37 @@ test('a store in format 2 that was resumed twice shows in each version what it s
   await check();
   await store.cleanup();
   await check();
+});
+
+test('a store in format 2 can go back to an attempt that its rewinds abandoned', async () => {
+  const env = folderBackend.newEnv();
+  cpSync(join(PROJECT_ROOT, 'test/fixtures/format-2-resumed'), env.ROLLOUT_STORAGE_URI, { recursive: true });
+  const store = (await serve(env)).api.store();
+  const positions = async (query = {}) => (await store.list(query)).records.map(({ position }) => position);
+  expect(await store.rewind({ to: 9 })).toMatchObject({ attempt: 3, restored_rows: 4 });
+  // With the label that "a" was given in the next attempt.
+  expect(await positions()).toEqual([...RESUMED_VERSIONS[9], 12]);
+  for (const [as_of, shown] of Object.entries(RESUMED_VERSIONS)) expect(await positions({ as_of })).toEqual(shown);
+  expect(await verifyStore(env, 'run')).toMatchObject({ problems: [] });
+});
+
+// Attempt 0 has the groups of steps 1 and 2, at 0 to 3. Attempt 1 hid step 2, and has "again" at 5, "open", which is under
+// way, at 6, and a label of "2-a" that was sealed hidden, at 7. "1-b", which completed its group, is erased, a rollout of
+// attempt 0 was fenced, and a label of "1-a" is in a segment.
+test('a store in format 3 opens whole, with its attempts, its fenced record and its groups', async () => {
+  const env = folderBackend.newEnv({ ROLLOUT_GC_GRACE_SECS: '0' });
+  cpSync(join(PROJECT_ROOT, 'test/fixtures/format-3'), env.ROLLOUT_STORAGE_URI, { recursive: true });
+  expect(await verifyStore(env, 'run')).toMatchObject({ records: 3, segments: 1, problems: [] });
+  const { api, reports } = await serve(env);
+  const store = api.store();
+  expect(await store.read('groups', { size: 2 })).toMatchObject([
+    { completed_at: 1, rollouts: [{ rollout_id: '1-a' }] },
+  ]);
+  expect(await store.read('stats')).toMatchObject([1, 2].map((key) => ({ key, rollouts: 1 })));
+  expect(await store.require(200, 'GET', '/rejected')).toMatchObject({ rejected: [{ kind: 'fenced', id: 'late' }] });
+  await store.cleanup();
+  expect(await store.ids()).toEqual(['1-a', 'again', 'open', 'in-segment']);
+  await store.rewind({ step: 3, attempt: 0 });
+  expect(await store.ids()).toEqual(['1-a', '2-a', '2-b', 'sealed-hidden', 'in-segment']);
+  expect(reports.map(({ event }) => event)).not.toContain('summary_unusable');
 });

@@ -18,7 +18,12 @@ describeBackends('stores', (backend) => {
 
     const json = { name: 'run', storage_options: null };
     const created = await api.require<{ uri: string }>(201, 'POST', '/rollouts', { json });
-    expect(created).toEqual({ name: 'run', uri: expect.stringContaining(env.ROLLOUT_STORAGE_URI), version: 0 });
+    expect(created).toEqual({
+      name: 'run',
+      uri: expect.stringContaining(env.ROLLOUT_STORAGE_URI),
+      version: 0,
+      attempt: 0,
+    });
     expect(await api.require(200, 'GET', '/rollouts')).toEqual({ stores: [{ name: 'run', uri: created.uri }] });
 
     await api.store().add([record('a')], { flush: true });

@@ -8,11 +8,10 @@ import { drain } from '../faults/outcome.ts';
 import { stall } from '../faults/stall.ts';
 import type { StoreApi } from '../support/api.ts';
 import { describeBackends, folderBackend, storedKeys } from '../support/backends.ts';
-import { runCli } from '../support/cli.ts';
 import { range, record, records } from '../support/records.ts';
 import { expectRefusal } from '../support/refusal.ts';
 import { serve } from '../support/serve.ts';
-import { longTest, sized } from '../support/size.ts';
+import { sized } from '../support/size.ts';
 import { whereIs } from './search.ts';
 
 const SECRET = 'sk-leaked-4f9a';
@@ -155,31 +154,25 @@ test('an add whose payload an erasure deletes under it starts again', async () =
   expect(await payloadOf(store, 'live')).toBe('shared');
 });
 
-test('erasing by position names the rollouts that it cuts', async () => {
+test('erasing by position takes whole rollouts, late grades too, and leaves a later rollout of the same id', async () => {
   const { api } = await startInstance(folderBackend.newEnv(), { bounds: { ...BOUNDS, blockRollouts: 2 } });
   const store = await api.createStore();
-  const rollouts = ['graded', 'whole', 'long', 'long', 'new', 'other', 'more', 'long', 'new', 'last', 'graded'];
+  const rollouts = ['graded', 'again', 'long', 'long', 'new', 'other', 'long', 'new', 'again'];
   for (const [at, rollout_id] of rollouts.entries())
-    await store.add([record(`${at}`, { rollout_id })], { flush: true });
+    await store.add([record(`${at}`, { rollout_id, step: 1 })], { flush: true });
+  await store.rewind({ rollout_ids: ['again'] });
+  await store.add([
+    record('second', { rollout_id: 'again', step: 1 }),
+    { id: 'grade', rollout_id: 'graded', reward: 1 },
+  ]);
   for (const _ of ['in generations', 'merged']) {
-    const plan = await erase(store, { before: 3, dry_run: true });
-    expect(plan).toEqual({ erased_rows: 3, cut_rollouts: expect.arrayContaining(['graded', 'long']) });
-    expect(plan).toHaveProperty('cut_rollouts.length', 2);
+    expect(await erase(store, { before: 3, dry_run: true })).toEqual({ erased_rows: 7 });
     await store.cleanup();
   }
-  expect(await erase(store, { before: 9 })).toEqual({ erased_rows: 9, cut_rollouts: ['graded'] });
-  expect(await erase(store, { before: 11 })).toEqual({ erased_rows: 2 });
-});
-
-longTest('the command warns of the rollouts that a position cuts, before and after', async () => {
-  const { api, url } = await serve(folderBackend.newEnv());
-  await (await api.createStore()).add(records('a', 2, { rollout_id: 'long' }));
-  const run = (...more: string[]) => runCli(url, ['erase', 'run', '--before', '1', ...more]);
-  expect(await run()).toMatchObject({
-    code: 2,
-    stderr: expect.stringMatching(/would keep.*1 rollout, such as "long"/),
-  });
-  expect(await run('--yes')).toMatchObject({ code: 0, stderr: expect.stringMatching(/^Warning.*"long"/) });
+  expect(await erase(store, { before: 3 })).toEqual({ erased_rows: 7 });
+  expect(await store.ids()).toEqual(['4', '5', '7', 'second']);
+  expect(await store.ids({ as_of: 9 })).toEqual(['4', '5', '7']);
+  expect(await store.read('stats')).toEqual([]);
 });
 
 test("an erasure removes the store's large replies, and no other store's", async () => {

@@ -1,13 +1,9 @@
 import { expect, test } from 'vitest';
 import { verifyStore } from '../../infra/local/verify.ts';
-import type { StoreApi } from '../support/api.ts';
 import { describeBackends, folderBackend } from '../support/backends.ts';
 import { range, record, records } from '../support/records.ts';
 import { expectRefusal } from '../support/refusal.ts';
 import { serveStore } from '../support/serve.ts';
-
-const rewind = (store: StoreApi, json: object) =>
-  store.require<{ version: number; hidden_rows: number; to: number }>(200, 'POST', '/rewind', { json });
 
 /** For each step, a group of two rollouts, under the same ids whatever the attempt. */
 const attempt = (label: string, steps: number[], turns: number, reward: number) =>
@@ -37,7 +33,13 @@ describeBackends('rewind', (backend) => {
     const abandoned = (await store.list()).records;
     await store.add(attempt('OLD', [41], 2, 0));
 
-    expect(await rewind(store, { step: 40 })).toEqual({ version: 17, hidden_rows: 8, to: checkpoint });
+    expect(await store.rewind({ step: 40 })).toEqual({
+      version: 17,
+      attempt: 1,
+      hidden_rows: 8,
+      restored_rows: 0,
+      to: checkpoint,
+    });
     expect(await store.observe()).toMatchObject({
       row_count: 8,
       version: 17,
@@ -66,7 +68,7 @@ describeBackends('rewind', (backend) => {
   });
 });
 
-test('a step is that of a rollout, by its first record, and a rewind with nothing to hide changes nothing', async () => {
+test('a step is that of a rollout, and a rewind with nothing to hide still begins an attempt', async () => {
   const store = await serveStore(folderBackend.newEnv());
   await store.add([record('old', { rollout_id: 'a', step: 1 })], { flush: true });
   await store.add([
@@ -74,20 +76,42 @@ test('a step is that of a rollout, by its first record, and a rewind with nothin
     record('new', { step: 6 }),
     record('slow', { step: 2 }),
   ]);
-  expect(await rewind(store, { step: 5, dry_run: true })).toEqual({ version: 4, hidden_rows: 2, to: 2 });
-  const before = await store.observe();
-  expect(before).toMatchObject({ row_count: 4, rewinds: [] });
-  for (const json of [{ step: 7 }, { to: 4 }])
-    expect(await rewind(store, json)).toEqual({ version: 4, hidden_rows: 0, to: 4 });
-  expect(await store.observe()).toEqual(before);
+  expect(await store.rewind({ step: 5, dry_run: true })).toMatchObject({
+    version: 4,
+    attempt: 0,
+    hidden_rows: 1,
+    to: 2,
+  });
+  expect(await store.observe()).toMatchObject({ row_count: 4, attempt: 0, rewinds: [] });
+  expect(await store.rewind({ step: 7 })).toMatchObject({ version: 5, attempt: 1, hidden_rows: 0, to: 4 });
+  expect(await store.rewind({ to: 5 })).toMatchObject({ version: 6, attempt: 2, hidden_rows: 0, to: 5 });
+  expect(await store.observe()).toMatchObject({
+    row_count: 4,
+    attempt: 2,
+    rewinds: [{ version: 4, step: 7 }, { version: 5 }],
+  });
+});
+
+test('with if_attempt, a rewind that is sent again begins no second attempt, whatever was written since', async () => {
+  const store = await serveStore(folderBackend.newEnv());
+  await store.add(records('old', 1, { step: 1 }));
+  const reply = await store.rewind({ step: 1, if_attempt: 0 });
+  await store.add(records('new', 1, { step: 1 }));
+  expect(await store.rewind({ step: 1, if_attempt: 0 })).toEqual(reply);
+  expectRefusal(
+    await store.send('POST', '/rewind', { json: { step: 0, if_attempt: 0 } }),
+    'ALREADY_EXISTS',
+    'attempt 1',
+  );
+  expect(await store.ids()).toEqual(['new-0']);
 });
 
 test('with if_version, a rewind that is sent again hides nothing that was written since', async () => {
   const store = await serveStore(folderBackend.newEnv());
   await store.add(records('old', 3));
-  const reply = await rewind(store, { to: 1, if_version: 3 });
+  const reply = await store.rewind({ to: 1, if_version: 3 });
   await store.add(records('new', 1));
-  expect(await rewind(store, { to: 1, if_version: 3 })).toEqual(reply);
+  expect(await store.rewind({ to: 1, if_version: 3 })).toEqual(reply);
   expectRefusal(await store.send('POST', '/rewind', { json: { to: 0, if_version: 3 } }), 'ALREADY_EXISTS', 'version 5');
   expect(await store.ids()).toEqual(['old-0', 'new-0']);
 });
@@ -96,8 +120,10 @@ test('a bad rewind or erasure is a 400 that names the fault, and hides nothing',
   const store = await serveStore(folderBackend.newEnv());
   await store.add(records('a', 2));
   const requests = [
-    ['/rewind', {}, '"to" or "step"'],
-    ['/rewind', { to: 0, step: 0 }, '"to" or "step"'],
+    ['/rewind', {}, 'one of "step", "to"'],
+    ['/rewind', { to: 0, step: 0 }, 'one of "step", "to"'],
+    ['/rewind', { to: 0, attempt: 0 }, 'needs a step'],
+    ['/rewind', { step: 0, attempt: 1 }, 'no attempt 1'],
     ['/rewind', { to: 3 }, 'give 2 or less'],
     ['/rewind', { to: -1 }, 'to: expected 0 or more'],
     ['/rewind', { to: 0, dryrun: true }, '"dryrun"'],

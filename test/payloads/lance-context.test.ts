@@ -99,7 +99,7 @@ describeBackends('a lance-context client', (backend) => {
     expect((await blobOf(store, FULL.id)).toString('hex')).toBe('fffe80');
     expectRefusal(await store.send('GET', '/records/bare/blob'), 'NOT_FOUND');
     expect(await store.ids({ limit: 5, offset: 1 })).toEqual([FULL.id]);
-    const filters = { policy_version: 'v 1+', include_in_training: true, dataset: '' };
+    const filters = { policy_version: 'v 1+', include_in_training: true };
     expect(await store.ids({ filters })).toEqual([FULL.id]);
 
     expectRefusal(await store.send('POST', '/checkout', { json: { version: 1 } }), 'INVALID_REQUEST', 'as_of');

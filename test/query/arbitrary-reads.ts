@@ -103,7 +103,8 @@ export const anyRun: fc.Arbitrary<RecordInput[]> = fc
         done,
         exclude_reason,
       };
-      const chosen = kind === 'any' ? all : kind === 'grade' ? grade : { ...grade, role: 'grader', content };
+      const chosen =
+        kind === 'any' ? all : kind === 'grade' ? grade : { ...grade, role: 'grader', content, num_output_tokens: 5 };
       return asPrinted(Object.fromEntries(Object.entries(chosen).filter(([, value]) => value !== undefined)) as never);
     }),
   );

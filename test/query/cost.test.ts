@@ -42,10 +42,11 @@ async function indexedColumns(uri: string): Promise<string[]> {
 describe('what a read costs', () => {
   test('a reward curve reads no records, or else no tokens or text, and a list only the columns asked for', async () => {
     const store = await ModelledStore.start();
-    await store.add(range(4).map((nth) => ({ ...tokenRecord(`r${nth}`, 20), step: nth })));
+    await store.add(range(4).map((nth) => ({ ...tokenRecord(`r${nth}`, 20), rollout_id: `${nth >> 1}`, step: nth })));
     for (const query of [{}, { by: 'policy_version' }, { filters: { step: 1 } }, { where: { reward: { gte: 0 } } }]) {
       expect((await costOf(store, () => store.checkStats(query))).tables.size).toBe(0);
     }
+    expect((await costOf(store, () => store.checkStats({ as_of: 2 }))).tables.size).toBe(0);
     const cut = await costOf(store, () => store.checkStats({ as_of: 3 }));
     expect([...cut.columns].sort()).toEqual([...SUMMARIZED_COLUMNS].sort());
     const { columns } = await costOf(store, () => store.checkList({ columns: ['reward'], filters: { step: 1 } }));

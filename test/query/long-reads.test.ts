@@ -81,7 +81,7 @@ describe('a long read', () => {
   test('that has waited as long as it may still answers every group that there is', async () => {
     const { api, instance } = await ModelledStore.start();
     await api.add(
-      range(2000).map((nth) => ({ id: `${nth}`, rollout_id: `${Math.floor(nth / 400)}`, reward: 1 })),
+      range(2000).map((nth) => ({ id: `${nth}`, rollout_id: `${Math.floor(nth / 400)}`, step: 1, reward: 1 })),
       { flush: true },
     );
     instance.runtime.clock.sleep = async (ms) => instance.skip(ms * 50);
@@ -164,11 +164,12 @@ describe('summaries and totals', () => {
     expect(await blocksRead(store, () => store.checkStats({}))).toEqual([]);
   });
 
-  test('after a rewind, a curve works out again only the steps that lost records', async () => {
+  test('after a rewind, a curve works out again only the steps that lost or gained records', async () => {
     const store = await run();
     const checkpoint = store.rows.length;
-    await store.add([...stepOf(12), { id: 'late', rollout_id: '10-0', reward: 100 }]);
+    await store.add(stepOf(12));
     await store.api.cleanup();
+    await store.add([{ id: 'late', rollout_id: '10-0', reward: 100 }]);
     await store.rewind({ to: checkpoint });
     for (const by of ['step', 'step,dataset'])
       expect(Math.min(...(await blocksRead(store, () => store.checkStats({ by }))))).toBe(88);

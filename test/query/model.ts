@@ -138,7 +138,7 @@ function rowOf(rollout: readonly Row[]): Row {
   const metrics = [...new Map(ordered.flatMap((row) => Object.entries(row.metrics ?? {})))].filter(
     ([, one]) => one !== null,
   );
-  const tokens = rollout.flatMap((row) => row.num_output_tokens ?? []);
+  const tokens = rollout.flatMap((row) => (row.role === 'grader' ? [] : (row.num_output_tokens ?? [])));
   const versions = rollout.map((row) => asNumber(row.policy_version)).filter(Number.isSafeInteger) as number[];
   const lastOf = (name: string) => {
     const setting = ordered.filter((row) => row[name] !== undefined && !(/clude/.test(name) && isMasked(row)));

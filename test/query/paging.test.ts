@@ -94,7 +94,7 @@ describeBackends('versions and cursors', (backend) => {
     const paths = ['records?', 'records/ID?', 'trajectories/ID?', 'groups?size=1', 'stats?by=problem_id'];
     for (const [index, path] of paths.entries()) {
       const id = `fresh-${index}`;
-      await store.add([{ id, rollout_id: id, reward: 1 }]);
+      await store.add([{ id, rollout_id: id, step: 1, reward: 1 }]);
       const read = async (suffix: string): Promise<string> =>
         JSON.stringify(await store.require(200, 'GET', `/${path.replace('ID', id)}${suffix}`));
       expect(await read('')).not.toContain(id);

@@ -9,21 +9,27 @@ import { sized } from '../support/size.ts';
 const [SIZE, WORLD, LIMIT] = [4, 4, 6];
 const rewardsOf = ({ groups }) => groups.map(({ rollouts }) => rollouts.map(({ reward }) => reward));
 
-describe('a group is frozen at the end of the add that completed it', () => {
+describe('a page of groups', () => {
   const turns = (rollout_id: string, last: object = {}) => [
     { id: `${rollout_id}-0`, rollout_id, problem_id: 'p', policy_version: 3, reward: 0 },
     { id: `${rollout_id}-1`, rollout_id, sequence_order: 1, reward: 1, ...last },
   ];
 
-  test('so a reward on each turn counts as the last, and where never changes when it completes', async () => {
+  test('has the current values, and ranks choose it by those at the end of the add that completed each group', async () => {
     const store = await serveStore(folderBackend.newEnv());
     const groups = (query = {}) => store.require(200, 'GET', '/groups', { query: { size: 2, ...query } });
     await store.add([...turns('a'), ...turns('b', { policy_version: 1 })]);
     await store.add([{ id: 'regrade', rollout_id: 'a', sequence_order: 9, reward: 5 }, ...turns('c')], { flush: true });
     expect(await groups()).toMatchObject({ groups: [{ completed_at: 2, group_id: null }], version: 7 });
-    expect(rewardsOf(await groups())).toEqual([[1, 1]]);
-    expect(rewardsOf(await groups({ where: { reward: 5 } }))).toEqual([]);
-    expect(rewardsOf(await groups({ skip_flat: true }))).toEqual([]);
+    expect(rewardsOf(await groups())).toEqual([[5, 1]]);
+    expect(rewardsOf(await groups({ as_of: 4 }))).toEqual([[1, 1]]);
+    expect(rewardsOf(await groups({ where: { reward: 5 } }))).toEqual([[5]]);
+    expect(rewardsOf(await groups({ skip_flat: true }))).toEqual([[5, 1]]);
+    const rank = { shard: '0/2', limit: 1 };
+    expect(await groups(rank)).toMatchObject({ is_full: true, groups: [{ rollouts: [{ reward: 5 }, { reward: 1 }] }] });
+    expect(await groups({ ...rank, skip_flat: true })).toMatchObject({ is_full: false, groups: [] });
+    expect(rewardsOf(await groups({ ...rank, where: { reward: 1 } }))).toEqual([[1]]);
+    expect(rewardsOf(await groups({ ...rank, skip_flat: true, as_of: 7 }))).toEqual([[5, 1]]);
     const fresh = await groups({ where: { oldest_policy_version: { gte: 2 } } });
     expect(fresh.groups).toMatchObject([{ completed_at: 2, rollouts: [{ rollout_id: 'a' }] }]);
   });

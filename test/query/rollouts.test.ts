@@ -38,9 +38,11 @@ describe('where picks rollouts', () => {
   ];
   const late = [{ rollout_id: 'cut', ...ANNOTATION, reward: 0, include_in_training: false, metrics: { correct: 0 } }];
 
-  test('by what any of their records set, where filters sees only the first', async () => {
+  test('by what any of their records set, and so does filters', async () => {
     const { get, store } = await storeWith(cutOff, late);
-    expect((await get('/stats', { filters: { stop_reason: 'length' } })).rows).toEqual([]);
+    expect((await get('/stats', { filters: { stop_reason: 'length' } })).rows).toMatchObject([
+      { key: 10, rollouts: 1 },
+    ]);
     expect((await get('/stats', { where: { stop_reason: 'length' } })).rows).toMatchObject([{ key: 10, rollouts: 1 }]);
     const kept = await get('/stats', { where: { step: 10, include_in_training: { ne: false } } });
     expect(kept.rows).toMatchObject([{ rollouts: 1, reward: { mean: 1 } }]);

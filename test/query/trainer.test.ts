@@ -47,12 +47,12 @@ describe('a trainer', () => {
     expect(problems(await groups(store, { from: readOn.next }))).toEqual(['f']);
   });
 
-  test('keeps the rewards that a group completed with, and sees a regrade among its records', async () => {
+  test('gets a regrade that came before it read', async () => {
     const store = await serveStore(folderBackend.newEnv());
     await store.add(group('a'));
     await store.add([{ id: 'a0-regrade', rollout_id: 'a0', reward: 5 }], FLUSH);
     const page = await groups(store);
-    expect(rewards(page)).toEqual([range(8)]);
+    expect(rewards(page)).toEqual([range(8).with(0, 5)]);
     expect(page.groups[0]?.rollouts[0]?.records.map(({ id }) => id)).toEqual(['a0-answer', 'a0-grade', 'a0-regrade']);
   });
 

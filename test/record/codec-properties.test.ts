@@ -144,7 +144,7 @@ test.each(Object.keys(BATCH_PARSERS))('any bytes sent as %s give records or a 40
   };
   await fc.assert(
     fc.asyncProperty(fc.oneof({ arbitrary: fc.uint8Array(), weight: 1 }, { arbitrary: broken, weight: 9 }), isHandled),
-    { seed: SEED, numRuns: sized(60, 500) },
+    { seed: SEED, numRuns: sized(60, 500), examples: [[Buffer.from(BODIES[type]?.([{ id: 'a', rollout_id: 'r' }]))]] },
   );
   expect(outcomes).toEqual(new Set(['records', 'refused']));
 });

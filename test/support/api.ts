@@ -8,6 +8,15 @@ export interface Added {
   ids: string[];
   count: number;
   version: number;
+  attempt: number;
+}
+
+export interface Rewound {
+  version: number;
+  attempt: number;
+  hidden_rows: number;
+  restored_rows: number;
+  to: number;
 }
 
 export interface Observed {
@@ -18,6 +27,8 @@ export interface Observed {
   pending_wal_generations: number;
   fragment_count: number;
   version: number;
+  attempt: number;
+  fenced_rows: number;
   last_updated: number;
   bytes: number;
   duplicate_rows: number;
@@ -132,6 +143,16 @@ export class StoreApi extends Routes {
 
   cleanup(): Promise<Flushed & { merged_generations: number }> {
     return this.require(200, 'POST', '/cleanup');
+  }
+
+  rewind(json: object): Promise<Rewound> {
+    return this.require(200, 'POST', '/rewind', { json });
+  }
+
+  /** The items of a list. */
+  async read(list: 'trajectories' | 'groups' | 'stats', query?: Sending['query']): Promise<Record<string, unknown>[]> {
+    const page = await this.require(200, 'GET', `/${list}`, { query });
+    return page[{ trajectories: 'rollouts', groups: 'groups', stats: 'rows' }[list]];
   }
 
   list(query?: Sending['query']): Promise<Listed> {

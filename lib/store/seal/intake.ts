@@ -68,10 +68,11 @@ export class Intake {
 
     return read.flatMap((segment, at) => {
       const sent = adds[at] as CompleteRecord[];
-      const doubtOf = ({ id, rollout_id }: CompleteRecord): TableEntry | undefined =>
-        this.#holderOf(id, holders) === undefined
-          ? (holders.inDoubt.get(id) ?? owners.inDoubt.get(rollout_id))
-          : undefined;
+      const doubtOf = ({ id, rollout_id, fingerprint }: CompleteRecord): TableEntry | undefined => {
+        const holder = this.#holderOf(id, holders);
+        if (holder === fingerprint) return undefined;
+        return owners.inDoubt.get(rollout_id) ?? (holder === undefined ? holders.inDoubt.get(id) : undefined);
+      };
       const doubtful = sent.find(doubtOf);
       const obstacle = segment.state === 'too_new' ? segment.state : doubtful && doubtOf(doubtful);
       if (obstacle) {

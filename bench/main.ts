@@ -8,6 +8,7 @@ import { addLatency, flushLatency, rivalSeals } from './cases/latency.ts';
 import { awkwardAdds, backlog, hugeRecords, largestRequests, manyStores } from './cases/memory.ts';
 import { pythonClient } from './cases/python.ts';
 import { againstDuckDb, longRollouts, questions, textSearch } from './cases/questions.ts';
+import { rewinds } from './cases/rewind.ts';
 import { scale } from './cases/scale.ts';
 import { drainAndRead, writers } from './cases/throughput.ts';
 import { waitingTrainer } from './cases/trainer.ts';
@@ -38,6 +39,7 @@ const LONG_CASES = {
   awkward: awkwardAdds,
   huge: hugeRecords,
   questions,
+  rewind: rewinds,
   duckdb: againstDuckDb,
   turns: longRollouts,
   search: textSearch,

@@ -7,6 +7,7 @@ import { type TableEntry, versionOf } from '../lib/format/manifest.ts';
 import type { RecordBatch } from '../lib/record/arrow/apache.cjs';
 import { encodeRows, withColumns } from '../lib/record/arrow/encode.ts';
 import { type Column, type SentRecord, STORED_COLUMNS } from '../lib/record/fields.ts';
+import { isTurn, isVerdict } from '../lib/record/turn.ts';
 import { commit } from '../lib/store/commit.ts';
 import { cleanup, flush } from '../lib/store/jobs.ts';
 import type { TableStore } from '../lib/store/runtime.ts';
@@ -74,7 +75,7 @@ export async function writeRun(store: TableStore, shape: RunShape): Promise<void
 }
 
 const SET_COLUMNS =
-  'id rollout_id problem_id dataset step sequence_order role created_at content stop_reason num_output_tokens reward metrics policy_version position';
+  'id rollout_id problem_id dataset step sequence_order role created_at content stop_reason num_output_tokens reward metrics policy_version position is_turn is_verdict';
 
 async function writeBaseTable(store: TableStore, run: Run, steps: number): Promise<void> {
   const start = await readSnapshot(store);
@@ -99,6 +100,8 @@ async function writeBaseTable(store: TableStore, run: Run, steps: number): Promi
         record.position = position + nth;
         record.created_at = created_at + BigInt(nth);
         record.problem_id ??= record.rollout_id;
+        record.is_turn = isTurn(record);
+        record.is_verdict = isVerdict(record);
       });
       slices.push([records.length, records.length * recordBytes]);
       idHashes.push(hashIds(records.map(({ id }) => id)));

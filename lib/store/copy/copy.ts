@@ -33,7 +33,12 @@ export async function copyStore(from: Runtime, to: TableRuntime, name: string): 
     const earlier = await fetchSnapshot(to, name);
     await requireOverwritable(target, earlier, manifest);
     if (!(await files.sendAttempts(manifest))) return undefined;
-    const { unneeded, lost } = await files.sendAllOf(manifest, earlier?.manifest);
+    const sent = await files.sendAllOf(manifest, earlier?.manifest).catch(async (error) => {
+      // Another copy may have committed, and deleted what this one had sent.
+      if ((await fetchSnapshot(to, name))?.tagged.etag === earlier?.tagged.etag) throw error;
+    });
+    if (!sent) return undefined;
+    const { unneeded, lost } = sent;
     // An erasure since may have deleted a payload that this manifest still shows.
     if ((await readSnapshot(source)).manifest.hidings !== manifest.hidings) return undefined;
 

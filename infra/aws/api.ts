@@ -49,7 +49,7 @@ export class Api extends Construct {
 
     for (const [functionName, routes] of Object.entries(ROUTES)) {
       const { handler } = functions[functionName as FunctionName];
-      const integration = new HttpLambdaIntegration(functionName, handler);
+      const integration = new HttpLambdaIntegration(functionName, handler, { scopePermissionToRoute: false });
       for (const { method, path } of routes) {
         this.httpApi.addRoutes({ methods: [HttpMethod[method]], path: API_PREFIX + path, integration });
       }

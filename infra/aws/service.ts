@@ -117,6 +117,7 @@ function createBucket(scope: Construct, options: Options): Bucket {
         // Each move is billed, and most small base tables are merged away within a day.
         transitions: [{ storageClass: StorageClass.INTELLIGENT_TIERING, transitionAfter: Duration.days(1) }],
       })),
+      // S3 rounds an expiry up to midnight UTC, so this is 24 to 48 hours.
       { prefix: 'transfers/', expiration: Duration.days(1) },
       { abortIncompleteMultipartUploadAfter: Duration.days(1) },
     ],

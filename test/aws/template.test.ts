@@ -160,6 +160,13 @@ describe('monitoring', () => {
   });
 });
 
+test('the gateway has one permission for each function, which holds for this API alone', () => {
+  const granted = resources('Lambda::Permission').filter(({ Principal }) => Principal === 'apigateway.amazonaws.com');
+  expect(granted).toHaveLength(6);
+  for (const { SourceArn } of granted)
+    expect(SourceArn['Fn::Join'][1].slice(-2)).toEqual([{ Ref: idOf('ApiGatewayV2::Api', '') }, '/*/*/*']);
+});
+
 test('the outputs give the URL, the bucket and where the tokens are', () => {
   const outputs = template.findOutputs('*');
   expect(outputs.Url?.Value).toEqual({ 'Fn::GetAtt': [idOf('ApiGatewayV2::Api', ''), 'ApiEndpoint'] });

@@ -36,7 +36,7 @@ export function startGateway(
     if (!route) return { status: 404, body: '{"message":"Not Found"}' };
     const { IntegrationUri, PayloadFormatVersion, TimeoutInMillis = MAX_TIMEOUT_MS } = integrationOf(template, route);
     requireInvokePermission(template, IntegrationUri, 'apigateway.amazonaws.com', (arn) =>
-      arn.endsWith(`${route.ApiId}/*/*${route.RouteKey.split(' ')[1]}`),
+      arn.endsWith(`:${route.ApiId}/*/*/*`),
     );
 
     const headers: Record<string, string> = {

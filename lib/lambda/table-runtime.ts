@@ -24,6 +24,6 @@ export function functionTableRuntime(env: Environment): TableRuntime & FunctionR
   const { objects } = runtime;
   return {
     ...runtime,
-    tables: new LanceTables({ objects, scratch, s3: objects.location, readsAtOnce: READS_AT_ONCE }),
+    tables: new LanceTables({ objects, scratch, s3: objects, readsAtOnce: READS_AT_ONCE }),
   };
 }

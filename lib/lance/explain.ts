@@ -1,6 +1,6 @@
 import { messageOf, RolloutStoreError } from '../base/errors.ts';
 
-/** Lance reports every failure as text. */
+/** Lance reports every failure as text, and words it differently while it connects. */
 export function explain(cause: unknown, action: string): RolloutStoreError {
   if (cause instanceof RolloutStoreError) return cause;
   const text = messageOf(cause);
@@ -12,8 +12,13 @@ export function explain(cause: unknown, action: string): RolloutStoreError {
     );
   }
   const isTransient =
-    /error sending request|timed out|HTTP error|body error|too many open files|status code: (5\d\d|429)/i.test(text);
-  const cure = isTransient ? 'Send again.' : 'Run verify on the store, and repair if it finds damage.';
+    /error sending request|timed out|HTTP ?error|body error|too many open files|status( code)?: (5\d\d|429)|ExpiredToken/i.test(
+      text,
+    );
+  const lastingCure = /status( code)?: 40[013]/.test(text)
+    ? 'Check the AWS credentials and region, and that they may read the bucket.'
+    : 'Run verify on the store, and repair if it finds damage.';
+  const cure = isTransient ? 'Send again.' : lastingCure;
   return new RolloutStoreError(
     isTransient ? 'OVERLOADED' : 'INTERNAL',
     `Could not ${action} (${text.slice(0, 300)}). ${cure}`,

@@ -1,20 +1,21 @@
 import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join, posix } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import * as lancedb from '@lancedb/lancedb';
 import { LRUCache } from 'lru-cache';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { MIB } from '../base/limits.ts';
 import type { RecordBatch } from '../record/arrow/apache.cjs';
 import type { Column } from '../record/fields.ts';
-import { IDLE_SECS } from '../storage/connections.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
-import type { S3Location } from '../storage/s3-location.ts';
+import type { S3Store } from '../storage/s3.ts';
 import type { CheckedTable, Selection, Tables } from '../store/tables/tables.ts';
 import { buildTable } from './build.ts';
 import { fetchChecked } from './checked-table.ts';
 import { copiedTexts } from './constant-pages.ts';
 import { explain } from './explain.ts';
 import { type OpenTable, select } from './select.ts';
+import { storageOptions } from './storage-options.ts';
 import { uploadTable } from './upload.ts';
 
 // Lance's default of 64 requests at once, for each read, opens more sockets than a function may have.
@@ -24,7 +25,8 @@ export interface LanceOptions {
   readonly objects: ObjectStore;
   /** A directory in which to build tables. It needs room for the largest merge. */
   readonly scratch: string;
-  readonly s3?: S3Location;
+  /** Lance looks for no credentials, region or endpoint of its own, and uses this client's. */
+  readonly s3?: Pick<S3Store, 'access'>;
   /** Given, Lance reads the tables from copies in this directory. */
   readonly folder?: string;
   /** Each read can hold 16 connections. The default is no limit. */
@@ -38,10 +40,9 @@ export interface LanceOptions {
 export class LanceTables implements Tables {
   private readonly options: LanceOptions;
   private readonly inTurn: LimitFunction;
-  // Lance's caches default to 7 GB. An index takes about 45 bytes a record there, and a page of groups uses two.
-  private readonly session = new lancedb.Session(BigInt(256 * MIB), BigInt(64 * MIB));
+  private connecting: { session: lancedb.Session; storageOptions?: Record<string, string> } | undefined;
   private readonly connections = new LRUCache<string, Promise<lancedb.Connection>>({ max: 32 });
-  // A table never changes, so its handle never goes stale.
+  // A table never changes, so its handle lasts as long as its credentials.
   private readonly handles = new LRUCache<string, Promise<OpenTable>>({ max: 256 });
 
   constructor(options: LanceOptions) {
@@ -80,12 +81,26 @@ export class LanceTables implements Tables {
     return fetchChecked(objects, path, scratch, (folder) => new LanceTables({ objects, scratch, folder }));
   }
 
-  private open(path: string): Promise<OpenTable> {
+  /** Lance cannot change the credentials of what it has open, so new ones start everything afresh. */
+  private async connectionOptions(): Promise<Partial<lancedb.ConnectionOptions>> {
+    const { s3 } = this.options;
+    const current = s3 && storageOptions(await s3.access());
+    if (!this.connecting || !isDeepStrictEqual(current, this.connecting.storageOptions)) {
+      // Lance's caches default to 7 GB. An index takes about 45 bytes a record there, and a page of groups uses two.
+      const session = new lancedb.Session(BigInt(256 * MIB), BigInt(64 * MIB));
+      this.connecting = { session, storageOptions: current };
+      this.connections.clear();
+      this.handles.clear();
+    }
+    return this.connecting;
+  }
+
+  private async open(path: string): Promise<OpenTable> {
+    const options = await this.connectionOptions();
     return cached(this.handles, path, async () => {
       const parent = posix.dirname(path);
-      const { objects, s3, folder } = this.options;
+      const { objects, folder } = this.options;
       const uri = folder ? join(folder, parent) : objects.uri(parent);
-      const options = { session: this.session, storageOptions: s3 && storageOptions(s3) };
       const connection = await cached(this.connections, parent, () => lancedb.connect(uri, options));
       const table = await connection.openTable(posix.basename(path, '.lance'));
       const { fields } = await table.schema();
@@ -105,23 +120,4 @@ function cached<T>(cache: LRUCache<string, Promise<T>>, key: string, make: () =>
   cache.set(key, made);
   made.catch(() => cache.delete(key));
   return made;
-}
-
-function storageOptions({ region, endpoint, credentials }: S3Location): Record<string, string> {
-  const options = {
-    aws_region: region,
-    aws_endpoint: endpoint,
-    allow_http: String(endpoint?.startsWith('http:') ?? false),
-    aws_access_key_id: credentials?.accessKeyId,
-    aws_secret_access_key: credentials?.secretAccessKey,
-    aws_session_token: credentials?.sessionToken,
-    pool_idle_timeout: `${IDLE_SECS}s`,
-    connect_timeout: '3s',
-    timeout: '10s',
-    client_max_retries: '3',
-    client_retry_timeout: '20',
-  };
-  return Object.fromEntries(
-    Object.entries(options).filter((entry): entry is [string, string] => entry[1] !== undefined),
-  );
 }

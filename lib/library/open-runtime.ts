@@ -2,8 +2,9 @@ import { tmpdir } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import type { Environment, Settings } from '../base/settings.ts';
 import { LanceTables } from '../lance/lance-tables.ts';
+import { readAwsProfile } from '../storage/aws-profile.ts';
 import { FolderStore } from '../storage/folder.ts';
-import { requireConditionalWrites } from '../storage/probe.ts';
+import { probeServer } from '../storage/probe.ts';
 import { S3Store } from '../storage/s3.ts';
 import { parseS3Location } from '../storage/s3-location.ts';
 import type { Report } from '../store/events.ts';
@@ -22,10 +23,12 @@ export async function openRuntime(
 ): Promise<TableRuntime> {
   const uri = settings.storageUri.startsWith('file://') ? fileURLToPath(settings.storageUri) : settings.storageUri;
   // Anything that looks like a URI is held to S3's form, so that a typing error does not become a folder.
-  const s3 = /^[a-z][a-z0-9+]+:/i.test(uri) ? parseS3Location(uri, env) : undefined;
-  const objects = s3 ? new S3Store(s3) : new FolderStore(uri, options);
-  if (s3?.endpoint && !options.readOnly) {
-    await requireConditionalWrites(objects).catch(async (error) => {
+  const s3 = /^[a-z][a-z0-9+]+:/i.test(uri)
+    ? new S3Store(parseS3Location(uri, env, await readAwsProfile()))
+    : undefined;
+  const objects = s3 ?? new FolderStore(uri, options);
+  if (s3?.location.endpoint && !options.readOnly) {
+    await probeServer(objects).catch(async (error) => {
       await objects.close();
       throw error;
     });

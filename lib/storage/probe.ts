@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { RolloutStoreError } from '../base/errors.ts';
+import { hasCode, messageOf, RolloutStoreError } from '../base/errors.ts';
 import type { ObjectStore } from './object-store.ts';
 
-/** Some S3-compatible servers take `If-Match` and write anyway. On those, two jobs would overwrite each other's commits. */
-export async function requireConditionalWrites(objects: ObjectStore): Promise<void> {
+/**
+ * Some S3-compatible servers take `If-Match` and write anyway. On those, two jobs would overwrite each other's commits.
+ * Where deletes fail, the WAL would never empty.
+ */
+export async function probeServer(objects: ObjectStore): Promise<void> {
   const key = `transfers/probe-${randomUUID()}`;
   // What is stored afterwards decides, because a reply may be lost and a retry refused.
   const lands = async (text: string, etag: string | undefined): Promise<boolean> => {
@@ -22,7 +25,13 @@ export async function requireConditionalWrites(objects: ObjectStore): Promise<vo
     if (await lands('second', undefined)) throw refuse('ignores If-None-Match');
     if (!(await lands('third', etag))) throw refuse('refuses a correct If-Match');
     if (await lands('fourth', etag)) throw refuse('ignores If-Match');
-  } finally {
+  } catch (error) {
     await objects.delete([key]).catch(() => {});
+    throw error;
   }
+  await objects.delete([key]).catch((cause) => {
+    if (!hasCode(cause, 'INTERNAL')) throw cause;
+    const fault = `does not let this client delete, so no flush could finish. Allow s3:DeleteObject. ${messageOf(cause)}`;
+    throw new RolloutStoreError('INTERNAL', `The S3 server behind ${objects.uri('')} ${fault}`, { cause });
+  });
 }

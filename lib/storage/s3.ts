@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import {
   DeleteObjectsCommand,
@@ -12,11 +13,16 @@ import {
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { freshConnections } from './connections.ts';
 import type { ObjectStore, Page, StoredObject, Tagged } from './object-store.ts';
-import type { S3Location } from './s3-location.ts';
+import type { S3Access, S3Location } from './s3-location.ts';
 import { type Attempt, statusOf, withRetries } from './s3-retry.ts';
 
 /** Each key counts as a write against its prefix's 3,500 a second, which the adds share. So small batches, one at a time. */
 const KEYS_PER_DELETE = 250;
+
+/** The SDK's notice about future releases on Node 20 says nothing to the users of a locked one. */
+export function hushSdk(): void {
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+}
 
 export class S3Store implements ObjectStore {
   readonly location: S3Location;
@@ -24,8 +30,7 @@ export class S3Store implements ObjectStore {
   private readonly timeoutMs: number;
 
   constructor(location: S3Location, { timeoutMs = 5000 } = {}) {
-    // The SDK's notice about future releases on Node 20 says nothing to the users of a locked one.
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+    hushSdk();
     this.location = location;
     this.timeoutMs = timeoutMs;
     this.client = new S3Client({
@@ -34,13 +39,22 @@ export class S3Store implements ObjectStore {
       credentials: location.credentials && { ...location.credentials },
       forcePathStyle: location.endpoint !== undefined,
       maxAttempts: 1,
-      cacheMiddleware: true,
       // The signature already covers each body's SHA-256, and a presigned PUT cannot carry a checksum.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
       expectContinueHeader: false,
       requestHandler: freshConnections(),
     });
+  }
+
+  /** The SDK keeps the credentials, and renews them when they are about to expire. */
+  access(): Promise<S3Access> {
+    const { region, credentials } = this.client.config;
+    return this.call('access to', '', async () => ({
+      region: await region(),
+      endpoint: this.location.endpoint,
+      credentials: await credentials(),
+    }));
   }
 
   uri(key: string): string {
@@ -143,7 +157,7 @@ export class S3Store implements ObjectStore {
       // A thousand deletes take about as long as moving 10 MB.
       allowFor(keys.length * 10_000);
       const command = new DeleteObjectsCommand({ Bucket: this.location.bucket, Delete: { Objects, Quiet: true } });
-      const { Errors = [] } = await this.client.send(command, { abortSignal });
+      const { Errors = [] } = await this.client.send(withContentMd5(command), { abortSignal });
       const [failure] = Errors;
       if (!failure) return;
       // S3 answers 200, and lists the keys that it refused. Only those are sent again.
@@ -181,6 +195,21 @@ export class S3Store implements ObjectStore {
   private call<T>(verb: string, key: string, call: (attempt: Attempt) => Promise<T>): Promise<T> {
     return withRetries(`${verb} ${this.uri(key)}`, this.timeoutMs, call);
   }
+}
+
+/** A delete must carry a checksum. The SDK sends a CRC32, and older servers know only Content-MD5. */
+function withContentMd5(command: DeleteObjectsCommand): DeleteObjectsCommand {
+  command.middlewareStack.add(
+    (next) => (args) => {
+      const { headers, body } = args.request as { headers: Record<string, string>; body: string };
+      for (const name of Object.keys(headers)) if (/^x-amz-(sdk-)?checksum-/.test(name)) delete headers[name];
+      headers['content-md5'] = hash('md5', body, 'base64');
+      return next(args);
+    },
+    // After the SDK's checksum, and before the signature.
+    { step: 'build', priority: 'low' },
+  );
+  return command;
 }
 
 /** A missing bucket is a 404 too, and must not pass for a missing store. */

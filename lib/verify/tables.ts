@@ -1,4 +1,4 @@
-import { hasCode, messageOf, quote } from '../base/errors.ts';
+import { hasCode, messageOf, quote, RolloutStoreError } from '../base/errors.ts';
 import { rangeOf, sum } from '../base/lists.ts';
 import { includes, type Span, subtract } from '../base/spans.ts';
 import { checksumOf } from '../format/checksum.ts';
@@ -8,6 +8,7 @@ import { endOf, type Manifest, type TableEntry } from '../format/manifest.ts';
 import { decodeRows } from '../record/arrow/decode.ts';
 import { type RowWith, STORED_COLUMNS } from '../record/fields.ts';
 import { listAll } from '../storage/object-store.ts';
+import { findDamage } from '../store/tables/check.ts';
 import { checksumIdHashes, hashIds, idHashesKey } from '../store/tables/id-hashes.ts';
 import { readSpans, slicesOf, spanOfSlice } from '../store/tables/slices.ts';
 import type { Findings } from './findings.ts';
@@ -38,7 +39,12 @@ export async function verifyTables(findings: Findings, manifest: Manifest, hidde
       readable.push(table);
     } catch (error) {
       if (hasCode(error, 'OVERLOADED')) throw error;
-      findings.add('damaged', table.path, `cannot be read: ${messageOf(error)}`);
+      const damage = await findDamage(findings.store.objects, table.path);
+      if (!damage) {
+        const message = `A table's files pass their checksums, and yet verify could not read it: ${messageOf(error)}`;
+        throw new RolloutStoreError('INTERNAL', message, { cause: error });
+      }
+      findings.add('damaged', table.path, `${damage.reason}; ${holdings(table)}`);
     }
   }
   await findDoubled(findings, readable, hidden, hashes.subarray(0, hashed).sort());

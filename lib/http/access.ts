@@ -2,7 +2,7 @@ import { hash, timingSafeEqual } from 'node:crypto';
 import type { Clock } from '../base/clock.ts';
 import { invalid, quote, RolloutStoreError } from '../base/errors.ts';
 import type { Environment } from '../base/settings.ts';
-import type { Access, Caller } from './caller.ts';
+import { type Access, type Caller, requireUnexpired } from './caller.ts';
 import { grantOf, signToken } from './signed-token.ts';
 
 /** The service's own tokens, which reach every store. Each level includes those before it. */
@@ -51,13 +51,8 @@ function holderOf(token: string, tokens: Tokens, clock: Clock): Caller | undefin
   if (level === 'admin') return { access: level, stores: '*', sign: (grant) => signToken(grant, token) };
   if (level) return { access: level, stores: '*' };
   const grant = grantOf(token, tokensIn(tokens.admin));
-  if (!grant) return undefined;
-  const { access, stores, expiresMs } = grant;
-  if (clock.nowMs() < expiresMs) return { access, stores };
-  throw new RolloutStoreError(
-    'UNAUTHENTICATED',
-    `This ${access} token for ${quote(stores)} expired at ${new Date(expiresMs).toISOString()}; ask for a new one`,
-  );
+  if (grant) requireUnexpired(grant, clock.nowMs());
+  return grant;
 }
 
 export const isLoopback = (host: string): boolean => /^(localhost|\[?::1\]?|127(\.\d{1,3}){3})$/i.test(host);

@@ -6,7 +6,7 @@ import { replyKey } from '../format/reply-key.ts';
 import type { Report } from '../store/events.ts';
 import type { Runtime } from '../store/runtime.ts';
 import type { Gate } from './access.ts';
-import { type Caller, requireAccess, requireStore } from './caller.ts';
+import { type Caller, requireAccess, requireStore, scopeOf } from './caller.ts';
 import { parseQuery } from './parameters.ts';
 import { errorReply, Payload, seeOther } from './replies.ts';
 import { API_PREFIX, type Call, type Route, type Services } from './route.ts';
@@ -26,7 +26,7 @@ export function createApp<R extends Runtime>(routes: readonly Route<R>[], servic
         services.runtime.report(event, { requestId, store: name?.slice(0, 128), scope, ...details });
       const reply = await gate(context.req.raw, route.access)
         .then((caller) => {
-          if (caller.access !== 'none') scope = `${caller.access}:${caller.stores}`;
+          if (caller.access !== 'none') scope = scopeOf(caller);
           requireAccess(caller, route.access);
           if (name !== undefined) requireStore(caller, name);
           return answer(route, { ...services, runtime: { ...services.runtime, report } }, caller, context);

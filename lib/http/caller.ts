@@ -16,6 +16,9 @@ export interface Caller {
   readonly access: Access;
   /** A name, or a prefix that ends in `*`. */
   readonly stores: string;
+  /** An id, or a prefix that ends in `*`. Unset, it may add to any rollout. */
+  readonly rollouts?: string;
+  readonly expiresMs?: number;
   /** Makes a signed token. Only a caller who showed an admin token has it. */
   readonly sign?: (grant: Grant) => string;
 }
@@ -23,13 +26,27 @@ export interface Caller {
 export const allows = (held: Access, needed: Access): boolean =>
   needed === 'none' || HOLDERS[needed].some((level) => level === held);
 
-export const reaches = ({ stores }: Caller, name: string): boolean =>
-  stores.endsWith('*') ? name.startsWith(stores.slice(0, -1)) : name === stores;
+export const covers = (pattern: string, name: string): boolean =>
+  pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
+
+export const reaches = ({ stores }: Caller, name: string): boolean => covers(stores, name);
+
+/** How the logs name a token. */
+export const scopeOf = ({ access, stores, rollouts }: Caller): string =>
+  `${access}:${stores}${rollouts === undefined ? '' : `:${rollouts}`}`;
 
 export function requireAccess({ access }: Caller, needed: Access): void {
   if (allows(access, needed)) return;
   const wanted = needed === 'append' ? 'an append token or the write token' : `the ${needed} token`;
   throw new RolloutStoreError('FORBIDDEN', `This route needs ${wanted}, and that token has ${access} access`);
+}
+
+export function requireUnexpired({ access, stores, expiresMs }: Caller, nowMs: number): void {
+  if (expiresMs === undefined || nowMs < expiresMs) return;
+  throw new RolloutStoreError(
+    'UNAUTHENTICATED',
+    `This ${access} token for ${quote(stores)} expired at ${new Date(expiresMs).toISOString()}; ask for a new one`,
+  );
 }
 
 /** Looks at the name alone, so that the answer tells nothing of whether the store exists. */

@@ -8,6 +8,8 @@ export interface Grant {
   readonly access: SignedAccess;
   /** A name, or a prefix that ends in `*`. */
   readonly stores: string;
+  /** An id, or a prefix that ends in `*`. */
+  readonly rollouts?: string;
   readonly expiresMs: number;
 }
 

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { LIMITS } from '../base/limits.ts';
 import { described } from './described.ts';
 
 export const SIGNED_ACCESS = ['read', 'write', 'append'] as const;
@@ -8,7 +9,15 @@ export const MAX_TTL_SECS = 366 * 86_400;
 
 const ACCESS = 'give "read", "write", or "append", which may add and upload but read nothing';
 const STORES = 'give a store\'s name, or a prefix that ends in "*", such as "team-a.*"';
+const ROLLOUTS =
+  'give a rollout\'s id, or a prefix that ends in "*", such as "job-7/*"; for every rollout, leave it out';
 const TTL = `give the token's lifetime in whole seconds, from 1 to ${MAX_TTL_SECS} (366 days)`;
+
+/** An unset variable makes "" or "*", and neither may pass for a narrow token. */
+const isRolloutScope = (text: string): boolean => {
+  const bytes = new TextEncoder().encode(text.replace(/\*$/, '')).length;
+  return bytes > 0 && bytes <= LIMITS.idBytes;
+};
 
 export const TokenRequest = z.strictObject(
   {
@@ -17,9 +26,15 @@ export const TokenRequest = z.strictObject(
       z.string(STORES).check(z.regex(/^(\*|\w[\w.-]{0,127}\*?)$/, STORES)),
       'A name, or a prefix that ends in `*`.',
     ),
+    rollouts: z.optional(
+      described(
+        z.string(ROLLOUTS).check(z.refine(isRolloutScope, ROLLOUTS)),
+        'With `append`: the id of the one rollout that it may add to, or a prefix that ends in `*`.',
+      ),
+    ),
     ttl_secs: z.int(TTL).check(z.gte(1, TTL), z.lte(MAX_TTL_SECS, TTL)),
   },
-  'send an object with access, stores and ttl_secs, and nothing else',
+  'send an object with access, stores, ttl_secs and perhaps rollouts, and nothing else',
 );
 export type TokenRequest = z.infer<typeof TokenRequest>;
 

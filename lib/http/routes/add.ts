@@ -7,9 +7,11 @@ import type { Runtime } from '../../store/runtime.ts';
 import { openStore } from '../../store/snapshot.ts';
 import { add, makeVisible } from '../../store/write/add.ts';
 import { BATCH_PARSERS, parseBatch, readBody } from '../body.ts';
+import { requireUnexpired } from '../caller.ts';
 import { flag, text, wholeNumber } from '../parameters.ts';
 import { reference } from '../record-schemas.ts';
 import { JSON_TYPE } from '../replies.ts';
+import { requireRollouts } from '../rollout-scope.ts';
 import { routeOn, STORE } from '../route.ts';
 import { readUpload } from '../transfers.ts';
 
@@ -34,13 +36,16 @@ export const addRoutes = [
     reply: {
       json: z.extend(AddResult, { version: described(z.int(), 'Includes this write only when `visible` is true.') }),
     },
-    async handle({ runtime, sealer, request, name, query }) {
+    async handle({ runtime, sealer, request, caller, name, query }) {
       checkName(name);
       const sent = await readBody(request);
       if (query.upload !== undefined && sent.length > 0)
         throw invalid('body: must be empty when upload is given; send one or the other');
       const body = query.upload === undefined ? sent : await readUpload(runtime, name, query.upload);
       const records = await parseBatch(request.headers, body);
+      // Again, or a body that is held back would land after the token's end, and outrank a grade that was given then.
+      requireUnexpired(caller, runtime.clock.nowMs());
+      requireRollouts(caller, records);
       const durable = await add(runtime, name, records, query.attempt);
       const { token, visible, version, attempt } = query.flush ? await makeVisible(runtime, sealer, durable) : durable;
       return { write_token: token, visible, ids: records.map(({ id }) => id), count: records.length, version, attempt };

@@ -4,6 +4,7 @@ import { parseJson } from '../../record/json/values.ts';
 import { IssuedToken, TokenRequest } from '../../shapes/tokens.ts';
 import type { Runtime } from '../../store/runtime.ts';
 import { readBody } from '../body.ts';
+import { scopeOf } from '../caller.ts';
 import { routeOn } from '../route.ts';
 
 const route = routeOn<Runtime>();
@@ -23,17 +24,19 @@ export const tokenRoutes = [
           'This server has no admin token to sign with, and asks for none; start it with ROLLOUT_ADMIN_TOKEN',
         );
       }
-      const { access, stores, ttl_secs } = parseRequest(await readBody(request));
+      const { ttl_secs, ...scope } = parseRequest(await readBody(request));
       const expiresMs = runtime.clock.nowMs() + ttl_secs * 1000;
       const expires_at = new Date(expiresMs).toISOString();
-      runtime.report('token_issued', { issued: `${access}:${stores}`, expiresAt: expires_at });
-      return { token: caller.sign({ access, stores, expiresMs }), expires_at };
+      runtime.report('token_issued', { issued: scopeOf(scope), expiresAt: expires_at });
+      return { token: caller.sign({ ...scope, expiresMs }), expires_at };
     },
   }),
 ];
 
 function parseRequest(body: Uint8Array): TokenRequest {
   const { data, error } = TokenRequest.safeParse(naming('body', () => parseJson(body)));
+  if (data?.rollouts !== undefined && data.access !== 'append')
+    throw invalid('rollouts: give it only with the access "append", since the others read every rollout');
   if (data) return data;
   throw invalid(error.issues.map(({ path, message }) => `${String(path[0] ?? 'body')}: ${message}`).join('; '));
 }

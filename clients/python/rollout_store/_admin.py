@@ -10,7 +10,7 @@ from ._http.transport import JSON_TYPE, Transport, json_body
 from ._membership import Memberships
 from ._read.incoming import revive_time
 from ._store import Store, store_path
-from ._values import id_texts
+from ._values import id_text, id_texts
 
 # What the server takes in one request.
 ERASE_ROLLOUTS = 1000
@@ -67,10 +67,21 @@ def purge_store(service: Service, name: str) -> Steps[shapes.PurgeResult]:
 
 
 def create_token(
-    service: Service, access: Literal["read", "write", "append"], stores: str, *, ttl_secs: int
+    service: Service,
+    access: Literal["read", "write", "append"],
+    stores: str,
+    *,
+    ttl_secs: int,
+    rollouts: str | int | None = None,
 ) -> Steps[shapes.Token]:
-    """A token for one store, or for a prefix that ends in `*`. It takes the admin token to make one."""
-    reply = yield from service._transport.post("/tokens", {"access": access, "stores": stores, "ttl_secs": ttl_secs})
+    """A token for one store, or for a prefix that ends in `*`. It takes the admin token to make one.
+
+    `rollouts`, an id or such a prefix, limits an append token to those rollouts.
+    """
+    scope = {} if rollouts is None else {"rollouts": id_text(rollouts, "rollouts")}
+    reply = yield from service._transport.post(
+        "/tokens", {"access": access, "stores": stores, "ttl_secs": ttl_secs, **scope}
+    )
     return {"token": reply["token"], "expires_at": revive_time(reply["expires_at"])}
 
 

@@ -6,6 +6,7 @@
 from ._async_client import AsyncRolloutClient, AsyncStoreClient
 from ._client import RolloutClient, StoreClient
 from ._errors import FencedError, RolloutStoreError, UnsentRecordsError
+from ._read.tables import open_tables
 from ._write.padded import from_padded
 from ._write.writer import AsyncBackgroundWriter, BackgroundWriter
 
@@ -20,4 +21,5 @@ __all__ = [
     "StoreClient",
     "UnsentRecordsError",
     "from_padded",
+    "open_tables",
 ]

@@ -4,11 +4,12 @@ import json
 import re
 import subprocess
 import sys
+from typing import Any
 
 import pytest
 from server import REPOSITORY, running, serve
 
-from rollout_store import RolloutClient
+from rollout_store import RolloutClient, RolloutStoreError
 
 MINIO = """
 import { startMinio } from './test/support/minio.ts';
@@ -27,6 +28,14 @@ def test_the_clients_page(capsys):
     for code in examples("clients"):
         exec(code, {})
     assert capsys.readouterr().out == "1\n1\n[1.0, 0.0]\n"
+
+
+def test_the_token_for_a_sandbox() -> None:
+    found: dict[str, Any] = {}
+    exec(examples("settings")[0].replace("run-1", "sandboxed"), found)
+    assert [record["content"] for record in found["run"].trajectory("r17", consistent=True)] == ["2+2?", "4"]
+    with pytest.raises(RolloutStoreError, match='this token is for "r17"'):
+        RolloutClient(token=found["token"]).store("sandboxed").annotate("r18", reward=0)
 
 
 def test_the_padded_tensors_are_a_group():
@@ -113,9 +122,11 @@ def test_the_analysis_page_and_pylance_on_the_bucket_and_on_an_export(on_minio, 
     assert found["by_length"].to_numpy().ravel().tolist() == pytest.approx([0, 40, 0.45, 100, 40, 1.45])
     assert found["change"].to_dict() == pytest.approx({"p2": -0.5, "p0": 0, "p1": 0, "p3": 0})
     expected = run.records_arrow(columns=found["columns"]).read_all().select(found["columns"]).to_pylist()
-    assert len(found["observed"]["tables"]) > 1
+    assert len(run.observe()["tables"]) > 1
     assert found["records"].to_pylist() == expected and len(expected) == 81
+
+    import lance
 
     export = ["bin/rollout-store.ts", "export", "run-1", "--format", "lance", "--out", tmp_path / "run.lance"]
     subprocess.run(["node", "--import", "tsx", *export], cwd=REPOSITORY, check=True, timeout=120)
-    assert found["lance"].dataset(tmp_path / "run.lance").to_table(found["columns"]).to_pylist() == expected
+    assert lance.dataset(tmp_path / "run.lance").to_table(found["columns"]).to_pylist() == expected

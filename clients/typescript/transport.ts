@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorCode, invalid, messageOf, quote, RolloutStoreError, STATUS_OF } from '../../lib/base/errors.ts';
 import { URL_AND_HEADER_BYTES, urlTooLong } from '../../lib/base/limits.ts';
 import { parseJson, stringifyJson } from '../../lib/record/json/values.ts';
+import { checkBody } from './checksum.ts';
 import { type Conflict, warnOfConflict } from './conflict.ts';
 import { checkOptions } from './options.ts';
 
@@ -101,12 +102,15 @@ export class Transport {
       let reply = await fetch(url, { ...init, signal, redirect: 'manual' });
       onHeaders?.(reply.headers);
       const location = reply.status === 303 && reply.headers.get('location');
+      const checksum = reply.headers.get('checksum');
       if (location) {
         await reply.arrayBuffer();
         // Followed by hand, so that the token never goes along, not even to the same host.
         reply = await fetch(new URL(location, url), { signal, redirect: 'error' });
       }
       const body = Buffer.from(await reply.arrayBuffer());
+      const damage = reply.ok && checkBody(body, checksum, url);
+      if (damage) return { error: damage, waitMs: 0 };
       return reply.ok
         ? body
         : { error: refusal(reply, body, init), waitMs: Number(reply.headers.get('retry-after')) * 1000 || 0 };

@@ -21,7 +21,11 @@ const JOB = {
 
 /** What each function may do, by prefix. No function can delete a manifest, and only cleanup a blob. */
 const GRANTS: Record<FunctionName, Partial<Record<keyof typeof JOB, string[]>>> = {
-  add: { GetObject: ['stores', 'wal', 'transfers'], PutObject: ['wal', 'blobs', 'transfers'] },
+  add: {
+    GetObject: ['stores', 'wal', 'transfers'],
+    PutObject: ['wal', 'blobs', 'transfers'],
+    DeleteObject: ['transfers/uploads'],
+  },
   observe: { GetObject: ['stores', 'wal'] },
   read: { GetObject: ['stores', ...TABLES, 'blobs', 'rejected', 'transfers'], PutObject: ['transfers'] },
   admin: { GetObject: ['stores'], PutObject: ['stores', 'trash'] },
@@ -29,9 +33,15 @@ const GRANTS: Record<FunctionName, Partial<Record<keyof typeof JOB, string[]>>> 
   // An erasure rewrites what was set aside, and deletes payloads and transfers.
   cleanup: {
     ...JOB,
-    GetObject: [...JOB.GetObject, 'trash', 'rejected'],
+    GetObject: [...JOB.GetObject, 'trash', 'rejected', 'blobs'],
     DeleteObject: [...JOB.DeleteObject, 'blobs', 'trash', 'transfers'],
   },
+};
+
+/** Single files that lie among the tables, for the functions that may not touch those. */
+const FILE_GRANTS: Partial<Record<FunctionName, Partial<Record<keyof typeof JOB, string>>>> = {
+  add: { GetObject: 'base/*.erased', PutObject: tokenizerKey('*') },
+  observe: { GetObject: 'base/*.attempts' },
 };
 
 const SMALL_MEMORY_MB = 512;
@@ -64,10 +74,8 @@ export class StoreFunction extends Construct {
       const resources = prefixes.map((prefix) => bucket.arnForObjects(`${prefix}/*`));
       role.addToPolicy(new PolicyStatement({ actions: [`s3:${action}`], resources }));
     }
-    if (name === 'add') {
-      const resources = [bucket.arnForObjects(tokenizerKey('*'))];
-      role.addToPolicy(new PolicyStatement({ actions: ['s3:PutObject'], resources }));
-    }
+    for (const [action, key] of Object.entries(FILE_GRANTS[name] ?? {}))
+      role.addToPolicy(new PolicyStatement({ actions: [`s3:${action}`], resources: [bucket.arnForObjects(key)] }));
 
     const isJob = name === 'flush' || name === 'cleanup';
     this.handler = new lambda.Function(this, 'Function', {

@@ -8,6 +8,8 @@ export interface Settings {
   readonly cleanupIntervalSecs: number;
   readonly mergeAfterGenerations: number;
   readonly gcGraceSecs: number;
+  /** A function's. Elsewhere it is the machine's, or the container's. */
+  readonly memoryBytes?: number;
 }
 
 /** The longest interval that a Node timer can hold. */
@@ -29,6 +31,7 @@ export function readSettings(env: Environment): Settings {
     cleanupIntervalSecs: wholeNumber(env, 'ROLLOUT_CLEANUP_INTERVAL_SECS', MAX_SECS) ?? defaults.cleanupIntervalSecs,
     mergeAfterGenerations: wholeNumber(env, 'ROLLOUT_MERGE_AFTER_GENERATIONS') ?? defaults.mergeAfterGenerations,
     gcGraceSecs: wholeNumber(env, 'ROLLOUT_GC_GRACE_SECS') ?? defaults.gcGraceSecs,
+    memoryBytes: (wholeNumber(env, 'AWS_LAMBDA_FUNCTION_MEMORY_SIZE') ?? 0) * 2 ** 20 || undefined,
   };
 }
 

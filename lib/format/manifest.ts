@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { messageOf, RolloutStoreError } from '../base/errors.ts';
 import { sum } from '../base/lists.ts';
 import type { Span } from '../base/spans.ts';
+import { checksumOf } from './checksum.ts';
 import { NEWEST_FORMAT, requireFeatures } from './features.ts';
 import { kindOf } from './keys.ts';
 
@@ -28,7 +29,13 @@ const SummaryBlock = z.looseObject({
 });
 
 /** A table's records, folded into rollouts. It follows from the table, so losing it costs only time. */
-const Summary = z.looseObject({ layout: z.optional(count), blocks: z.array(SummaryBlock), hashesCrc32: count });
+const Summary = z.looseObject({
+  layout: z.optional(count),
+  blocks: z.array(SummaryBlock),
+  hashesCrc32: count,
+  /** Of a base table: how many files of lookups it has for each column. */
+  lookups: z.optional(count),
+});
 
 /** Raise it when a block's columns change. Of a summary in another layout only the hashes are used, until cleanup replaces it. */
 export const SUMMARY_LAYOUT = 2;
@@ -121,6 +128,8 @@ const Manifest = z.extend(Protocol, {
   pausedUntilMs: z.optional(z.number()),
   /** Positions that no version shows, and that tables still hold. */
   erased: z.optional(z.array(Range)),
+  /** Where the next cleanup goes on checking: a position, and how many files of its table are done. */
+  scrubbed: z.optional(z.tuple([count, count])),
   /** Positions that a repair gave up. */
   lost: z.optional(z.array(Range)),
   /** Raised by each change that hides positions from every version. */
@@ -161,7 +170,14 @@ export function newManifest(storeId: string, nowMs: number): Manifest {
   };
 }
 
-export const encodeManifest = (manifest: Manifest): Uint8Array => Buffer.from(JSON.stringify(manifest));
+/** JSON, whose first key has the checksum of all that follows it. */
+const headFor = (rest: Uint8Array): string => `{"checksum":"${checksumOf(rest)}",`;
+const HEAD_BYTES = headFor(new Uint8Array()).length;
+
+export function encodeManifest(manifest: Manifest): Uint8Array {
+  const rest = Buffer.from(JSON.stringify(manifest).slice(1));
+  return Buffer.concat([Buffer.from(headFor(rest)), rest]);
+}
 
 /** Unique, not empty: a create that lands late must not match the etag of a later deletion and revive its store. */
 export const encodeTombstone = (storeId: string): Uint8Array =>
@@ -170,12 +186,15 @@ export const encodeTombstone = (storeId: string): Uint8Array =>
 /** Undefined for a deleted store. */
 export function decodeManifest(body: Uint8Array, uri: string): Manifest | undefined {
   try {
-    const json = JSON.parse(Buffer.from(body).toString());
+    const text = Buffer.from(body).toString();
+    const { checksum, ...json } = JSON.parse(text);
     if (json.format > NEWEST_FORMAT) {
       const message = `${uri} is in format ${json.format}, and this release reads up to ${NEWEST_FORMAT}. Upgrade Rollout Store.`;
       throw new RolloutStoreError('INTERNAL', message);
     }
     requireFeatures(Protocol.parse(json), 'reader', uri);
+    if ((checksum !== undefined || json.format >= 3) && !text.startsWith(headFor(body.subarray(HEAD_BYTES))))
+      throw new Error('its checksum does not match');
     return typeof json.deleted === 'string' && !json.storeId ? undefined : Manifest.parse(json);
   } catch (cause) {
     if (cause instanceof RolloutStoreError) throw cause;

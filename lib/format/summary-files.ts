@@ -6,6 +6,7 @@ import { sum } from '../base/lists.ts';
 import type { BlockHashes } from '../summary/block-builder.ts';
 import type { PackedHashes } from '../summary/hashes.ts';
 import { summaryFolder } from './keys.ts';
+import { decodeLookup, LOOKUP_COLUMNS, lookupKey } from './lookup-files.ts';
 import type { Summary, SummaryBlock } from './manifest.ts';
 
 const SMALL_BLOCK_BYTES = 64 * 1024;
@@ -23,7 +24,18 @@ export const isOneFile = (blocks: readonly Pick<SummaryBlock, 'bytes'>[]): boole
 export const summaryKeys = (tablePath: string, summary: Summary): string[] => [
   hashesKey(tablePath, summary),
   ...(isOneFile(summary.blocks) ? [] : summary.blocks.map((block) => blockKey(tablePath, block))),
+  ...LOOKUP_COLUMNS.flatMap((column) =>
+    Array.from({ length: summary.lookups ?? 0 }, (_, file) => lookupKey(tablePath, column, file)),
+  ),
 ];
+
+/** `key` is one of those. */
+export function isIntactSummaryFile(tablePath: string, summary: Summary, key: string, file: Uint8Array): boolean {
+  const isHashes = key === hashesKey(tablePath, summary);
+  const block = summary.blocks.find((one) => (isHashes ? isOneFile(summary.blocks) : blockKey(tablePath, one) === key));
+  if (block && crc32(file.subarray(-block.bytes)) !== block.crc32) return false;
+  return (isHashes ? decodeHashes(file, summary) : (block ?? decodeLookup(file))) !== undefined;
+}
 
 /** The low 32 bits of every hash, and then the high 16. Each block has its rollouts' first, and then its groups'. */
 export function encodeHashes(blocks: readonly BlockHashes[]): Uint8Array {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type Context, Hono } from 'hono';
 import { invalid, quote, RolloutStoreError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
+import { checksumOf } from '../format/checksum.ts';
 import { replyKey } from '../format/reply-key.ts';
 import type { Report } from '../store/events.ts';
 import type { Runtime } from '../store/runtime.ts';
@@ -80,7 +81,10 @@ async function answer<R extends Runtime>(
   const { objects, randomId } = services.runtime;
   const key = replyKey(param('name'), randomId() + randomId());
   await objects.put(key, payload.body);
-  return seeOther(await signUrl({ method: 'GET', key, contentType: payload.contentType }), payload.headers);
+  return seeOther(await signUrl({ method: 'GET', key, contentType: payload.contentType }), {
+    ...payload.headers,
+    checksum: `crc32:${checksumOf(payload.body)}`,
+  });
 }
 
 /** Left alone, a bad escape would quietly turn into other text, and name another record. */

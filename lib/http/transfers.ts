@@ -2,9 +2,12 @@
 
 import { invalid, quote, RolloutStoreError } from '../base/errors.ts';
 import { LIMITS, MIB } from '../base/limits.ts';
-import { REPLIES, uploadKey } from '../format/keys.ts';
+import { nameOf, REPLIES, uploadKey } from '../format/keys.ts';
+import type { SentRecord } from '../record/fields.ts';
 import { listAll } from '../storage/object-store.ts';
-import type { Runtime } from '../store/runtime.ts';
+import { lists, loadErasedList } from '../store/erase/erased-list.ts';
+import type { Runtime, Store } from '../store/runtime.ts';
+import { lastSeen, readSnapshot } from '../store/snapshot.ts';
 
 export const URL_LIFETIME_SECS = 900;
 const UPLOAD_LIFETIME_MS = 24 * 3600_000;
@@ -39,6 +42,17 @@ export async function readUpload({ objects }: Runtime, name: string, uploadId: s
   throw invalid(
     `upload: nothing is stored as ${quote(uploadId)}; POST …/uploads for this store, and PUT the body to its url first`,
   );
+}
+
+/** An upload that has a record of an erased rollout must not stay. */
+export async function deleteUploadIfErased(
+  store: Store,
+  uploadId: string,
+  records: readonly SentRecord[],
+): Promise<void> {
+  const erased = await loadErasedList(store, (lastSeen(store) ?? (await readSnapshot(store))).manifest);
+  if (records.some(({ rollout_id }) => lists(erased, 'rollout_id', rollout_id)))
+    await store.objects.delete([uploadKey(nameOf(store.storeId), uploadId)]);
 }
 
 /** On AWS a lifecycle rule does this. */

@@ -22,7 +22,7 @@ export function metricOf(event: StoreEvent, { rows = 0, job, lagMs }: EventDetai
   if (event === 'sealed') return ['RowsSealed', rows];
   if (event === 'conflicts_rejected') return ['ConflictingRows', rows];
   if (event === 'segment_rejected') return ['RejectedSegments', 1];
-  if (event === 'table_damaged' || event === 'erased_list_lost' || event === 'attempts_lost')
+  if (['table_damaged', 'file_damaged', 'erased_list_lost', 'attempts_lost'].includes(event))
     return ['DamagedTables', 1];
   if (event === 'job_failed') return ['FailedJobs', 1];
   if (event === 'lag_measured' && (job === 'flush' || job === 'cleanup')) return [LAG_METRICS[job], Number(lagMs)];

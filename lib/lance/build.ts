@@ -1,9 +1,8 @@
 import { join } from 'node:path';
 import * as lancedb from '@lancedb/lancedb';
 import { MIB } from '../base/limits.ts';
-import { sum } from '../base/lists.ts';
 import { type RecordBatch, Table, tableToIPC } from '../record/arrow/apache.cjs';
-import type { Column } from '../record/fields.ts';
+import { withSums } from './record-sums.ts';
 
 /**
  * Lance's file version 2.1, which pylance 0.38.3 reads. In 2.2, the default, a column of one value and nulls reads
@@ -13,28 +12,19 @@ export const TABLE_FORMAT = {
   storageOptions: { new_table_data_storage_version: '2.1', new_table_enable_v2_manifest_paths: 'true' },
 };
 
-const INDEXED: readonly Column[] = ['id', 'rollout_id', 'problem_id'];
-/** Below this, scanning the position column is cheaper than opening an index of it. */
-const ROWS_TO_INDEX_POSITION = 20_000;
 const TABLE = 'table';
 
 /** Writes a table on the local disk, one data file for each slice. Answers its folder, which is in `directory`. */
 export async function buildTable(
   directory: string,
   slices: AsyncIterable<RecordBatch[]> | Iterable<RecordBatch[]>,
-  indexed: boolean,
 ): Promise<string> {
   const connection = await lancedb.connect(directory, { session: new lancedb.Session(BigInt(MIB), BigInt(MIB)) });
-  let [table, rows]: [lancedb.Table | undefined, number] = [undefined, 0];
+  let table: lancedb.Table | undefined;
   try {
     for await (const batches of slices) {
       await append(connection, table, batches);
       table ??= await connection.openTable(TABLE);
-      rows += sum(batches, (batch) => batch.numRows);
-    }
-    const indexes = rows < ROWS_TO_INDEX_POSITION ? INDEXED : [...INDEXED, 'position'];
-    for (const column of indexed ? indexes : []) {
-      await table?.createIndex(column, { config: lancedb.Index.btree() });
     }
     return join(directory, `${TABLE}.lance`);
   } finally {
@@ -56,7 +46,7 @@ async function append(
   table: lancedb.Table | undefined,
   batches: RecordBatch[],
 ): Promise<void> {
-  const { buffer, byteOffset, length } = tableToIPC(new Table(batches), 'file');
+  const { buffer, byteOffset, length } = tableToIPC(new Table(batches.map(withSums)), 'file');
   const file = Buffer.from(buffer, byteOffset, length);
   const { inner } = (table ?? connection) as unknown as Native;
   if (table) await inner.add(file, 'append');

@@ -9,6 +9,7 @@ import type { RecordBatch } from '../record/arrow/apache.cjs';
 import type { Column } from '../record/fields.ts';
 import type { ObjectStore } from '../storage/object-store.ts';
 import type { S3Store } from '../storage/s3.ts';
+import { TABLE_CACHE_BYTES } from '../store/caches.ts';
 import type { CheckedTable, Selection, Tables } from '../store/tables/tables.ts';
 import { buildTable } from './build.ts';
 import { fetchChecked } from './checked-table.ts';
@@ -35,7 +36,7 @@ export interface LanceOptions {
 
 /**
  * Builds each table on the local disk and then puts its files side by side. That takes one round trip where Lance takes
- * five, builds indexes with no download, and gives tables the object store's own timeouts and durability.
+ * five, and gives tables the object store's own timeouts and durability.
  */
 export class LanceTables implements Tables {
   private readonly options: LanceOptions;
@@ -50,16 +51,12 @@ export class LanceTables implements Tables {
     this.inTurn = pLimit(options.readsAtOnce ?? Number.POSITIVE_INFINITY);
   }
 
-  async write(
-    path: string,
-    slices: AsyncIterable<RecordBatch[]> | Iterable<RecordBatch[]>,
-    { indexed }: { indexed: boolean },
-  ): Promise<number> {
+  async write(path: string, slices: AsyncIterable<RecordBatch[]> | Iterable<RecordBatch[]>): Promise<number> {
     let directory: string | undefined;
     try {
       await mkdir(this.options.scratch, { recursive: true });
       directory = await mkdtemp(join(this.options.scratch, 'rollout-store-'));
-      return await uploadTable(this.options.objects, await buildTable(directory, slices, indexed), path);
+      return await uploadTable(this.options.objects, await buildTable(directory, slices), path);
     } catch (error) {
       throw explain(error, `write ${this.options.objects.uri(path)}`);
     } finally {
@@ -86,8 +83,8 @@ export class LanceTables implements Tables {
     const { s3 } = this.options;
     const current = s3 && storageOptions(await s3.access());
     if (!this.connecting || !isDeepStrictEqual(current, this.connecting.storageOptions)) {
-      // Lance's caches default to 7 GB. An index takes about 45 bytes a record there, and a page of groups uses two.
-      const session = new lancedb.Session(BigInt(256 * MIB), BigInt(64 * MIB));
+      // Lance's caches default to 7 GB. The first is for indexes, which no read uses.
+      const session = new lancedb.Session(BigInt(MIB), BigInt(TABLE_CACHE_BYTES));
       this.connecting = { session, storageOptions: current };
       this.connections.clear();
       this.handles.clear();
@@ -108,7 +105,12 @@ export class LanceTables implements Tables {
       let copied: Promise<ReadonlyMap<string, number>> | undefined;
       // That column came with file version 2.1.
       if (stored.has('add_end')) copied = Promise.resolve(new Map());
-      return { table, stored, copiedTexts: () => (copied ??= copiedTexts(objects, path, fields)) };
+      return {
+        table,
+        stored,
+        isChecked: folder !== undefined,
+        copiedTexts: () => (copied ??= copiedTexts(objects, path, fields)),
+      };
     });
   }
 }

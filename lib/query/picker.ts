@@ -5,16 +5,16 @@ import { type Found, findInTable } from '../store/read/table-reader.ts';
 import type { Span, View } from '../store/read/view.ts';
 import type { Block, Reach } from '../store/summary/blocks.ts';
 import { Rollouts } from '../store/summary/rollouts.ts';
+import { mayMatch } from '../store/tables/find.ts';
 import { type Frame, keep, rowsWhere } from '../summary/frame.ts';
 import { textAt } from '../summary/texts.ts';
 import { type Filter, isEmpty, NO_FILTER } from './filters.ts';
 import type { Pace } from './pace.ts';
-import { mayMatch } from './scan.ts';
 import { DENSE, lookUpRecords, type Search, searchSpan, thosePassing } from './search.ts';
 import { firstConditions, isOfFirst, passingColumns, type Where } from './where.ts';
 
 const INDEXED: readonly Column[] = ['rollout_id', 'problem_id'];
-/** Up to this many full blocks, reading them all costs less than asking the indexes which to read. */
+/** Up to this many full blocks, reading them all costs less than asking the lookups which to read. */
 const FEW_BLOCKS = 8;
 
 /** Applies a `where` to a view's rollouts: summaries first, and records only for the rollouts that are left. */

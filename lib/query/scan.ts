@@ -8,6 +8,7 @@ import type { Column } from '../record/fields.ts';
 import { mayHold } from '../store/read/lookup.ts';
 import { type Found, findInTable, readTable } from '../store/read/table-reader.ts';
 import type { Span, View } from '../store/read/view.ts';
+import { mayMatch } from '../store/tables/find.ts';
 import { slicesOf } from '../store/tables/slices.ts';
 
 // The two ways into a view's tables: find rows by conditions, and fetch rows by position.
@@ -81,19 +82,4 @@ function countBelow(ascending: readonly number[], bound: number): number {
     else high = middle;
   }
   return low;
-}
-
-/** False if its range of steps rules out a table or a block. */
-export function mayMatch(
-  { steps }: { readonly steps?: readonly [number, number] },
-  where: readonly Condition[],
-): boolean {
-  return where.every((test) => {
-    if (test.column !== 'step' || test.op === 'ne' || test.op === 'is_null') return true;
-    if (!steps) return false;
-    const [least, greatest] = steps;
-    if (test.op === 'lt' || test.op === 'lte') return least <= Number(test.value) - Number(test.op === 'lt');
-    if (test.op === 'gt' || test.op === 'gte') return greatest >= Number(test.value) + Number(test.op === 'gt');
-    return [test.value].flat().some((step) => least <= Number(step) && Number(step) <= greatest);
-  });
 }

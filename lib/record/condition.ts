@@ -8,7 +8,7 @@ export type Test<T = Scalar> =
   | { readonly op: 'is_null'; readonly value: boolean }
   | { readonly op: 'contains'; readonly value: string };
 
-/** A test on one scalar column. The value is data, never SQL. */
+/** A test on one scalar column. */
 export type Condition = Test & { readonly column: Column };
 
 /** An unset value passes `ne` and `is_null` only. NaN equals NaN, and is neither above nor below anything. */
@@ -41,7 +41,7 @@ export const numberInText = (text: string | undefined): number | undefined =>
     ? Number(text)
     : undefined;
 
-/** By code point, which is how Lance orders text. JavaScript's own order differs past U+FFFF. */
+/** By code point. JavaScript's own order differs past U+FFFF. */
 export function compareText(a: string, b: string): number {
   let at = 0;
   while (at < a.length && a.charCodeAt(at) === b.charCodeAt(at)) at++;

@@ -128,6 +128,13 @@ export const FIELD_NAMES = Object.keys(FIELDS) as FieldName[];
 export const PUBLIC_COLUMNS = FIELD_NAMES.filter((name) => name !== 'binary_payload');
 export const STORED_COLUMNS = [...PUBLIC_COLUMNS, ...Object.keys(INTERNAL)] as Column[];
 
+const FIXED_WIDTH: readonly Kind[] = ['int32', 'int64', 'position', 'float64', 'boolean', 'time'];
+const OF_LIMITED_LENGTH: readonly Column[] = ['id', 'rollout_id', 'group_id', 'fingerprint', 'blob'];
+
+/** Whether no value of it can be large. */
+export const isNarrow = (name: Column): boolean =>
+  FIXED_WIDTH.includes(ALL_FIELDS[name].kind) || OF_LIMITED_LENGTH.includes(name);
+
 export const isFieldName = (name: string): name is FieldName => Object.hasOwn(FIELDS, name);
 
 /** The one place that trusts a value to be of its field's kind. */

@@ -14,6 +14,7 @@ export const EVENT_LEVELS = {
   rows_fenced: 'warn',
   id_hashes_rebuilt: 'warn',
   table_damaged: 'error',
+  file_damaged: 'error',
   segment_held: 'warn',
   summary_unusable: 'warn',
   summary_added: 'info',

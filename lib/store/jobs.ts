@@ -4,6 +4,7 @@ import { nameOf } from '../format/keys.ts';
 import { generationsOf, versionOf } from '../format/manifest.ts';
 import type { CleanupResult, FlushResult } from '../shapes/store.ts';
 import { reportDamage } from './damage/mark.ts';
+import { scrub } from './damage/scrub.ts';
 import { finishErasures, settleErasures } from './erase/finish.ts';
 import { type MergeResult, merge, NOTHING_MERGED } from './merge/merge.ts';
 import { postponeIfBusy } from './postponed.ts';
@@ -27,11 +28,13 @@ export interface JobResult {
   readonly complete: boolean;
 }
 
-/** Seals, merges, sweeps and removes what is erased. Enough on its own to make every acknowledged record visible. */
+/** Seals, merges, sweeps, removes what is erased, and scrubs. Enough on its own to make every acknowledged record visible. */
 export async function cleanup(store: TableStore, deadline: Deadline): Promise<JobResult> {
+  let since: number | undefined;
   const result = await inRounds(store, deadline, async () => {
     // Seal first: with the flush schedule off, nothing else creates a generation to merge.
     const sealed = await store.exclusively('seal', () => seal(store, halfOf(deadline)));
+    since ??= sealed.before.revision;
     reportDamage(store, sealed.snapshot.manifest);
     const merged = await mergeOrSweep(store, sealed, deadline, { erases: true });
     await settleErasures(store, sealed);
@@ -39,6 +42,7 @@ export async function cleanup(store: TableStore, deadline: Deadline): Promise<Jo
     return [sealed, merged];
   });
   if (!result.complete) return result;
+  await scrub(store, since ?? 0, halfOf(deadline));
   // What cannot be summed up without a damaged table waits for its repair.
   const complete = await refreshSummaries(store, deadline).catch(
     (error) => error instanceof DamagedTable || Promise.reject(error),

@@ -1,14 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { LRUCache } from 'lru-cache';
 import { type Clock, systemClock } from '../base/clock.ts';
 import { MIB } from '../base/limits.ts';
-import { sum } from '../base/lists.ts';
 import type { Settings } from '../base/settings.ts';
-import type { Span } from '../base/spans.ts';
-import type { Attempts } from '../format/attempts.ts';
-import type { Manifest } from '../format/manifest.ts';
-import type { ObjectStore, Tagged } from '../storage/object-store.ts';
-import type { BlockHashes } from '../summary/block-builder.ts';
+import type { ObjectStore } from '../storage/object-store.ts';
+import { type Caches, cacheBudget, createCaches } from './caches.ts';
 import type { Report } from './events.ts';
 import type { Tables } from './tables/tables.ts';
 
@@ -34,28 +29,18 @@ export const BOUNDS = {
   blockRollouts: 32_768,
   /** How many ranges of erased positions may await cleanup in the manifest. */
   erasedRanges: 10_000,
+  /** How much one cleanup checks of what is stored. A file counts as at least a 256th of it. */
+  scrubBytes: 256 * MIB,
 };
 
 export type Bounds = typeof BOUNDS;
 
-/** A store's manifest, as it was when last read or written. */
-export interface Snapshot {
-  /** Undefined for a deleted store. */
-  readonly manifest: Manifest | undefined;
-  readonly tagged: Tagged;
-  readonly seenMs: number;
-}
-
-/** What a seal set aside of one add. */
-export interface SetAside {
-  readonly kind: 'conflicts' | 'fenced' | 'damaged';
-  readonly rows: number;
-}
+export type { SetAside, Snapshot } from './caches.ts';
 
 export type Step = 'seal' | 'merge';
 
 /** Everything the protocol touches outside itself, passed in so that a simulator can stand in for all of it. */
-export interface Runtime {
+export interface Runtime extends Caches {
   readonly objects: ObjectStore;
   readonly clock: Clock;
   /** 16 hex digits, never the same twice. */
@@ -68,16 +53,6 @@ export interface Runtime {
   /** 0 if no schedule runs cleanup. */
   readonly cleanupIntervalSecs: number;
   readonly bounds: Bounds;
-  /** The last manifest seen per store name. Only ever used after, or beside, a check against storage. */
-  readonly manifests: LRUCache<string, Snapshot>;
-  readonly idHashes: LRUCache<string, BigUint64Array>;
-  /** Which positions each slice with gaps holds. */
-  readonly heldPositions: LRUCache<string, readonly Span[]>;
-  readonly erasedLists: LRUCache<string, ReadonlySet<string>>;
-  readonly attemptFiles: LRUCache<string, Attempts>;
-  readonly writeOutcomes: LRUCache<string, ReadonlyMap<string, SetAside>>;
-  readonly summaryHashes: LRUCache<string, readonly BlockHashes[]>;
-  readonly summaryBlocks: LRUCache<string, Uint8Array>;
   readonly lastSegment: { ms: number; count: number };
 }
 
@@ -107,21 +82,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     mergeAfterGenerations: options.settings.mergeAfterGenerations,
     cleanupIntervalSecs: options.settings.cleanupIntervalSecs ?? 0,
     bounds: { ...BOUNDS, ...options.bounds },
-    manifests: new LRUCache({ maxSize: 16 * MIB, sizeCalculation: ({ tagged }) => 1024 + tagged.body.length }),
-    idHashes: new LRUCache({ maxSize: 256 * MIB, sizeCalculation: (hashes) => 16_384 + hashes.byteLength }),
-    heldPositions: new LRUCache({ maxSize: 32 * MIB, sizeCalculation: (spans) => 256 + 48 * spans.length }),
-    erasedLists: new LRUCache({ maxSize: 128 * MIB, sizeCalculation: ({ size }) => 4096 + 80 * size }),
-    attemptFiles: new LRUCache({
-      maxSize: 192 * MIB,
-      sizeCalculation: ({ rewinds }) => 4096 + sum(rewinds, ({ flipped }) => 256 + 96 * flipped.length),
-    }),
-    writeOutcomes: new LRUCache({ maxSize: 32 * MIB, sizeCalculation: ({ size }) => 4096 + 160 * size }),
-    summaryHashes: new LRUCache({
-      maxSize: 160 * MIB,
-      sizeCalculation: (blocks) =>
-        4096 + 6 * sum(blocks, ({ rollouts, groups }) => rollouts.low.length + groups.low.length),
-    }),
-    summaryBlocks: new LRUCache({ maxSize: 64 * MIB, sizeCalculation: (body) => 4096 + body.length }),
+    ...createCaches(cacheBudget(options.settings.memoryBytes)),
     lastSegment: { ms: 0, count: 0 },
   };
 }

@@ -1,5 +1,4 @@
 import { rangeOf } from '../base/lists.ts';
-import { kindOf } from '../format/keys.ts';
 import type { Summary, TableEntry } from '../format/manifest.ts';
 import type { RecordBatch } from '../record/arrow/apache.cjs';
 import type { TableStore } from './runtime.ts';
@@ -30,7 +29,7 @@ export async function writeTable(
     // It is awaited below, unless the table fails first.
     beside.catch(() => {});
   }
-  const bytes = await store.tables.write(path, summarized(), { indexed: kindOf(path) === 'base' });
+  const bytes = await store.tables.write(path, summarized());
   const [summary, idHashesCrc32] = await beside;
   return { bytes, summary, idHashesCrc32, steps: rangeOf(summary.blocks.flatMap(({ steps }) => steps ?? [])) };
 }

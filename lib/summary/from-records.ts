@@ -90,6 +90,17 @@ export function partsOf(batch: RecordBatch, start = 0, end = batch.numRows): Fra
   return frameOf(end - start, new Map([...columns, ...Object.entries(derived)]));
 }
 
+/** For each record, its position and a number made from its text in this column. */
+export function measuredTexts(
+  batch: RecordBatch,
+  name: Column,
+  measure: (text: string | undefined) => number,
+): [positions: Float64Array, measures: Float64Array] {
+  const source = new Map(columnsOf(batch));
+  const texts = textCells(source.get(name) as Data, 0, batch.numRows);
+  return [numberCells(source.get('position') as Data, 0, batch.numRows), mapTexts(texts, measure)];
+}
+
 function wholeNumberIn(text: string | undefined): number {
   const value = numberInText(text);
   return Number.isSafeInteger(value) ? (value as number) : Number.NaN;

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { encodeManifest } from '../../lib/format/manifest.ts';
 import { folderBackend, openObjects, storedKeys } from '../support/backends.ts';
 import { record, records } from '../support/records.ts';
 import { expectRefusal } from '../support/refusal.ts';
@@ -10,8 +11,8 @@ async function changedBy(change: (manifest: { tables: object[] }) => object) {
   const [store, objects] = [await serveStore(env), openObjects(env)];
   const read = async () => JSON.parse(Buffer.from((await objects.get('stores/run.json')) ?? []).toString());
   await store.add(records('a', 1), { flush: true });
-  const manifest = await read();
-  await objects.put('stores/run.json', Buffer.from(JSON.stringify({ ...manifest, ...change(manifest) })));
+  const { checksum: _, ...manifest } = await read();
+  await objects.put('stores/run.json', encodeManifest({ ...manifest, ...change(manifest) }));
   return { env, store, read };
 }
 

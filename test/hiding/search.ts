@@ -14,7 +14,7 @@ export async function whereIs({ objects, tables }: TableRuntime, text: string): 
     if (key.includes(text) || (key.endsWith('.gz') ? gunzipSync(body) : body).includes(text)) found.push(key);
   }
   for (const path of new Set(keys.map(folderOf).filter((path) => path.endsWith('.lance')))) {
-    const rows = decodeRows(await tables.read(path, STORED_COLUMNS, { where: [] }));
+    const rows = decodeRows(await tables.read(path, STORED_COLUMNS, { offset: 0, count: 1_000_000 }));
     const values = rows.flatMap((row) => [...Object.values(row), ...(row.metrics?.keys() ?? [])]);
     if (values.some((value) => String(value).includes(text))) found.push(path);
   }

@@ -1,4 +1,4 @@
-import * as lancedb from '@lancedb/lancedb';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import type { RecordInput } from '../../lib/record/plain.ts';
 import { SUMMARIZED_COLUMNS } from '../../lib/summary/from-records.ts';
@@ -13,8 +13,7 @@ async function costOf({ instance }: ModelledStore, action: () => Promise<unknown
   const cost = { rows: 0, columns: new Set<string>(), tables: new Set<string>() };
   tables.read = async (path, columns, selection) => {
     const batches = await read.call(tables, path, columns, selection);
-    const tested = 'where' in selection ? selection.where.map(({ column }) => column) : [];
-    for (const column of [...columns, ...tested]) cost.columns.add(column);
+    for (const column of columns) cost.columns.add(column);
     for (const batch of batches) cost.rows += batch.numRows;
     cost.tables.add(path);
     return batches;
@@ -32,12 +31,6 @@ const nthOfRun = (nth: number): RecordInput => ({
   step: Math.floor(nth / 1000),
   ...(nth % 2 === 1 && { role: 'grader', reward: nth % 3, metadata: { shard: nth % 5 } }),
 });
-
-async function indexedColumns(uri: string): Promise<string[]> {
-  const [, folder = '', name = ''] = /^(.*)\/(.*)\.lance$/.exec(uri) ?? [];
-  const table = await (await lancedb.connect(folder)).openTable(name);
-  return (await table.listIndices()).flatMap(({ columns }) => columns).sort();
-}
 
 describe('what a read costs', () => {
   test('a reward curve reads no records, or else no tokens or text, and a list only the columns asked for', async () => {
@@ -92,25 +85,39 @@ describe('what a read costs', () => {
     }
   });
 
-  test('base tables index id, rollout_id and problem_id', async () => {
-    const store = await ModelledStore.start();
-    await store.add(range(8).map(nthOfRun));
+  test('a lookup by id, rollout or problem reads only its own rows of a base table', async () => {
+    const store = await ModelledStore.start({ blockRollouts: 64 });
+    await store.add(range(800).map(nthOfRun));
     await store.api.cleanup();
-    const { tables } = await store.api.observe();
-    expect(await Promise.all(tables.map(indexedColumns))).toEqual([['id', 'problem_id', 'rollout_id']]);
+    const reads: [read: () => Promise<number>, rows: number][] = [
+      [() => store.checkGet(store.rows[500].id), 1],
+      [() => store.checkGet('absent'), 0],
+      [() => store.checkTrajectory('rollout-7'), 2],
+      // Once to find them, and once to fetch them.
+      [() => store.checkList({ filters: { problem_id: { in: ['problem-7', 'problem-90'] } } }), 32],
+    ];
+    for (const [read, rows] of reads) expect((await costOf(store, read)).rows).toBe(rows);
+  });
+
+  longTest('a trajectory that is more than a reply may hold is refused', async () => {
+    const { api } = await ModelledStore.start();
+    for (const nth of range(9)) {
+      const body = gzipSync(JSON.stringify({ id: `${nth}`, rollout_id: 'r', content: 'x'.repeat(30 * 2 ** 20) }));
+      await api.require(201, 'POST', '/records', { body, headers: { 'content-type': 'application/gzip' } });
+    }
+    await api.flush();
+    expect((await api.send('GET', '/trajectories/r')).status).toBe(413);
   });
 
   longTest('a page deep in a large base table is right, and reads about as many rows as the first', async () => {
     const store = await ModelledStore.start({ sliceBytes: 1_000_000 });
     for (const part of range(3)) await store.add(range(8000).map((nth) => nthOfRun(part * 8000 + nth)));
     await store.api.cleanup();
-    const { tables } = await store.api.observe();
-    expect(await Promise.all(tables.map(indexedColumns))).toEqual([['id', 'position', 'problem_id', 'rollout_id']]);
 
     const pages: [read: (from: number) => Promise<number>, mostRows: number][] = [
       [(from) => store.checkList({ from, limit: 10 }), 10],
       [(offset) => store.checkList({ offset, limit: 10 }), 10],
-      [(from) => store.checkList({ from, limit: 10, filters: { role: 'grader', reward: { gt: 0 } } }), 2000],
+      [(from) => store.checkList({ from, limit: 10, filters: { role: 'grader', reward: { gt: 0 } } }), 5000],
       [(from) => store.checkList({ from, limit: 10, filters: { 'metadata.shard': 2 } }), 5000],
       [(from) => store.checkGroups({ from, limit: 10, size: 4 }), 1000],
     ];

@@ -1,5 +1,7 @@
 import { manifestKey } from '../../lib/format/keys.ts';
+import { decodeManifest, encodeManifest } from '../../lib/format/manifest.ts';
 import { listAll } from '../../lib/storage/object-store.ts';
+import { createCaches } from '../../lib/store/caches.ts';
 import type { ModelledStore } from './modelled-store.ts';
 
 export type Harm = 'forgetSummaries' | 'damageFiles' | 'loseFiles';
@@ -10,9 +12,9 @@ export async function harm({ instance: { runtime } }: ModelledStore, kind: Harm)
   if (kind === 'forgetSummaries') {
     // As a commit of the first release does.
     const { body, etag } = await objects.getTagged(manifestKey('run'));
-    const manifest = JSON.parse(Buffer.from(body).toString());
+    const manifest = decodeManifest(body, 'run');
     for (const table of manifest.tables) delete table.summary;
-    await objects.swap(manifestKey('run'), Buffer.from(JSON.stringify(manifest)), etag);
+    await objects.swap(manifestKey('run'), encodeManifest(manifest), etag);
   } else {
     const keys = (await listAll(objects, '')).map(({ key }) => key);
     const victims = keys.filter((key, nth) => key.includes('/totals.') || (key.includes('.summary/') && nth % 2 === 0));
@@ -23,6 +25,7 @@ export async function harm({ instance: { runtime } }: ModelledStore, kind: Harm)
       await objects.put(key, body);
     }
   }
-  runtime.summaryBlocks.clear();
-  runtime.summaryHashes.clear();
+  forgetCaches(runtime);
 }
+
+export const forgetCaches = (runtime: object): void => void Object.assign(runtime, createCaches(2 ** 28));

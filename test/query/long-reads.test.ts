@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { loopbackGate } from '../../lib/http/access.ts';
 import { createApp } from '../../lib/http/app.ts';
 import { ALL_ROUTES } from '../../lib/http/routes/all.ts';
+import { createCaches } from '../../lib/store/caches.ts';
 import { range } from '../support/records.ts';
 import { longTest } from '../support/size.ts';
 import { harm } from './harm.ts';
@@ -36,7 +37,7 @@ async function slicedRun(): Promise<ModelledStore> {
 async function blocksRead({ instance: { runtime } }: ModelledStore, action: () => Promise<unknown>): Promise<number[]> {
   const { objects } = runtime;
   const [{ get }, keys] = [objects, [] as string[]];
-  runtime.summaryBlocks.clear();
+  runtime.summaryBlocks = createCaches(2 ** 28).summaryBlocks;
   objects.get = (key) => {
     keys.push(key);
     return get.call(objects, key);

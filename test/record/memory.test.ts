@@ -63,7 +63,7 @@ describe('one long text among nulls', () => {
 
   async function asWrittenNow() {
     const { tables } = open();
-    await tables.write(PATH, slices(STORED_COLUMNS), { indexed: true });
+    await tables.write(PATH, slices(STORED_COLUMNS));
     return { tables };
   }
 
@@ -77,10 +77,6 @@ describe('one long text among nulls', () => {
       [{ offset: 0, count: 900 }, rows],
       [{ offset: 590, count: 20 }, rows.slice(590, 610)],
       [{ offsets: odd.map((row) => row.position) }, odd],
-      [{ where: [{ column: 'id', op: 'in', value: odd.map((row) => row.id) }] }, odd],
-      [{ where: [{ column: 'exclude_reason', op: 'contains', value: 'xx' }] }, rows.slice(600, 601)],
-      [{ where: [{ column: 'rationale', op: 'is_null', value: true }] }, rows.slice(0, 890)],
-      [{ where: [{ column: 'exclude_reason', op: 'eq', value: 'none' }] }, []],
     ];
     for (const [selection, expected] of reads) {
       const batches = await tables.read(PATH, STORED_COLUMNS, selection);
@@ -97,14 +93,6 @@ describe('one long text among nulls', () => {
       ['exclude_reason', 1],
       ['metadata', 2],
     ]);
-  });
-
-  longTest('a condition that finds more than a reply may hold is refused', async () => {
-    const { tables } = open();
-    const slice = [encodeRows([{ id: 'a', position: 0, content: 'x'.repeat(30 * MIB) }], STORED_COLUMNS)];
-    await tables.write(PATH, Array(9).fill(slice), { indexed: false });
-    const where = [{ column: 'id', op: 'eq', value: 'a' }] as const;
-    await expect(tables.read(PATH, ['content'], { where })).rejects.toMatchObject({ code: 'TOO_LARGE' });
   });
 });
 

@@ -51,6 +51,7 @@ const OUT_OF_REACH: readonly StoreEvent[] = [
   'segment_too_new',
   'erased_list_lost',
   'attempts_lost',
+  'file_damaged',
 ];
 
 /** Signs of the leftovers that the drain accepts. They are counted, but no run has to produce one. */

@@ -8,11 +8,9 @@ import { erasuresOf } from '../../lib/format/hiding.ts';
 import { eraOf, prefixOf } from '../../lib/format/keys.ts';
 import { damagedOf, hasTable, type Manifest } from '../../lib/format/manifest.ts';
 import { segmentKey } from '../../lib/format/segment-name.ts';
-import * as arrow from '../../lib/record/arrow/apache.cjs';
-import { decodeRows } from '../../lib/record/arrow/decode.ts';
 import type { Row } from '../../lib/record/fields.ts';
 import { entryOf } from '../../lib/store/erase/erased-list.ts';
-import { CONFLICTS_FILE } from '../../lib/store/rejections/folders.ts';
+import { CONFLICTS_FILE, decodeConflicts } from '../../lib/store/rejections/folders.ts';
 import type { Life } from './life.ts';
 import { dataFileOf } from './memory-tables.ts';
 import type { World } from './world.ts';
@@ -123,5 +121,5 @@ function checkNothingIsLeft(world: World, { storeId, settled, manifest }: Life, 
 
 export function conflictsOf({ bucket }: World, storeId: string): Row[] {
   const keys = bucket.keysUnder(prefixOf('rejected', storeId)).filter((key) => key.endsWith(CONFLICTS_FILE));
-  return keys.flatMap((key) => decodeRows(arrow.tableFromIPC(bucket.contents.get(key)?.body as Uint8Array).batches));
+  return keys.flatMap((key) => decodeConflicts(bucket.contents.get(key)?.body as Uint8Array));
 }

@@ -4,7 +4,6 @@ import { encodeFileSums, FILE_SUMS } from '../../lib/format/file-sums.ts';
 import type { RecordBatch } from '../../lib/record/arrow/apache.cjs';
 import { decodeRows } from '../../lib/record/arrow/decode.ts';
 import { encodeRows } from '../../lib/record/arrow/encode.ts';
-import { passes } from '../../lib/record/condition.ts';
 import type { Column, Row } from '../../lib/record/fields.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
 import { checkFiles } from '../../lib/store/tables/check.ts';
@@ -13,12 +12,9 @@ import type { CheckedTable, Selection, Tables } from '../../lib/store/tables/tab
 export const dataFileOf = (path: string): string => `${path}/data/1`;
 export const filesOf = (path: string): string[] => [dataFileOf(path), `${path}/${FILE_SUMS}`];
 
-/** What a read gives in place of `content` once a bit of the data file has flipped. */
-export const GARBLED = 'garbled';
-
 /**
  * Stands in for Lance. The rows stay in `rowsAt`, but a table lives and dies with its data file, which has a zero for
- * each row. As with Lance, a cut file fails a read, and a flipped bit gives a wrong value without a word.
+ * each row. As with Lance, a cut file fails a read, and so does a flipped bit in a `content` that is read.
  */
 export class MemoryTables implements Tables {
   private readonly objects: ObjectStore;
@@ -62,18 +58,14 @@ export class MemoryTables implements Tables {
   ): RecordBatch[] {
     const rows = this.rowsAt.get(path);
     if (!data || data.length !== rows?.length) throw new RolloutStoreError('INTERNAL', `${path} is gone`);
-    const selected = select(
-      rows.map((row, at) => (data[at] ? { ...row, content: GARBLED } : row)),
-      selection,
-    );
+    const selected = select(rows, selection);
+    if (columns.includes('content') && selected.some((row) => data[rows.indexOf(row)]))
+      throw new RolloutStoreError('INTERNAL', `${path} has a value that does not match its checksum`);
     return selected.length > 0 ? [encodeRows(selected, columns)] : [];
   }
 }
 
 function select(rows: readonly Row[], selection: Selection): Row[] {
   if ('offsets' in selection) return rows.filter((_, offset) => selection.offsets.includes(offset));
-  // Backwards, because `where` promises no order.
-  if ('where' in selection)
-    return rows.filter((row) => selection.where.every((test) => passes(row[test.column], test))).reverse();
   return rows.slice(selection.offset, selection.offset + selection.count);
 }

@@ -31,6 +31,7 @@ export function startProcess(world: World, model: Model, name: string): Process 
       randomId: () => random.id(),
       report: (event, { error }) => {
         world.reach(event, name);
+        if (event === 'file_damaged') timeline.fail(new Error('a file that nothing has harmed was called damaged'));
         if (event === 'job_failed' && !isTransient(error) && !isOfDamage(world, error)) timeline.fail(error);
       },
       bounds: world.bounds,

@@ -6,7 +6,6 @@ import type { Condition } from '../../lib/record/condition.ts';
 import { observe } from '../../lib/store/observe.ts';
 import { withView } from '../../lib/store/read/view.ts';
 import type { Call } from './call.ts';
-import { GARBLED } from './memory-tables.ts';
 
 const COLUMNS = ['position', 'id', 'rollout_id', 'content', 'step', 'output_tokens', 'blob'] as const;
 
@@ -47,9 +46,7 @@ export async function readRecords({ world, model, name, life, runtime, sealer }:
     (position) => position >= from && (step ?? answering.records[position]?.step) === answering.records[position]?.step,
   );
   const rows = decodeRows(page.batches);
-  // A plain read checks no file, so it may pass on a flipped bit until a job finds it. No job may store one.
-  if (!(rows.some(({ content }) => content === GARBLED) && view.tables.some(({ path }) => world.damaged.has(path))))
-    answering.checkRows('a read', rows, matches.slice(offset, offset + limit));
+  answering.checkRows('a read', rows, matches.slice(offset, offset + limit));
   if (answering === life) assert(hidings >= hidingsBefore, 'a read showed what was hidden before it began');
   if (asOf !== undefined) {
     assert.equal(page.version, asOf, 'a read ignored as_of');

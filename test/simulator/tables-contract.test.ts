@@ -6,7 +6,6 @@ import { FILE_SUMS } from '../../lib/format/file-sums.ts';
 import { LanceTables } from '../../lib/lance/lance-tables.ts';
 import { decodeRows } from '../../lib/record/arrow/decode.ts';
 import { encodeRows } from '../../lib/record/arrow/encode.ts';
-import type { Condition } from '../../lib/record/condition.ts';
 import { type Row, STORED_COLUMNS } from '../../lib/record/fields.ts';
 import { FolderStore } from '../../lib/storage/folder.ts';
 import { listAll, type ObjectStore } from '../../lib/storage/object-store.ts';
@@ -40,13 +39,12 @@ function onLance(): { objects: ObjectStore; tables: Tables } {
 }
 
 describe.for([
-  ['in memory', false, inMemory],
-  ['on Lance', false, onLance],
-  ['on Lance, indexed', true, onLance],
-] as const)('tables %s', ([, indexed, open]) => {
+  ['in memory', inMemory],
+  ['on Lance', onLance],
+] as const)('tables %s', ([, open]) => {
   async function written() {
     const { objects, tables } = open();
-    const bytes = await tables.write(PATH, slices(), { indexed });
+    const bytes = await tables.write(PATH, slices());
     const read = async (selection: Selection, columns = STORED_COLUMNS) =>
       decodeRows(await tables.read(PATH, columns, selection));
     return { objects, bytes, read };
@@ -57,17 +55,6 @@ describe.for([
     expect(await read({ offset: 0, count: 5 })).toEqual(ROWS);
     expect(await read({ offset: 1, count: 2 }, ['id'])).toEqual([{ id: "b'" }, { id: 'c' }]);
     expect(await read({ offsets: [0, 3, 4] })).toEqual([ROWS[0], ROWS[3], ROWS[4]]);
-  });
-
-  test('where gives the rows that meet every condition', async () => {
-    const { read } = await written();
-    const ids = async (...where: Condition[]) => (await read({ where }, ['id'])).map(({ id }) => id).sort();
-    expect(await ids({ column: 'id', op: 'in', value: ['e', "b'", 'missing'] })).toEqual(["b'", 'e']);
-    expect(await ids({ column: 'step', op: 'eq', value: 1 }, { column: 'position', op: 'gte', value: 12 })).toEqual([
-      'd',
-    ]);
-    expect(await ids({ column: 'step', op: 'ne', value: 1 })).toEqual(['a', 'c', 'e']);
-    expect(await ids({ column: 'id', op: 'eq', value: 'missing' })).toEqual([]);
   });
 
   test('a table is files under its path, and write answers their size, checksums aside', async () => {
@@ -92,7 +79,7 @@ describe.for([
       yield* slices();
       throw new Error('the input broke');
     }
-    await expect(tables.write(PATH, failing(), { indexed })).rejects.toThrow('the input broke');
+    await expect(tables.write(PATH, failing())).rejects.toThrow('the input broke');
     await expect(tables.read(PATH, ['id'], { offset: 0, count: 1 })).rejects.toMatchObject({ code: 'INTERNAL' });
   });
 });

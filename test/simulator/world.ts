@@ -53,6 +53,7 @@ export class World {
       smallTableBytes: 500,
       blockRollouts: random.pick([2, 100]),
       erasedRanges: 100,
+      scrubBytes: random.pick([1, 1_000_000]),
       fanIn: random.pick([2, 3]),
     };
     const shortPageRate = random.pick([0, 0.2, 0.6]);

@@ -13,7 +13,7 @@ import { reference } from '../record-schemas.ts';
 import { JSON_TYPE } from '../replies.ts';
 import { requireRollouts } from '../rollout-scope.ts';
 import { routeOn, STORE } from '../route.ts';
-import { readUpload } from '../transfers.ts';
+import { deleteUploadIfErased, readUpload } from '../transfers.ts';
 
 const route = routeOn<Runtime>();
 
@@ -47,6 +47,8 @@ export const addRoutes = [
       requireUnexpired(caller, runtime.clock.nowMs());
       requireRollouts(caller, records);
       const durable = await add(runtime, name, records, query.attempt);
+      if (query.upload !== undefined)
+        await deleteUploadIfErased({ ...runtime, storeId: durable.storeId }, query.upload, records);
       const { token, visible, version, attempt } = query.flush ? await makeVisible(runtime, sealer, durable) : durable;
       return { write_token: token, visible, ids: records.map(({ id }) => id), count: records.length, version, attempt };
     },

@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
 import { quote, RolloutStoreError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
-import { blobKey } from '../../format/keys.ts';
+import { blobKey, sha256Of } from '../../format/keys.ts';
 import { getRecord, getTrajectory } from '../../query/records.ts';
 import { encodeRows } from '../../record/arrow/encode.ts';
 import { recordJson } from '../../record/json/output.ts';
-import { readFile } from '../../store/rejections/read.ts';
+import { readPayload } from '../../store/payload.ts';
 import type { TableRuntime } from '../../store/runtime.ts';
 import { text } from '../parameters.ts';
 import { columns, recordColumns, VIEW, viewing } from '../reading.ts';
@@ -51,10 +51,12 @@ export const readRoutes = [
         if (!row?.blob)
           throw new RolloutStoreError('NOT_FOUND', `No visible record with the id ${quote(id)} has a payload`);
         const key = blobKey(view.store.storeId, row.blob);
-        // The size is the caller's word. If it is too low, the reply is redirected like any other large one.
+        // In older records the size is the caller's word. If it is too low, the reply is redirected like any other large one.
         if ((row.payload_size ?? 0n) <= LIMITS.wireBytes)
-          return new Payload(await readFile(view.store, key), BYTES_TYPE);
-        return seeOther(await call.signUrl({ method: 'GET', key, contentType: BYTES_TYPE }));
+          return new Payload(await readPayload(view.store, row.blob, id), BYTES_TYPE);
+        return seeOther(await call.signUrl({ method: 'GET', key, contentType: BYTES_TYPE }), {
+          checksum: `sha256:${sha256Of(row.blob)}`,
+        });
       });
     },
   }),
@@ -62,7 +64,7 @@ export const readRoutes = [
     method: 'GET',
     path: `${STORE}/trajectories/{rollout_id}`,
     access: 'read',
-    summary: "Get a rollout's records, by sequence_order and then id",
+    summary: "Get a rollout's records, by sequence_order and then position",
     query: { rollout_id: anyId, columns, ...VIEW },
     reply: { json: z.object({ records }), otherTypes: [ARROW_TYPE] },
     async handle(call) {

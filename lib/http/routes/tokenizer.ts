@@ -3,10 +3,9 @@ import { invalid, quote, RolloutStoreError } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { tokenizerKey } from '../../format/keys.ts';
 import { TokenizerInfo, TokenizerSet } from '../../shapes/tokenizer.ts';
-import { readFile } from '../../store/rejections/read.ts';
 import type { Runtime } from '../../store/runtime.ts';
 import { openStore } from '../../store/snapshot.ts';
-import { describeTokenizer, setTokenizer } from '../../store/tokenizer.ts';
+import { checkTokenizer, describeTokenizer, setTokenizer } from '../../store/tokenizer.ts';
 import { readBody } from '../body.ts';
 import { text } from '../parameters.ts';
 import { JSON_TYPE, Payload, seeOther } from '../replies.ts';
@@ -53,10 +52,12 @@ export const readTokenizerRoutes = [
     reply: { otherTypes: [GZIP_TYPE] },
     async handle({ runtime, name, signUrl }) {
       const [store] = await openStore(runtime, name);
-      const [key, found] = [tokenizerKey(store.storeId), await describeTokenizer(store)];
+      const [key, found] = [tokenizerKey(store.storeId), await checkTokenizer(store)];
       if (!found)
         throw new RolloutStoreError('NOT_FOUND', `The store ${quote(name)} has no tokenizer; POST one to …/tokenizer`);
-      if (found.bytes <= LIMITS.wireBytes) return new Payload(await readFile(store, key), GZIP_TYPE);
+      if (found.damage)
+        throw new RolloutStoreError('INTERNAL', `${runtime.objects.uri(key)} is damaged: ${found.damage}`);
+      if (found.file.length <= LIMITS.wireBytes) return new Payload(found.file, GZIP_TYPE);
       return seeOther(await signUrl({ method: 'GET', key, contentType: GZIP_TYPE }));
     },
   }),

@@ -2,6 +2,7 @@
 // needs. So an interrupted copy leaves the earlier one whole. It only reads the source, which may be in use.
 
 import { quote, RolloutStoreError } from '../../base/errors.ts';
+import { NEWEST_FORMAT } from '../../format/features.ts';
 import { hidingsAt, pendingErasures } from '../../format/hiding.ts';
 import { manifestKey, nameOf, trashKey } from '../../format/keys.ts';
 import { forksOf, isPlainCopy, sharedBy } from '../../format/lineage.ts';
@@ -45,6 +46,7 @@ export async function copyStore(from: Runtime, to: TableRuntime, name: string): 
     const revision = Math.max(manifest.revision, (earlier?.manifest?.revision ?? -1) + 1);
     const copy: Manifest = {
       ...manifest,
+      format: NEWEST_FORMAT,
       revision,
       // A merge at the destination may have written a table that is about to be deleted, and must not name it afterwards.
       floor: revision,

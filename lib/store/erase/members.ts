@@ -2,6 +2,7 @@
 // towards a group that was complete before the erasure. A group that was not has room for another rollout.
 
 import { hash } from 'node:crypto';
+import { RolloutStoreError } from '../../base/errors.ts';
 import { includes, type Span } from '../../base/spans.ts';
 import { membersOf } from '../../summary/classes.ts';
 import type { Frame } from '../../summary/frame.ts';
@@ -11,7 +12,7 @@ import { groupNameAt } from '../../summary/stats-keys.ts';
 import type { View } from '../read/view.ts';
 import { readyAt } from '../summary/ready.ts';
 import type { PartTest, Rollouts } from '../summary/rollouts.ts';
-import { type ErasedList, loadErasedList, notesIn } from './erased-list.ts';
+import { type ErasedList, findErasedList, notesIn } from './erased-list.ts';
 
 export interface ErasedMember {
   /** A digest of the group's key, and its hash in the summaries. */
@@ -61,16 +62,21 @@ export async function membersAmong(
 const parsed = new WeakMap<ErasedList, readonly ErasedMember[]>();
 
 /** Those of every attempt. */
-export async function erasedMembers({ store, manifest }: View): Promise<readonly ErasedMember[]> {
-  const list = await loadErasedList(store, manifest);
+export function membersIn(list: ErasedList): readonly ErasedMember[] {
   if (!parsed.has(list)) parsed.set(list, notesIn(list, 'member'));
   return parsed.get(list) as readonly ErasedMember[];
 }
 
 /** Those that the view would show, in the order in which they were ready. */
 export async function shownMembers(view: View): Promise<ErasedMember[]> {
-  const { attempts, version } = view;
-  const members = await erasedMembers(view);
+  const { store, attempts, version } = view;
+  const list = await findErasedList(store, view.manifest);
+  if (typeof list === 'string')
+    throw new RolloutStoreError(
+      'INTERNAL',
+      `${store.objects.uri(list)}, which says what erased rollouts were members of, is missing or changed. Put it back from a copy.`,
+    );
+  const members = membersIn(list);
   const hidden = members.length > 0 ? attempts.hiddenIn(attempts.at(version)) : [];
   return members
     .filter(({ began, ready }) => ready < version && !includes(hidden, began))

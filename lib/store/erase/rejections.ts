@@ -6,10 +6,17 @@ import pMap from 'p-map';
 import { erasuresOf } from '../../format/hiding.ts';
 import { bornAt } from '../../format/keys.ts';
 import type { Manifest } from '../../format/manifest.ts';
-import { encodeSegment } from '../../format/segment.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import type { StoredObject } from '../../storage/object-store.ts';
-import { CONFLICTS_FILE, decodeConflicts, decodeReport, listRejections, REPORT_FILE } from '../rejections/folders.ts';
+import {
+  CONFLICTS_FILE,
+  decodeConflicts,
+  decodeReport,
+  encodeConflicts,
+  encodeReport,
+  listRejections,
+  REPORT_FILE,
+} from '../rejections/folders.ts';
 import type { Store, TableStore } from '../runtime.ts';
 import { getIntact } from '../tables/check.ts';
 import { findHolders } from '../tables/id-hashes.ts';
@@ -27,7 +34,7 @@ export async function scrubRejections(store: TableStore, manifest: Manifest): Pr
     await rewrite(store, `${path}/${CONFLICTS_FILE}`, decodeConflicts, async (records = [BLANK]) => {
       const isErased = await erasedAmong(store, manifest, list, path, records);
       kept = records.map((record) => (record.id && isErased(record) ? BLANK : record));
-      return kept.includes(BLANK) ? encodeSegment(kept) : undefined;
+      return kept.includes(BLANK) ? encodeConflicts(kept) : undefined;
     });
     for (const { blob } of kept) if (blob) blobs.add(blob);
     if (kept.some(({ id }) => !id)) {
@@ -36,7 +43,7 @@ export async function scrubRejections(store: TableStore, manifest: Manifest): Pr
         // Another job may have taken out more meanwhile.
         const ids = report?.conflictingIds.map((id, at) => (conflictingIds[at] ? id : '')) ?? conflictingIds;
         if (isDeepStrictEqual(ids, report?.conflictingIds)) return undefined;
-        return Buffer.from(JSON.stringify({ atMs: store.clock.nowMs(), damaged: [], ...report, conflictingIds: ids }));
+        return encodeReport({ atMs: store.clock.nowMs(), damaged: [], ...report, conflictingIds: ids });
       });
     }
     // Nobody can tell whose records a damaged segment holds. Its empty file still says that it was set aside.

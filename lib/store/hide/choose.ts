@@ -4,7 +4,8 @@ import { groupBy, pack } from '../../base/lists.ts';
 import { includes, type Span, spansOf, subtract, unite } from '../../base/spans.ts';
 import type { RewindRequest } from '../../shapes/store.ts';
 import { keep } from '../../summary/frame.ts';
-import { erasedMembers } from '../erase/members.ts';
+import { loadErasedList } from '../erase/erased-list.ts';
+import { membersIn } from '../erase/members.ts';
 import { type View, withRewound } from '../read/view.ts';
 import { spansOfRollouts } from '../summary/positions.ts';
 import { type Narrow, Rollouts } from '../summary/rollouts.ts';
@@ -73,7 +74,9 @@ async function spansFromStep(view: View, step: number): Promise<Span[]> {
     return keep(rows, (row) => (steps[row] as number) >= step || (mayBePlaced && Number.isNaN(steps[row])));
   };
   // An erased rollout must give up its place in its group too.
-  const erased = (await erasedMembers(view)).filter((member) => member.step !== null && member.step >= step);
+  const erased = membersIn(await loadErasedList(view.store, view.manifest)).filter(
+    (member) => member.step !== null && member.step >= step,
+  );
   const spans = [spansOf(erased.map(({ began }) => began))];
   for (const span of rollouts.windows(rollouts.blocks.all.filter(({ steps }) => steps && steps[1] >= step)))
     spans.push(await spansOfRollouts(rollouts, await rollouts.startingIn(span, narrow)));

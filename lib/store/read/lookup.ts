@@ -1,8 +1,6 @@
-// A lookup by id or rollout would ask every table: a base table through its index, and a generation by a scan. The hashes
-// beside a table rule most of them out, at one request that a process makes once.
+// A lookup by id or rollout would scan every generation, which has no lookups. The hashes beside such a table rule most
+// of them out, at one request that a process makes once.
 
-import { MIB } from '../../base/limits.ts';
-import { sum } from '../../base/lists.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { Condition } from '../../record/condition.ts';
 import { HashSet, hashText } from '../../summary/hashes.ts';
@@ -10,13 +8,10 @@ import type { TableStore } from '../runtime.ts';
 import { loadHashes } from '../summary/files.ts';
 import { hashIds, shareAHash, storedIdHashes } from '../tables/id-hashes.ts';
 
-/** Above this, a table's index costs less than its hashes. */
-const MOST_HASH_BYTES = 2 * MIB;
-
 const namesIds = ({ column, op }: Condition): boolean =>
   (column === 'id' || column === 'rollout_id') && (op === 'eq' || op === 'in');
 
-/** Whether the conditions name ids, which base tables index. */
+/** Whether the conditions name ids, and so find few records. */
 export const isLookup = (where: readonly Condition[]): boolean => where.some(namesIds);
 
 /** A test that is false only for a table that has none of the ids that the conditions name. */
@@ -27,14 +22,13 @@ export function mayHold(store: TableStore, where: readonly Condition[]): (table:
   if (test.column === 'id') {
     const wanted = hashIds(ids);
     return async (table) => {
-      const held = table.rows * 8 <= MOST_HASH_BYTES && (await storedIdHashes(store, table));
+      const held = !table.summary?.lookups && (await storedIdHashes(store, table));
       return !held || shareAHash(wanted, held);
     };
   }
   const wanted = HashSet.of(Float64Array.from(ids, (id) => hashText(id)));
   return async (table) => {
-    const bytes = 6 * sum(table.summary?.blocks ?? [], ({ hashes }) => hashes[0] + hashes[1]);
-    const blocks = bytes <= MOST_HASH_BYTES && (await loadHashes(store, table));
+    const blocks = !table.summary?.lookups && (await loadHashes(store, table));
     return !blocks || blocks.some(({ rollouts }) => wanted.shared(rollouts).length > 0);
   };
 }

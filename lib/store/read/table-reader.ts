@@ -1,14 +1,14 @@
 // Every read of a view's records comes through here, so this is the one place that leaves out what a view must not show.
 
 import pMap from 'p-map';
-import { includes, intersect, lengthOf, overlaps, type Span, spansOf, subtract } from '../../base/spans.ts';
+import { intersect, lengthOf, overlaps, type Span, spansOf, subtract } from '../../base/spans.ts';
 import { endOf, spanOf, type TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import type { Condition } from '../../record/condition.ts';
-import type { Column, RowWith } from '../../record/fields.ts';
-import { heldIn, readRows, readSpans, slicesOf, spanOfSlice } from '../tables/slices.ts';
-import { isLookup } from './lookup.ts';
+import type { Column } from '../../record/fields.ts';
+import { type Found, findAmong } from '../tables/find.ts';
+import { heldIn, readSpans, slicesOf, spanOfSlice } from '../tables/slices.ts';
 import type { View } from './view.ts';
 
 const TABLES_AT_ONCE = 16;
@@ -40,7 +40,7 @@ export async function readShown<C extends Column>(
   return decodeRows((await pMap(tables, read, { concurrency: TABLES_AT_ONCE })).flat());
 }
 
-export type Found<C extends Column> = RowWith<C> & { position: number };
+export type { Found };
 
 /** The visible records of one table that lie in the span and meet the conditions, in order. */
 export async function findInTable<C extends Column>(
@@ -50,19 +50,7 @@ export async function findInTable<C extends Column>(
   where: readonly Condition[],
   span: Span,
 ): Promise<Found<C>[]> {
-  if (where.length === 0) return decodeRows(await readTable(view, table, columns, span));
-  const shown = shownOf(view, table, [span]);
-  const [first, end] = [shown[0]?.from, shown.at(-1)?.until];
-  if (first === undefined || end === undefined) return [];
-  const bounds: Condition[] = [];
-  if (first > table.first) bounds.push({ column: 'position', op: 'gte', value: first });
-  if (end < endOf(table)) bounds.push({ column: 'position', op: 'lt', value: end });
-  // An indexed lookup finds few rows; a range of the position index beside it would cost as much as the range.
-  const batches = await readRows(view.store, table, [...new Set<Column>([...columns, 'position'])], {
-    where: isLookup(where) ? where : [...bounds, ...where],
-  });
-  const rows = decodeRows<Found<C>>(batches);
-  return rows.filter(({ position }) => includes(shown, position)).sort((a, b) => a.position - b.position);
+  return findAmong(view.store, table, columns, where, shownOf(view, table, [span]));
 }
 
 /** One past the `count`th visible record from `from` on, or undefined if there are not that many. */

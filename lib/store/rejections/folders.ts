@@ -4,6 +4,8 @@
 import pMap from 'p-map';
 import { bornAt, byFolder, prefixOf } from '../../format/keys.ts';
 import type { Manifest } from '../../format/manifest.ts';
+import { checkedBody, withChecksum } from '../../format/packed.ts';
+import { encodeSegment } from '../../format/segment.ts';
 import * as arrow from '../../record/arrow/apache.cjs';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
@@ -27,10 +29,16 @@ export interface RejectionReport {
   readonly damaged: readonly { readonly segment: string; readonly rows: number; readonly reason: string }[];
 }
 
-export const decodeReport = (body: Uint8Array): RejectionReport => JSON.parse(Buffer.from(body).toString());
+/** Formats 1 and 2 have these two files bare. */
+const bodyOf = (file: Uint8Array): Uint8Array => (file[0] === 0x1f ? checkedBody(file) : file);
 
-export function decodeConflicts(body: Uint8Array): CompleteRecord[] {
-  const records = decodeRows<CompleteRecord>(arrow.tableFromIPC(body).batches);
+export const encodeReport = (report: RejectionReport): Uint8Array => withChecksum(Buffer.from(JSON.stringify(report)));
+export const decodeReport = (file: Uint8Array): RejectionReport => JSON.parse(Buffer.from(bodyOf(file)).toString());
+
+export const encodeConflicts = (records: readonly CompleteRecord[]): Uint8Array => withChecksum(encodeSegment(records));
+
+export function decodeConflicts(file: Uint8Array): CompleteRecord[] {
+  const records = decodeRows<CompleteRecord>(arrow.tableFromIPC(bodyOf(file)).batches);
   // Arrow takes some bytes that are no stream for an empty one.
   if (records.length === 0) throw new Error(`${CONFLICTS_FILE} has no record`);
   return records;
@@ -53,7 +61,7 @@ export async function writeRejection(
 ): Promise<string> {
   const random = store.randomId();
   const path = `${prefixOf('rejected', store.storeId)}${manifest.revision}-${random}-${manifest.lastRejection ?? FIRST}`;
-  const all = new Map(files).set(REPORT_FILE, Buffer.from(JSON.stringify(report)));
+  const all = new Map(files).set(REPORT_FILE, encodeReport(report));
   // Only if absent: a retry that lands late must not undo an erasure.
   await pMap(all, ([name, body]) => store.objects.swap(`${path}/${name}`, body, undefined), { concurrency: 16 });
   return random;

@@ -1,9 +1,9 @@
 // Reading what seals set aside.
 
 import { quote, RolloutStoreError } from '../../base/errors.ts';
-import { blobKey } from '../../format/keys.ts';
 import type { Manifest } from '../../format/manifest.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
+import { readPayload } from '../payload.ts';
 import type { Store } from '../runtime.ts';
 import { writeToken } from '../write/write-token.ts';
 import {
@@ -78,17 +78,26 @@ export async function fetchRejected(
       'NOT_FOUND',
       `Nothing was set aside as ${quote(`${rejection}/${item}`)}; use a url from the list`,
     );
-  return record.blob
-    ? { ...record, binary_payload: await readFile(store, blobKey(store.storeId, record.blob)) }
-    : record;
+  return record.blob ? { ...record, binary_payload: await readPayload(store, record.blob, record.id) } : record;
 }
 
 export async function readReport(store: Store, folder: string): Promise<RejectionReport> {
-  return decodeReport(await readFile(store, `${folder}/${REPORT_FILE}`));
+  return readDecoded(store, `${folder}/${REPORT_FILE}`, decodeReport);
 }
 
 export async function readConflicts(store: Store, folder: string): Promise<CompleteRecord[]> {
-  return decodeConflicts(await readFile(store, `${folder}/${CONFLICTS_FILE}`));
+  return readDecoded(store, `${folder}/${CONFLICTS_FILE}`, decodeConflicts);
+}
+
+async function readDecoded<T>(store: Store, key: string, decode: (file: Uint8Array) => T): Promise<T> {
+  const file = await readFile(store, key);
+  try {
+    return decode(file);
+  } catch (cause) {
+    throw new RolloutStoreError('INTERNAL', `${store.objects.uri(key)} is damaged. Put it back from a copy.`, {
+      cause,
+    });
+  }
 }
 
 /** For an object that a committed record or seal needs. */

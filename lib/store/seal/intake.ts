@@ -5,12 +5,17 @@ import { type Feature, featuresOf } from '../../format/features.ts';
 import { erasuresOf } from '../../format/hiding.ts';
 import { eraOf } from '../../format/keys.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
-import { encodeSegment } from '../../format/segment.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import { isTurn, isVerdict } from '../../record/turn.ts';
 import { lists, loadErasedList } from '../erase/erased-list.ts';
 import type { View } from '../read/view.ts';
-import { asideSign, CONFLICTS_FILE, type RejectionReport, writeRejection } from '../rejections/folders.ts';
+import {
+  asideSign,
+  CONFLICTS_FILE,
+  encodeConflicts,
+  type RejectionReport,
+  writeRejection,
+} from '../rejections/folders.ts';
 import { findHolders, type Holders } from '../tables/id-hashes.ts';
 import { type Owner, Owners } from './owners.ts';
 import type { ReadSegment } from './segments.ts';
@@ -27,8 +32,8 @@ export class Intake {
   readonly left = new Map<string, Obstacle>();
   /** What a reader of the new table, and of what is set aside, must know. */
   readonly features = new Set<Feature>();
-  /** Records of erased rollouts, and of adds that an erasure overtook. Their payloads may still be stored. */
-  readonly dropped = { erased: 0, stale: 0 };
+  /** Records of erased rollouts, and of adds that an erasure overtook, and whether one of them has left a payload. */
+  readonly dropped = { erased: 0, stale: 0, hasPayload: false };
   readonly damaged: RejectionReport['damaged'][number][] = [];
   readonly conflicts: CompleteRecord[] = [];
   /** The records of adds that were sent in an attempt which has ended. */
@@ -94,7 +99,7 @@ export class Intake {
   async writeAside(): Promise<string | undefined> {
     const [{ store, manifest }, { fenced, damaged }] = [this.#view, this];
     const records = [...this.conflicts, ...fenced];
-    if (records.length > 0) this.#aside.set(CONFLICTS_FILE, encodeSegment(records));
+    if (records.length > 0) this.#aside.set(CONFLICTS_FILE, encodeConflicts(records));
     const report = {
       atMs: store.clock.nowMs(),
       conflictingIds: records.map(({ id }) => id),
@@ -108,10 +113,13 @@ export class Intake {
     if (segment.state !== 'intact') return [];
     if (isStale(this.#view.manifest, segment.records)) {
       this.dropped.stale += segment.rows;
+      this.dropped.hasPayload = true;
       return [];
     }
     const kept = segment.records.filter(({ rollout_id }) => !lists(erased, 'rollout_id', rollout_id));
     this.dropped.erased += segment.rows - kept.length;
+    const payloads = (records: readonly CompleteRecord[]): number => records.filter(({ blob }) => blob).length;
+    this.dropped.hasPayload ||= kept.length < segment.rows && payloads(kept) < payloads(segment.records);
     return kept;
   }
 

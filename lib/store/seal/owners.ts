@@ -2,7 +2,7 @@
 // would grade the next one that takes that id. So it is sealed hidden, and shows if its rollout is restored.
 
 import pMap from 'p-map';
-import { groupBy, pack } from '../../base/lists.ts';
+import { groupBy } from '../../base/lists.ts';
 import { includes, overlaps } from '../../base/spans.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
@@ -16,7 +16,6 @@ import { loadHashes } from '../summary/files.ts';
 import { diagnosing } from '../tables/check.ts';
 
 const TABLES_AT_ONCE = 16;
-const IDS_PER_QUERY = 2000;
 const COLUMNS = ['id', 'rollout_id', 'fingerprint', 'attempt', 'step', 'is_turn'] as const;
 
 export type Stored = Found<(typeof COLUMNS)[number]>;
@@ -94,14 +93,11 @@ export class Owners {
       const blocks = await loadHashes(store, table);
       const suspects = blocks ? among(ids, blocks) : ids;
       if (table.damage) for (const id of suspects) this.inDoubt.set(id, table);
-      const found: Stored[][] = [];
-      for (const value of table.damage ? [] : pack(suspects, IDS_PER_QUERY, () => 1)) {
-        const where: Condition[] = [{ column: 'rollout_id', op: 'in', value }];
-        const find = (): Promise<Stored[]> =>
-          findInTable(everything, table, COLUMNS, where, { from: 0, until: version });
-        found.push(await diagnosing(store.objects, table.path, find));
-      }
-      return found.flat();
+      if (table.damage || suspects.length === 0) return [];
+      const where: Condition[] = [{ column: 'rollout_id', op: 'in', value: suspects }];
+      return diagnosing(store.objects, table.path, () =>
+        findInTable(everything, table, COLUMNS, where, { from: 0, until: version }),
+      );
     };
     const found = ids.length > 0 ? await pMap(tables, search, { concurrency: TABLES_AT_ONCE }) : [];
     this.#stored = groupBy(found.flat(), ({ rollout_id }) => rollout_id);

@@ -39,8 +39,8 @@ export async function sealRound(
   }
   if (segments.length === 0) return { snapshot: start, rows: 0, taken };
 
-  // A dropped record may have left a payload or an upload, which takes another erasure to remove.
-  const hasDropped = dropped.erased + dropped.stale > 0;
+  // Only an erasure removes a payload.
+  const hasDropped = dropped.hasPayload;
   const snapshot = await (hasDropped ? commitPending : commit)(store, start, {
     table: table?.path,
     apply: (manifest) => {

@@ -39,7 +39,8 @@ async function summarize(store: TableStore, start: LiveSnapshot, table: TableEnt
   );
   const summary = await unlessUnusable(store, [table], async () => {
     const writer = new SummaryWriter(store, table);
-    for (const slice of slices) await writer.add(await reads.read(table, SUMMARIZED_COLUMNS, [spanOfSlice(slice)]));
+    for (const slice of slices)
+      await writer.add(await reads.read(table, [...SUMMARIZED_COLUMNS, 'id'], [spanOfSlice(slice)]));
     return writer.finish(start.manifest.tables);
   }).finally(() => reads.close());
   if (!summary) return undefined;

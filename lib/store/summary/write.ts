@@ -1,6 +1,7 @@
 import { crc32 } from 'node:zlib';
 import pMap from 'p-map';
 import { pack, sum } from '../../base/lists.ts';
+import { kindOf } from '../../format/keys.ts';
 import { SUMMARY_LAYOUT, type Summary, type SummaryBlock, type TableEntry } from '../../format/manifest.ts';
 import { blockKey, encodeHashes, hashesKey, isOneFile } from '../../format/summary-files.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
@@ -8,6 +9,7 @@ import { BlockBuilder, type BlockHashes, type BuiltBlock, type HashKind } from '
 import { HashSet, hashAt } from '../../summary/hashes.ts';
 import type { Store } from '../runtime.ts';
 import { loadHashes } from './files.ts';
+import { LookupWriter } from './lookups.ts';
 
 const TABLES_AT_ONCE = 32;
 const HASHES_PER_SEARCH = 1_000_000;
@@ -25,6 +27,7 @@ export class SummaryWriter {
   readonly #store: Store;
   readonly #table: Place;
   readonly #builder: BlockBuilder;
+  readonly #lookups: LookupWriter | undefined;
   readonly #blocks: {
     entry: Pick<SummaryBlock, 'until' | 'bytes' | 'crc32' | 'steps' | 'keyShapes'>;
     hashes: BlockHashes;
@@ -37,10 +40,12 @@ export class SummaryWriter {
     this.#store = store;
     this.#table = table;
     this.#builder = new BlockBuilder(store.bounds.blockRollouts);
+    if (kindOf(table.path) === 'base') this.#lookups = new LookupWriter(store, table);
   }
 
   async add(batches: readonly RecordBatch[]): Promise<void> {
     for (const batch of batches) {
+      this.#lookups?.add(batch);
       for (const block of this.#builder.add(batch)) {
         const earlier = this.#hold(block);
         if (earlier) await this.#store.objects.put(...earlier);
@@ -69,9 +74,9 @@ export class SummaryWriter {
     const [key, held] = [hashesKey(path, summary), this.#held];
     if (held && isOneFile(blocks)) files.push([key, Buffer.concat([body, held[1]])]);
     else files.push([key, body], ...(held ? [held] : []));
-    await Promise.all(files.map((file) => store.objects.put(...file)));
+    const [lookups] = await Promise.all([this.#lookups?.finish(), ...files.map((file) => store.objects.put(...file))]);
     store.summaryHashes.set(key, hashes);
-    return summary;
+    return { ...summary, lookups };
   }
 
   /** Answers the file of the block before, which is now sure to be a file of its own. */

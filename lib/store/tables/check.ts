@@ -43,21 +43,27 @@ export async function getIntact(
 }
 
 export interface CheckOptions {
-  /** The indexes follow from the rows, so a job that builds new ones has no need of them. */
+  /** Tables of formats 1 and 2 have Lance's indexes, which no read uses. */
   readonly skipsIndexes?: boolean;
   /** Is given each file that has passed, by its path within the table. */
   readonly keep?: (file: string, body: Uint8Array) => Promise<void>;
 }
 
+export async function readFileSums(objects: ObjectStore, path: string, { keep }: CheckOptions = {}): Promise<FileSums> {
+  const body = await getIntact(objects, `${path}/${FILE_SUMS}`, (read) => sumsIn(read) !== undefined);
+  if (typeof body === 'string') throw new DamagedTable(objects, path, `${FILE_SUMS} ${body}`);
+  await keep?.(FILE_SUMS, body);
+  return sumsIn(body) as FileSums;
+}
+
 /** Reads a table's files, and throws `DamagedTable` at the first that is missing or changed. */
 export async function checkFiles(objects: ObjectStore, path: string, options: CheckOptions = {}): Promise<void> {
-  const fetchFile = async (file: string, isIntact: (body: Uint8Array) => boolean): Promise<Uint8Array> => {
+  const fetchFile = async (file: string, isIntact: (body: Uint8Array) => boolean): Promise<void> => {
     const body = await getIntact(objects, `${path}/${file}`, isIntact);
     if (typeof body === 'string') throw new DamagedTable(objects, path, `${file} ${body}`);
     await options.keep?.(file, body);
-    return body;
   };
-  const sums = sumsIn(await fetchFile(FILE_SUMS, (body) => sumsIn(body) !== undefined)) as FileSums;
+  const sums = await readFileSums(objects, path, options);
   const files = Object.keys(sums).filter((file) => !(options.skipsIndexes && file.startsWith('_indices/')));
   const failures: unknown[] = [];
   // Waits for every file, so that nothing is still being kept when the caller clears up.

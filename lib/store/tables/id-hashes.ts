@@ -5,7 +5,7 @@ import { hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import pMap from 'p-map';
 import { RolloutStoreError } from '../../base/errors.ts';
-import { pack, sum } from '../../base/lists.ts';
+import { sum } from '../../base/lists.ts';
 import { includes, type Span, subtract } from '../../base/spans.ts';
 import { spanOf, type TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
@@ -14,10 +14,10 @@ import { withColumns } from '../../record/arrow/encode.ts';
 import type { RowWith } from '../../record/fields.ts';
 import type { TableStore } from '../runtime.ts';
 import { checkFiles, diagnosing } from './check.ts';
-import { readRows, readSpans, slicesOf, spanOfSlice } from './slices.ts';
+import { findAmong } from './find.ts';
+import { readSpans, slicesOf, spanOfSlice } from './slices.ts';
 
 const TABLES_AT_ONCE = 32;
-const IDS_PER_QUERY = 5000;
 
 export const idHashesKey = (path: string): string => `${path}/_id_hashes`;
 
@@ -114,15 +114,11 @@ export async function repeatedIds(
 }
 
 async function confirm(store: TableStore, table: TableEntry, suspects: readonly string[]): Promise<Holder[]> {
-  const found: Holder[][] = [];
-  for (const value of pack(suspects, IDS_PER_QUERY, () => 1)) {
-    const batches = await diagnosing(store.objects, table.path, () =>
-      readRows(store, table, HOLDER_COLUMNS, { where: [{ column: 'id', op: 'in', value }] }),
-    );
-    found.push(decodeRows<Holder>(batches));
-  }
-  const holders = found.flat();
-  // Two ids with one hash are far rarer than a damaged index, which would let an id in twice.
+  if (suspects.length === 0) return [];
+  const holders = await diagnosing(store.objects, table.path, () =>
+    findAmong(store, table, HOLDER_COLUMNS, [{ column: 'id', op: 'in', value: suspects }], [spanOf(table)]),
+  );
+  // Two ids with one hash are far rarer than a changed id in a table that has no checksums, which would let it in twice.
   if (new Set(holders.map(({ id }) => id)).size < suspects.length) await checkFiles(store.objects, table.path);
   return holders;
 }
@@ -133,6 +129,15 @@ export async function loadIdHashes(store: TableStore, table: TableEntry): Promis
     (await diagnosing(store.objects, table.path, () => rebuildIdHashes(store, table)));
   store.idHashes.set(table.path, hashes);
   return hashes;
+}
+
+/** Writes the file again, from the table. */
+export async function restoreIdHashes(store: TableStore, table: TableEntry): Promise<void> {
+  await writeIdHashes(
+    store,
+    table.path,
+    await diagnosing(store.objects, table.path, () => rebuildIdHashes(store, table)),
+  );
 }
 
 /** Undefined if the file is missing or damaged. */

@@ -86,7 +86,7 @@ export async function readSpans(
 }
 
 /** The one way to a table's rows. It refuses a table that is known to be damaged. */
-export async function readRows(
+async function readRows(
   { objects, tables }: TableReader,
   table: TableEntry,
   columns: readonly Column[],

@@ -9,7 +9,9 @@ import { segmentKey } from '../../format/segment-name.ts';
 import { checkBatch } from '../../record/check.ts';
 import { type CompleteRecord, completeRecord } from '../../record/complete.ts';
 import type { SentRecord } from '../../record/fields.ts';
+import { checkPayloadClaims } from '../../record/payload-claims.ts';
 import { isTurn } from '../../record/turn.ts';
+import { lists, loadErasedList } from '../erase/erased-list.ts';
 import type { Runtime, Store } from '../runtime.ts';
 import { guessStore, type LiveSnapshot, lastSeen, openStore, readSnapshot } from '../snapshot.ts';
 import { nameSegment } from './wal.ts';
@@ -45,6 +47,7 @@ export async function add(
   checkBatch(sent);
   const nowMs = runtime.clock.nowMs();
   const records = sent.map((record) => completeRecord(record, nowMs));
+  for (const [index, record] of sent.entries()) checkPayloadClaims(record, index, records[index]?.blob);
   if (attempt !== undefined) {
     for (const record of records) record.attempt = attempt;
     // This only saves putting a segment that is sure to be set aside. The seal has the last word.
@@ -104,7 +107,10 @@ async function putAlone(runtime: Runtime, name: string, records: readonly Comple
 async function putWithPayloads(runtime: Runtime, name: string, records: readonly CompleteRecord[]): Promise<Written> {
   const [store, { manifest }] = await openStore(runtime, name);
   const era = erasuresOf(manifest).count;
-  for (const record of records) record.blob &&= blobName(era, sha256Of(record.blob));
+  // The seal drops a record of an erased rollout. Its payload would take another erasure to remove.
+  const erased = await loadErasedList(store, manifest);
+  for (const record of records)
+    record.blob &&= lists(erased, 'rollout_id', record.rollout_id) ? undefined : blobName(era, sha256Of(record.blob));
   const body = encodeSegment(records);
   const segment = nameSegment(runtime, records.length, body);
   await putBlobs(store, records);

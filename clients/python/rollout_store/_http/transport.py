@@ -14,6 +14,7 @@ from httpx import InvalidURL
 
 from .._errors import ErrorCode, RolloutStoreError, invalid
 from .._values import to_json
+from .checksum import check_body
 from .route import proxy_for, trusted
 from .steps import Pause, Reply, Request, Steps
 
@@ -117,7 +118,9 @@ def _with_retries(request: Request, retries: int, done_if: ErrorCode | None) -> 
     retry = 0
     while True:
         reply: Reply | Exception = yield request
+        checksum = ""
         if isinstance(reply, Reply) and reply.status == 303 and (location := reply.headers.get("Location")):
+            checksum = reply.headers.get("checksum", "")
             # The token never goes along, not even to the same host.
             reply = yield request._replace(method="GET", url=urljoin(request.url, location), headers={}, body=b"")
         if _is_about_its_url(request, reply):
@@ -125,7 +128,9 @@ def _with_retries(request: Request, retries: int, done_if: ErrorCode | None) -> 
         if isinstance(reply, Exception):
             error, wait_secs = _no_answer(request.url, reply), 0
         elif 200 <= reply.status < 300:
-            return reply
+            if not (damage := check_body(reply.body, checksum, request.url)):
+                return reply
+            error, wait_secs = damage, 0
         else:
             error, wait_secs = _own_error(reply) or _foreign_error(request.url, reply), _retry_after_secs(reply)
         if retry > 0 and error.code == done_if:

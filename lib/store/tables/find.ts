@@ -1,0 +1,98 @@
+// Finds a table's records by conditions. Lance is not asked to, since a damaged value that fails a test there would leave
+// its record out unseen. Here every value that is tested has passed its checksum.
+
+import pMap from 'p-map';
+import { LIMITS, replyTooLarge } from '../../base/limits.ts';
+import { pack, sum } from '../../base/lists.ts';
+import { intersect, lengthOf, type Span, spansOf, unite } from '../../base/spans.ts';
+import { isLookupColumn, type LookupColumn } from '../../format/lookup-files.ts';
+import { spanOf, type TableEntry } from '../../format/manifest.ts';
+import { decodeRows } from '../../record/arrow/decode.ts';
+import { type Condition, passes } from '../../record/condition.ts';
+import { type Column, isNarrow, type Row, type RowWith } from '../../record/fields.ts';
+import type { TableStore } from '../runtime.ts';
+import { lookUp } from '../summary/lookups.ts';
+import { readSpans, slicesOf, spanOfSlice } from './slices.ts';
+
+const READS_AT_ONCE = 4;
+
+export type Found<C extends Column> = RowWith<C> & { position: number };
+
+/** The table's records at these positions that meet the conditions, hidden or not, in order. */
+export async function findAmong<C extends Column>(
+  store: TableStore,
+  table: TableEntry,
+  columns: readonly C[],
+  where: readonly Condition[],
+  spans: readonly Span[],
+): Promise<Found<C>[]> {
+  if (spans.length === 0) return [];
+  if (where.length === 0) return decodeRows(await readSpans(store, table, columns, spans));
+  const named = where.find(({ column, op }) => isLookupColumn(column) && (op === 'eq' || op === 'in'));
+  const listed = named && (await lookUp(store, table, named.column as LookupColumn, [named.value].flat().map(String)));
+  const within = intersect(listed ?? spansOfSteps(table, where), spans);
+  const [tests, tested] = [where.map(testOf), where.map(({ column }) => column)];
+  const unwanted = tested.filter((name) => name !== 'position' && !columns.includes(name as C));
+  // A scan reads wide columns only for the records that have passed.
+  const isOneRead = listed !== undefined || columns.every((name) => isNarrow(name) || tested.includes(name));
+
+  let bytes = 0;
+  const read = async (names: readonly Column[], wanted: readonly Span[]): Promise<[Found<C>[], number]> => {
+    const batches = await readSpans(store, table, [...new Set(names)], wanted);
+    return [decodeRows(batches), sum(batches, ({ data }) => data.byteLength)];
+  };
+  const search = async (wanted: readonly Span[]): Promise<Found<C>[]> => {
+    const [rows, readBytes] = await read(isOneRead ? [...columns, ...tested] : tested, wanted);
+    const passing = rows.filter((row) => tests.every((test) => test(row)));
+    if (passing.length === 0) return [];
+    const [found, foundBytes] = isOneRead
+      ? [passing, listed ? readBytes : 0]
+      : await read(columns, spansOf(passing.map(({ position }) => position)));
+    bytes += foundBytes;
+    if (bytes > LIMITS.replyBytes) throw replyTooLarge();
+    for (const name of isOneRead ? unwanted : []) for (const row of found) delete row[name];
+    return found;
+  };
+  return (await pMap(inPieces(store, table, within), search, { concurrency: READS_AT_ONCE })).flat();
+}
+
+/** Each is about a slice's worth of records at most. */
+function inPieces({ bounds }: TableStore, table: TableEntry, spans: readonly Span[]): Span[][] {
+  const pieces = slicesOf(table).flatMap((slice) => {
+    const wanted = intersect([spanOfSlice(slice)], spans);
+    return wanted.length > 0 ? { wanted, bytes: (slice.bytes * lengthOf(wanted)) / (slice.end - slice.first) } : [];
+  });
+  return pack(pieces, bounds.sliceBytes, ({ bytes }) => bytes).map((run) => unite(run.flatMap(({ wanted }) => wanted)));
+}
+
+function testOf(condition: Condition): (row: Row) => boolean {
+  const { column } = condition;
+  if (condition.op !== 'in' || condition.value.some((value) => typeof value !== 'string'))
+    return (row) => passes(row[column], condition);
+  const texts = new Set<unknown>(condition.value);
+  return (row) => texts.has(row[column]);
+}
+
+function spansOfSteps(table: TableEntry, where: readonly Condition[]): Span[] {
+  const blocks = table.summary?.blocks.map(({ until, steps }, nth, all) => ({
+    from: all[nth - 1]?.until ?? table.first,
+    until,
+    steps,
+  }));
+  return unite((blocks ?? [{ ...spanOf(table), steps: table.steps }]).filter((block) => mayMatch(block, where)));
+}
+
+/** False if its range of steps rules out a table or a block. */
+export function mayMatch(
+  { steps }: { readonly steps?: readonly [number, number] },
+  where: readonly Condition[],
+): boolean {
+  return where.every((test) => {
+    if (test.column !== 'step' || test.op === 'ne' || test.op === 'is_null') return true;
+    if (!steps) return false;
+    const [least, greatest] = steps;
+    if (test.op === 'lt' || test.op === 'lte') return least <= Number(test.value) - Number(test.op === 'lt');
+    if (test.op === 'gt' || test.op === 'gte') return greatest >= Number(test.value) + Number(test.op === 'gt');
+    return [test.value].flat().some((step) => least <= Number(step) && Number(step) <= greatest);
+  });
+}

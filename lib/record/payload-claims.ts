@@ -3,6 +3,8 @@ import { quote } from '../base/errors.ts';
 import { BadValue, naming, under } from './bad-value.ts';
 import type { SentRecord } from './fields.ts';
 
+/** Only its sender can check it. */
+const OWN_SCHEME = /^(?!(md5|sha1|sha256|sha512):)[\w-]+:/i;
 const CHECKSUM = /^(?:(md5|sha1|sha256|sha512):)?([0-9a-f]+)$/;
 
 /** Refuses a record whose payload has another size or checksum than it says. With no payload, both describe a file elsewhere. */
@@ -15,7 +17,7 @@ export function checkPayloadClaims(record: SentRecord, index: number, sha256: st
   if (!payload) return;
   if (size !== undefined && size !== BigInt(payload.length))
     refuse('payload_size', `is ${size}, and the payload has ${payload.length} bytes`);
-  if (claimed === undefined) return;
+  if (claimed === undefined || OWN_SCHEME.test(claimed)) return;
   const [, algorithm = 'sha256', digest] = CHECKSUM.exec(claimed.toLowerCase()) ?? [];
   const actual = algorithm === 'sha256' ? sha256 : hash(algorithm, payload);
   if (digest !== actual)

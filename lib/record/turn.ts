@@ -33,9 +33,12 @@ export function isTurn(record: Fields): boolean {
   );
 }
 
-/** Whether it only judges its rollout. Until another kind of record comes, that rollout has not begun. */
+/** Whether it is no turn, and grades, labels or excludes its rollout. */
+export const judges = (record: Row): boolean =>
+  record.role === 'grader' || (!isTurn(record) && setsAny(record, VERDICT_FIELDS));
+
+/** Whether it does nothing else. Until another kind of record comes, its rollout has not begun. */
 export function isVerdict(record: Row): boolean {
-  if (record.role === 'grader') return true;
   const isPlaced = setsAny(record, PLACE_FIELDS) || record.problem_id !== record.rollout_id;
-  return !isPlaced && !isTurn(record) && setsAny(record, VERDICT_FIELDS);
+  return judges(record) && (record.role === 'grader' || !isPlaced);
 }

@@ -66,7 +66,7 @@ const rolloutIds = (most: number): z.ZodMiniArray<z.ZodMiniString> =>
     .array(z.string('expected text').check(z.minLength(1, 'expected an id')), 'expected a list of rollout ids')
     .check(z.minLength(1, 'give at least one'), z.maxLength(most, `give at most ${most} at a time`));
 
-export const REWIND_ROLLOUTS = 100_000;
+const REWIND_ROLLOUTS = 100_000;
 
 export const RewindRequest = z.strictObject({
   step: z.optional(described(z.int32('expected a step'), 'Hide the rollouts of this step or a later one.')),

@@ -8,7 +8,7 @@ import { readSnapshot } from './snapshot.ts';
 import { getIntact } from './tables/check.ts';
 
 /** Undefined if the file is missing or damaged. */
-export async function readAttempts(store: Store, manifest: Manifest): Promise<Attempts | undefined> {
+async function readAttempts(store: Store, manifest: Manifest): Promise<Attempts | undefined> {
   const file = manifest.attempts;
   if (!file) return attemptsOfFormat2(manifest);
   const cached = store.attemptFiles.get(file.path);

@@ -105,7 +105,7 @@ test('a store in format 2 opens whole, and goes on hiding what it hid', async ()
   await check({ ...positions, segment: 10, lost: 11 });
   expect(await store.observe()).toMatchObject({ duplicate_rows: 3, conflicting_rows: 1, pending_erasures: 0 });
   expect(reports.map(({ event }) => event)).not.toContain('summary_unusable');
-  expect(await verifyStore(env, 'run')).toMatchObject({ records: 6, problems: [] });
+  expect(await verifyStore(env, 'run')).toMatchObject({ records: 6, ok: true });
 });
 
 // Its rewinds cut by position, as that release's did. The first, at 9, took the end of the rollout "slow" and a label of

@@ -182,6 +182,18 @@ describe('a worker that outlives its attempt is fenced', () => {
     expect(await store.read('trajectories')).toMatchObject(range(2).map(() => ({ reward: 7, num_records: 2 })));
   });
 
+  test('a grader goes on grading new rollouts, even ahead of their turns', async () => {
+    const store = await newStore();
+    await store.add([turn('kept', 1)]);
+    await store.rewind({ step: 2 });
+    await store.add(
+      ['kept', 'new'].map((id) => note(`grade-${id}`, id, { reward: 7 })),
+      { attempt: 0, flush: true },
+    );
+    await store.add([turn('new', 2)], { attempt: 1, flush: true });
+    expect(await store.read('trajectories')).toMatchObject([1, 2].map((step) => ({ step, reward: 7 })));
+  });
+
   test('a rollout that has no turn, and that the store never had, is fenced by the seal', async () => {
     const store = await newStore();
     await store.rewind({ step: 0 });
@@ -212,7 +224,10 @@ test('a label of a hidden rollout makes no rollout of its own, and comes back wi
   const store = await newStore();
   await store.add(steps('s', 1, 2));
   await store.rewind({ step: 2 });
-  await store.add([note('label', 's2', { metrics: { hacked: 1 } })], FLUSH);
+  await store.add(
+    [note('label', 's2', { metrics: { hacked: 1 } }), { id: 'grade', rollout_id: 's2', step: 2, reward: 0 }],
+    FLUSH,
+  );
   expect(await rolloutIds(store)).toEqual(['s1']);
   expect(await store.observe()).toMatchObject({ row_count: 1 });
   await store.rewind({ to: 2 });

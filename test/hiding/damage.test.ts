@@ -47,7 +47,7 @@ describeBackends('a damaged table', (backend) => {
     const sign = body.indexOf(Buffer.from(Float64Array.of(3.12).buffer)) + 7;
     body.writeUInt8(body.readUInt8(sign) ^ 0x80, sign);
     await objects.put(data, body);
-    expect(await store.get('a')).toMatchObject({ reward: -3.12 });
+    expectRefusal(await store.send('GET', '/records/a'), 'INTERNAL', uri, 'reward');
 
     expect(await store.cleanup()).toMatchObject({ merged_generations: 2, complete: true });
     expect(instance.events).toContain('table_damaged');
@@ -145,12 +145,15 @@ test('a repair or a copy says which storage lacks the store, and makes no folder
   expect(existsSync(typo)).toBe(false);
 });
 
-test('cleanup finds a file that a base table has lost, and a repair rebuilds an index with no copy', async () => {
+test('cleanup finds a file that a base table has lost, and once that is back a repair needs no copy', async () => {
   const { env, objects, store } = await prepare(folderBackend);
   await store.cleanup();
-  await objects.delete((await storedKeys(env, 'base/')).filter((key) => key.includes('_indices')).slice(0, 1));
+  const key = (await storedKeys(env, 'base/')).find((one) => one.includes('/data/'));
+  const body = await objects.get(key);
+  await objects.delete([key]);
   await store.cleanup();
   expect((await store.observe()).damaged_tables).toMatchObject([{ reason: expect.stringContaining('is missing') }]);
+  await objects.put(key, body);
   expect(await repairStore(env, 'run')).toMatchObject({ tables: [{ restored_rows: 6, lost_rows: 0 }] });
   expect(await store.get('a')).toMatchObject({ reward: 3.12 });
 });

@@ -48,7 +48,6 @@ describeBackends('erase', (backend) => {
     for (const place of [
       /^generations/m,
       /^base.*\.lance$/m,
-      /_indices/,
       /\.summary/,
       /totals/,
       /^blobs/m,

@@ -56,8 +56,7 @@ describeBackends('large bodies', (backend) => {
   test('a reply over 4 MiB is a 303, as JSON, as Arrow and as a blob', async () => {
     const store = await serveStore(backend.newEnv());
     const [content, image] = ['é'.repeat(2 * MIB), randomBytes(4 * MIB + 1)];
-    // A payload_size that is too low must not keep a large blob in the response.
-    const batch = [{ content }, { payload_size: 1 }].map((fields, index) =>
+    const batch = [{ content }, {}].map((fields, index) =>
       record(String(index), { ...fields, binary_payload: image.toString('base64') }),
     );
     await post(store, NDJSON_TYPE, undefined, { upload: await upload(store, toNdjson(batch)) });

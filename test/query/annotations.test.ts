@@ -42,6 +42,12 @@ describe('a group', () => {
     expect(await groups(store, { as_of: 2 })).toEqual([[1, 'a=1', 'b=1']]);
   });
 
+  test('that a trainer waits for has an exclusion that was acknowledged and not flushed', async () => {
+    const store = await storeWith([turn('a', { reward: 1 }), turn('b', { reward: 1 })]);
+    await store.add([note('a', { include_in_training: false })]);
+    expect(await groups(store, { wait: 0 })).toEqual([[1, 'b=1']]);
+  });
+
   test('waits for rollouts that are under way, whatever rewards their turns carry', async () => {
     const store = await storeWith(
       ['a', 'b'].map((id) => turn(id, { reward: 0.1, done: false })),

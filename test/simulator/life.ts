@@ -79,7 +79,7 @@ export class Life extends RolloutModel<SentRecord> {
     const isDuplicate = (record: SentRecord): boolean => holderAmong(this.shown(), record)?.content === record.content;
     const unseen = sent.filter((record) => !isDuplicate(record));
     const isLate = (record: SentRecord): boolean =>
-      attempt > this.attempt || (attempt < this.attempt && (isTurn(record) || !this.rolloutOf(record, sent, attempt)));
+      attempt > this.attempt || (attempt < this.attempt && isTurn(record));
     if (unseen.some(isLate)) {
       this.counters.duplicateRows += sent.length - unseen.length;
       this.counters.fencedRows += unseen.length;

@@ -42,6 +42,9 @@ export const isVerdict = (record: Record<string, unknown>): boolean =>
     (record.problem_id ?? record.rollout_id) === record.rollout_id &&
     setsAny(record, 'reward score grader_id metrics advantage include_in_training'));
 
+const judges = (record: Record<string, unknown>): boolean =>
+  isVerdict({ ...record, step: undefined, dataset: undefined, group_id: undefined, problem_id: undefined });
+
 export class RolloutModel<R extends Sent = Sent> {
   /** By position. A rewind's own has none. */
   readonly records: (R | undefined)[] = [];
@@ -81,12 +84,12 @@ export class RolloutModel<R extends Sent = Sent> {
       this.#rolloutsAt(version).find(({ id }) => id === record.rollout_id);
     const current = named(this.records.length);
     if (attempt !== undefined) return (attempt < this.attempt && named(this.attempts[attempt].end)) || current;
-    if (current || add.some((other) => other.rollout_id === record.rollout_id && !isVerdict(other))) return current;
+    if (current || add.some((other) => other.rollout_id === record.rollout_id && !judges(other))) return current;
     const isOrdinary = (position: number): boolean => !this.gone.has(position) && !this.#sealedHidden.has(position);
     const last = this.records.findLastIndex((other, at) => other?.rollout_id === record.rollout_id && isOrdinary(at));
     const hidden = this.#rolloutAt.get(last);
     const records = hidden?.positions.filter(isOrdinary).map((position) => this.records[position]) ?? [];
-    const wasReal = records.some((other) => isTurn(other) || other.step !== undefined);
+    const wasReal = records.some((other) => isTurn(other) || (other.step !== undefined && isVerdict(record)));
     return wasReal && !records.some(({ id }) => id === record.id) ? hidden : undefined;
   }
 
@@ -100,7 +103,7 @@ export class RolloutModel<R extends Sent = Sent> {
   }
 
   rewind({ to, step, attempt = this.attempt, rollout_ids = [] }: RewindBody): void {
-    const now = this.records.length;
+    const [now, before] = [this.records.length, new Set(this.shown())];
     const version = to ?? Math.min(now, this.attempts[attempt].end);
     const doubles = new Set([...this.attempts[this.attemptAt(version)].doubles].filter((at) => at < version));
     const recordsOf = (rollout: Rollout, from = 0): R[] =>
@@ -117,9 +120,13 @@ export class RolloutModel<R extends Sent = Sent> {
     this.attempts.push({ rollouts: new Set(kept), doubles, end: Number.POSITIVE_INFINITY });
     this.records.push(undefined);
     const taken = new Set<string>();
-    for (const position of this.shown()) {
-      if (taken.has(this.records[position].id)) doubles.add(position);
-      taken.add(this.records[position].id);
+    const shown = this.shown();
+    // Beside a lost table an id can be stored twice, and that is for a repair to mend.
+    const gained = shown.some((at) => !before.has(at)) ? shown.filter((at) => at >= version) : [];
+    for (const position of shown) {
+      const { id } = this.records[position];
+      if (taken.has(id) && gained.some((at) => this.records[at].id === id)) doubles.add(position);
+      taken.add(id);
     }
   }
 

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { verifyStore } from '../../infra/local/verify.ts';
+import { decodeManifest, encodeManifest, withTable } from '../../lib/format/manifest.ts';
 import { type Backend, describeBackends, openObjects, storedKeys } from '../support/backends.ts';
 import { record, records } from '../support/records.ts';
 import { serveStore } from '../support/serve.ts';
@@ -44,13 +45,7 @@ describeBackends('verify', (backend) => {
 
   test('names each file that has one bit flipped, and each that is missing', async () => {
     const { objects, find, flipBit, problems } = await filledStore(backend);
-    const places = [
-      ['base/', '/data/'],
-      ['base/', '/_indices/'],
-      ['base/', '_id_hashes'],
-      ['blobs/'],
-      ['wal/'],
-    ] as const;
+    const places = [['base/', '/data/'], ['base/', '_id_hashes'], ['blobs/'], ['wal/']] as const;
     for (const [prefix, part] of places) {
       const key = await find(prefix, part);
       const original = (await objects.get(key)) as Uint8Array;
@@ -66,7 +61,7 @@ describeBackends('verify', (backend) => {
   test('names an id that is stored twice', async () => {
     const { env, store, objects, find } = await filledStore(backend);
     const read = async () => JSON.parse(Buffer.from((await objects.get('stores/run.json')) as Uint8Array).toString());
-    const write = (manifest: object) => objects.put('stores/run.json', Buffer.from(JSON.stringify(manifest)));
+    const write = ({ checksum: _, ...manifest }) => objects.put('stores/run.json', encodeManifest(manifest));
     await objects.delete([await find('wal/')]);
     // Hide the generation from one seal, behind a stand-in with the base table's ids.
     const { tables } = await read();
@@ -90,7 +85,11 @@ describeBackends('verify', (backend) => {
   test('notices a manifest that is wrong, rolled back or gone, and a list of checksums that is short', async () => {
     const { env, store, objects, find, problems } = await filledStore(backend);
     const old = Buffer.from((await objects.get('stores/run.json')) as Uint8Array);
-    await objects.put('stores/run.json', Buffer.from(`${old}`.replace('"first":0', '"steps":[1,1],"first":0')));
+    const manifest = decodeManifest(old, 'run');
+    await objects.put(
+      'stores/run.json',
+      encodeManifest(withTable(manifest, manifest.tables[0].path, { steps: [1, 1] })),
+    );
     expect(await problems()).toEqual([['damaged', expect.stringMatching(/base.*\.lance$/)]]);
     await objects.put('stores/run.json', old);
 

@@ -5,11 +5,12 @@ import { fillGroups, type GroupPage, type GroupQuery, outlineGroups, parseShard 
 import { listRecords } from '../../query/records.ts';
 import { chooseRolloutColumns, listRollouts, parseOrder } from '../../query/rollouts.ts';
 import { computeStats, parseStatsKeys } from '../../query/stats.ts';
-import { awaitLaterVersion } from '../../query/wait.ts';
+import { awaitLaterVersion, sealWhatWaits } from '../../query/wait.ts';
 import { parseWhere } from '../../query/where.ts';
 import { described } from '../../shapes/described.ts';
 import { GroupKey, STATS_KEYS, StatsRow } from '../../shapes/reads.ts';
 import type { TableRuntime } from '../../store/runtime.ts';
+import { openStore } from '../../store/snapshot.ts';
 import { groupsArrow, groupsJson } from '../group-replies.ts';
 import { choice, flag, integer, names, required, seconds, text, wholeNumber } from '../parameters.ts';
 import { byPost } from '../query-body.ts';
@@ -120,7 +121,7 @@ const lists = [
       otherTypes: [ARROW_TYPE],
     },
     async handle(call) {
-      const { where, filters, skip_flat, as_of, wait = 0 } = call.query;
+      const { where, filters, skip_flat, as_of, wait } = call.query;
       const shard = call.query.shard === undefined ? undefined : parseShard(call.query.shard);
       const query = {
         ...call.query,
@@ -130,7 +131,10 @@ const lists = [
         byFirstValues: shard && shard.world > 1 && as_of === undefined,
         columns: recordColumns(call.query),
       };
-      const page = await awaitGroups(call, query, wait * 1000);
+      // A trainer must not miss a regrade that was acknowledged before it asked.
+      if (wait !== undefined && as_of === undefined)
+        await sealWhatWaits((await openStore(call.runtime, call.name))[0], call.sealer);
+      const page = await awaitGroups(call, query, (wait ?? 0) * 1000);
       return wantsArrow(call.request) ? groupsArrow(page, query.columns) : groupsJson(page);
     },
   }),

@@ -6,7 +6,7 @@ import { erasuresOf } from '../../format/hiding.ts';
 import { eraOf } from '../../format/keys.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
-import { isTurn, isVerdict } from '../../record/turn.ts';
+import { isTurn, judges } from '../../record/turn.ts';
 import { lists, loadErasedList } from '../erase/erased-list.ts';
 import type { View } from '../read/view.ts';
 import {
@@ -133,7 +133,7 @@ export class Intake {
   ): CompleteRecord[] {
     const { current } = this.#view.attempts;
     const isLate = (sent[0]?.attempt ?? current) !== current;
-    const opening = current > 0 && !isLate ? sent.filter((record) => !isVerdict(record)) : [];
+    const opening = current > 0 && !isLate ? sent.filter((record) => !judges(record)) : [];
     const inAdd = new Set(opening.map(({ rollout_id }) => rollout_id));
     const ownerOf = (record: CompleteRecord): Owner =>
       owners.ownerOf(record, this.#begun.has(record.rollout_id) || inAdd.has(record.rollout_id));

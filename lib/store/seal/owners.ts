@@ -7,7 +7,7 @@ import { includes, overlaps } from '../../base/spans.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import type { Condition } from '../../record/condition.ts';
-import { isVerdict } from '../../record/turn.ts';
+import { isVerdict, judges } from '../../record/turn.ts';
 import type { BlockHashes } from '../../summary/block-builder.ts';
 import { HashSet, hashText } from '../../summary/hashes.ts';
 import { type Found, findInTable } from '../read/table-reader.ts';
@@ -40,14 +40,14 @@ export class Owners {
     const { current } = view.attempts;
     if (current === 0) return owners;
     const stale = records.filter(({ attempt = current }) => attempt !== current);
-    const bare = records.filter((record) => record.attempt === undefined && isVerdict(record));
+    const bare = records.filter((record) => record.attempt === undefined && judges(record));
     await owners.#lookUp([
       ...new Set([...stale.map(({ rollout_id }) => rollout_id), ...(await mayBeHidden(view, bare))]),
     ]);
     return owners;
   }
 
-  /** `isBegun` is whether this seal stores an earlier record of that rollout id, or its own add has more than a verdict for it. */
+  /** `isBegun` is whether this seal stores an earlier record of that rollout id, or its own add has more than grades for it. */
   ownerOf(record: CompleteRecord, isBegun: boolean): Owner {
     const { attempts } = this.#view;
     const { attempt = attempts.current } = record;
@@ -57,16 +57,19 @@ export class Owners {
     const isCurrent = isBegun || this.#shownIn(attempts.current, stored).length > 0;
     if (attempt !== attempts.current) {
       const [first] = this.#shownIn(attempt, stored);
-      if (!first) return isCurrent ? 'current' : 'none';
+      if (!first) return isCurrent || isVerdict(record) ? 'current' : 'none';
       return this.#shownIn(attempts.current, [first]).length > 0 ? 'current' : this.#hiddenOwner(attempt, stored);
     }
     const last = stored.findLast(({ attempt }) => attempt === undefined);
-    if (record.attempt !== undefined || isCurrent || !last || !isVerdict(record)) return 'current';
+    if (record.attempt !== undefined || isCurrent || !last || !judges(record)) return 'current';
     const owner = this.#hiddenOwner(attempts.at(last.position), stored);
     // A run that uses its ids again may send a grade ahead of the rollout. That one comes under an id that was used before.
+    // Where rollouts have no turns, a grade with a step is a whole rollout.
     const once = owner.records.filter(({ attempt }) => attempt === undefined);
     const isSentAgain = once.some(({ id }) => id === record.id);
-    return !isSentAgain && once.some(({ is_turn, step }) => is_turn || step !== undefined) ? owner : 'current';
+    return !isSentAgain && once.some(({ is_turn, step }) => is_turn || (step !== undefined && isVerdict(record)))
+      ? owner
+      : 'current';
   }
 
   #hiddenOwner(attempt: number, stored: readonly Stored[]): Exclude<Owner, string> {

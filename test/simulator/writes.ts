@@ -41,7 +41,10 @@ export async function addBatch(call: Call): Promise<Write> {
     if (kind === 'blobs') {
       life.blobsSent.add(key);
       era = eraOf(file);
-    } else life.sent.set(file, { ...batch, era });
+    } else {
+      life.sent.set(file, { ...batch, era });
+      era = undefined;
+    }
     return runtime.objects.put(key, kind === 'wal' && batch.isDamaged ? body.subarray(0, -9) : body);
   };
   const write = await add({ ...runtime, objects: { ...runtime.objects, put } }, name, batch.records, attempt).catch(

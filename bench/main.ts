@@ -5,7 +5,7 @@ import { findTool } from '../test/support/tools.ts';
 import { coldStart } from './cases/cold-start.ts';
 import { amplification, idleTicks } from './cases/cost.ts';
 import { addLatency, flushLatency, rivalSeals } from './cases/latency.ts';
-import { awkwardAdds, backlog, hugeRecords, largestRequests, manyStores } from './cases/memory.ts';
+import { awkwardAdds, backlog, fullCaches, hugeRecords, largestRequests, manyStores } from './cases/memory.ts';
 import { pythonClient } from './cases/python.ts';
 import { againstDuckDb, longRollouts, questions, textSearch } from './cases/questions.ts';
 import { rewinds } from './cases/rewind.ts';
@@ -38,6 +38,7 @@ const LONG_CASES = {
   trajectory: liveTrajectory,
   awkward: awkwardAdds,
   huge: hugeRecords,
+  caches: fullCaches,
   questions,
   rewind: rewinds,
   duckdb: againstDuckDb,

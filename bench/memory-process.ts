@@ -1,5 +1,6 @@
 // Work whose memory is measured runs here, with nothing else in the process.
 
+import { MIB } from '../lib/base/limits.ts';
 import { readSettings } from '../lib/base/settings.ts';
 import { createApp } from '../lib/http/app.ts';
 import { API_PREFIX } from '../lib/http/route.ts';
@@ -8,6 +9,7 @@ import { openRuntime } from '../lib/library/open-runtime.ts';
 import { NO_FILTER } from '../lib/query/filters.ts';
 import { listRecords } from '../lib/query/records.ts';
 import { PUBLIC_COLUMNS } from '../lib/record/fields.ts';
+import { cacheBudget, TABLE_CACHE_BYTES } from '../lib/store/caches.ts';
 import { createStore } from '../lib/store/catalog.ts';
 import { cleanup } from '../lib/store/jobs.ts';
 import { withView } from '../lib/store/read/view.ts';
@@ -20,6 +22,18 @@ import { reopen, STORE } from './rig.ts';
 async function drain(): Promise<object> {
   const { version } = await cleanup(await reopen(process.env), NO_DEADLINE);
   return { records: version, peakBytes: peakBytes(), secs: process.uptime() };
+}
+
+/** As a warm function has them. Lance's own cache cannot be filled from here, so as many bytes are held in its place. */
+async function drainWithFullCaches(): Promise<object> {
+  const store = await reopen(process.env);
+  const ballast = Buffer.alloc(TABLE_CACHE_BYTES, 1);
+  for (let nth = 0; nth * MIB < cacheBudget(readSettings(process.env).memoryBytes); nth++) {
+    store.idHashes.set(String(nth), new BigUint64Array(MIB / 8).fill(1n));
+    store.summaryBlocks.set(String(nth), Buffer.alloc(MIB, 1));
+  }
+  await cleanup(store, NO_DEADLINE);
+  return { peakBytes: peakBytes(), ballastBytes: ballast.length };
 }
 
 /** Each store is created, written, cleaned up and read. */
@@ -57,7 +71,12 @@ async function answer(method: string, path: string, type = 'application/json'): 
 }
 
 const [work = '', argument = '', type] = process.argv.slice(2);
-const JOBS: Record<string, () => Promise<object>> = { drain, verify, stores: () => useStores(Number(argument)) };
+const JOBS: Record<string, () => Promise<object>> = {
+  drain,
+  warm: drainWithFullCaches,
+  verify,
+  stores: () => useStores(Number(argument)),
+};
 const result = JOBS[work]?.() ?? answer(work, argument, type);
 console.log(JSON.stringify(await result));
 process.exit();

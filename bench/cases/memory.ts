@@ -12,6 +12,7 @@ import { create, type Rig, STORE } from '../rig.ts';
 import { BATCH_BYTES, BATCH_RECORDS, batchJson, fillWal } from '../workload.ts';
 
 const HUGE_RECORDS = 12;
+const FUNCTION_MIB = 2048;
 
 export async function backlog(rig: Rig): Promise<Result[]> {
   const env = rig.newEnv();
@@ -91,8 +92,8 @@ export async function awkwardAdds(rig: Rig): Promise<Result[]> {
   return results;
 }
 
-/** Each record has a generation of its own, and one cleanup merges them all. */
-export async function hugeRecords(rig: Rig): Promise<Result[]> {
+/** Each record has a generation of its own, so that one cleanup merges them all. */
+async function storeOfHugeRecords(rig: Rig): Promise<[env: Environment, mib: number]> {
   const env = rig.newEnv();
   const store = await create(env);
   const advantages = new Float32Array(Math.floor(LIMITS.decodedBytes * (rig.isQuick ? 0.02 : 0.495))).fill(0.5);
@@ -100,10 +101,25 @@ export async function hugeRecords(rig: Rig): Promise<Result[]> {
     await add(store, STORE, [{ id: `huge-${index}`, rollout_id: `huge-${index}`, advantages }]);
     await flush({ ...store, mergeAfterGenerations: 0 }, NO_DEADLINE);
   }
+  return [env, Math.round(advantages.byteLength / MIB)];
+}
+
+export async function fullCaches(rig: Rig): Promise<Result[]> {
+  const [env, mib] = await storeOfHugeRecords(rig);
+  const { peakBytes = 0 } = await inOwnProcess(
+    { ...env, AWS_LAMBDA_FUNCTION_MEMORY_SIZE: String(FUNCTION_MIB) },
+    'warm',
+  );
+  const work = `MiB of memory to merge ${HUGE_RECORDS} records of ${mib} MiB, with full caches`;
+  return [{ work, figure: peakBytes / MIB, reach: { atMost: FUNCTION_MIB }, detail: 'peak RSS' }];
+}
+
+export async function hugeRecords(rig: Rig): Promise<Result[]> {
+  const [env, mib] = await storeOfHugeRecords(rig);
   const { peakBytes = 0, secs = 0 } = await inOwnProcess(env, 'drain');
   return [
     {
-      work: `GiB of memory to merge ${HUGE_RECORDS} records of ${Math.round(advantages.byteLength / MIB)} MiB`,
+      work: `GiB of memory to merge ${HUGE_RECORDS} records of ${mib} MiB`,
       figure: peakBytes / 1024 / MIB,
       reach: { atMost: 1.5 },
       detail: `peak RSS; took ${secs.toFixed(0)} s`,

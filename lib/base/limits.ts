@@ -17,6 +17,15 @@ export const LIMITS = {
   metricNameBytes: 128,
   /** In one add. A metric takes ten times as much memory as JSON, so the limit on bytes is not enough. */
   metricValues: 4_000_000,
+  /** In one add. */
+  relationships: 500_000,
+  /** Of every kind and at any depth, in one record's `metadata`, and in those of one add. */
+  metadataValues: 4_000_000,
+  metadataValuesInAdd: 16_000_000,
+  /** One record, as a reply spells it. The rest of a reply is room for its defaults, and for what stands around it. */
+  recordJsonBytes: 255 * MIB,
+  /** Of a regular expression on one text: a few seconds. Most patterns take next to none, however long the text. */
+  patternSteps: 500_000_000,
 } as const;
 
 export function replyTooLarge(): RolloutStoreError {

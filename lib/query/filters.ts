@@ -11,8 +11,9 @@ import {
   TEXT,
   unknownField,
 } from '../record/fields.ts';
+import { findMember } from '../record/json/member.ts';
 import { JsonScanner } from '../record/json/scanner.ts';
-import { type Json, parseJson } from '../record/json/values.ts';
+import { type Json, readJson } from '../record/json/values.ts';
 import { isMetricColumn, isRolloutColumn, METRIC, METRIC_PREFIX } from '../record/rollout-fields.ts';
 import { SHOWN_COLUMNS, shownTexts } from './shown-text.ts';
 import { type Check, readChecks } from './tests.ts';
@@ -22,7 +23,8 @@ export interface RowTest {
   readonly key: string;
   readonly check: Check;
   readonly columns: readonly Column[];
-  passes(row: Row): boolean;
+  /** The row passes if one of these does. */
+  valuesOf(row: Row): Iterable<unknown>;
 }
 
 /** Picks records. All its tests must hold: Lance applies `where`, and what it cannot apply is `local`. */
@@ -83,7 +85,7 @@ export function readRowTests(scanner: JsonScanner, key: string): RowTest[] {
   const read = (
     field: Field | undefined,
     columns: readonly Column[],
-    passes: (row: Row, check: Check) => boolean,
+    valuesOf: RowTest['valuesOf'],
     only?: Check['op'][],
     cure = '',
   ): RowTest[] =>
@@ -91,24 +93,24 @@ export function readRowTests(scanner: JsonScanner, key: string): RowTest[] {
       const checks = readChecks(scanner, field);
       if (only && checks.some(({ op }) => !only.includes(op)))
         throw new BadValue(`takes only ${only.slice(0, -1).join(', ')} and ${only.at(-1)}; ${cure}`);
-      return checks.map((check) => ({ key, check, columns, passes: (row) => passes(row, check) }));
+      return checks.map((check) => ({ key, check, columns, valuesOf }));
     });
 
   if (key === 'text' || key === 'notes') {
-    const isFound = (row: Row, check: Check): boolean => row.is_turn === (key === 'text') && isShown(row, check);
+    const textsOf = (row: Row): Iterable<string> => (row.is_turn === (key === 'text') ? shownTexts(row) : []);
     const cure = 'to compare a value, filter on "content"';
-    return read(TEXT, [...SHOWN_COLUMNS, 'is_turn'], isFound, ['contains', 'matches'], cure);
+    return read(TEXT, [...SHOWN_COLUMNS, 'is_turn'], textsOf, ['contains', 'matches'], cure);
   }
   if (key.startsWith(METADATA_PREFIX)) {
     const path = key.slice(METADATA_PREFIX.length);
-    return read(undefined, ['metadata'], (row, check) => check.passes(lookUp(metadataOf(row), path)));
+    return read(undefined, ['metadata'], (row) => [metadataValue(row, path)]);
   }
   if (isMetricColumn(key)) {
     const name = key.slice(METRIC_PREFIX.length);
-    return read(METRIC, ['metrics'], (row, check) => check.passes(row.metrics?.get(name)));
+    return read(METRIC, ['metrics'], (row) => [row.metrics?.get(name)]);
   }
   const column = scalarColumn(key);
-  const ofColumn = (row: Row, check: Check): boolean => check.passes(row[column]);
+  const ofColumn = (row: Row): unknown[] => [row[column]];
   return column === 'metadata'
     ? read(
         TEXT,
@@ -120,24 +122,10 @@ export function readRowTests(scanner: JsonScanner, key: string): RowTest[] {
     : read(FIELDS[column], [column], ofColumn);
 }
 
-function isShown(row: Row, check: Check): boolean {
-  for (const text of shownTexts(row)) if (check.passes(text)) return true;
-  return false;
-}
-
-const parsed = new WeakMap<Row, Json>();
-
-function metadataOf(row: Row): Json | undefined {
-  if (row.metadata !== undefined && !parsed.has(row)) parsed.set(row, parseJson(row.metadata));
-  return parsed.get(row);
-}
-
-/** A key is taken as it stands if the object has it, and otherwise as a path: `env.name`. */
-function lookUp(value: Json | undefined, key: string): Json | undefined {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return undefined;
-  if (Object.hasOwn(value, key)) return value[key];
-  const dot = key.indexOf('.');
-  return dot < 0 ? undefined : lookUp(lookUp(value, key.slice(0, dot)), key.slice(dot + 1));
+/** A test tells a list or an object only from a scalar and from no value, so neither is built. */
+function metadataValue({ metadata }: Row, key: string): Json | undefined {
+  const member = metadata === undefined ? undefined : findMember(metadata, key);
+  return member && (['array', 'object'].includes(member.nextType()) ? {} : readJson(member));
 }
 
 function scalarColumn(name: string): Exclude<keyof typeof FIELDS, 'binary_payload'> {

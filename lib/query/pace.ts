@@ -1,9 +1,24 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { type Deadline, hasPassed } from '../base/clock.ts';
 import { invalid, RolloutStoreError } from '../base/errors.ts';
 
 /** How long a read keeps the processor before other requests get a turn. */
 const TURN_MS = 10;
+
+let resting: Promise<void> | undefined;
+
+/**
+ * One pause for every read whose turn is over. With a timer each, one would always be due, and Node would never get to
+ * its sockets. It is a timer, since another request needs many rounds of the event loop, and `setImmediate` gives it one.
+ */
+function rest(): Promise<void> {
+  resting ??= setImmediate()
+    .then(() => sleep(1))
+    .then(() => {
+      resting = undefined;
+    });
+  return resting;
+}
 
 export interface PaceOptions {
   /** Aborts when the caller hangs up or, with a `TimeoutError`, when a gateway is about to. */
@@ -37,8 +52,7 @@ export class Pace {
 
   readonly breathe = async (): Promise<void> => {
     if (this.isTurnOver()) {
-      // A timer, since another request needs many rounds of the event loop, and `setImmediate` would give it one.
-      await sleep(1);
+      await rest();
       this.#turnBeganMs = performance.now();
     }
     if (this.#options.signal?.aborted) throw stopped(this.#options.signal);

@@ -3,8 +3,8 @@
 import pMap from 'p-map';
 import { pack } from '../base/lists.ts';
 import { decodeRows } from '../record/arrow/decode.ts';
-import { type Condition, passes } from '../record/condition.ts';
-import type { Column } from '../record/fields.ts';
+import type { Condition } from '../record/condition.ts';
+import type { Column, Row } from '../record/fields.ts';
 import { isLookup } from '../store/read/lookup.ts';
 import { type Found, findInTable, readTable } from '../store/read/table-reader.ts';
 import type { Span, View } from '../store/read/view.ts';
@@ -12,6 +12,7 @@ import { slicesOf } from '../store/tables/slices.ts';
 import type { Filter } from './filters.ts';
 import type { Pace } from './pace.ts';
 import { findRows, type Piece, piecesOf, tablesFor } from './scan.ts';
+import { checkOf } from './tests.ts';
 
 const IDS_PER_QUERY = 2000;
 const SLICES_AT_ONCE = 3;
@@ -144,11 +145,32 @@ async function testRows<R extends Found<never>>(
   rows: readonly R[],
   { where, local }: Filter,
 ): Promise<R[]> {
+  const tests = [
+    ...where.map((test) => ({ check: checkOf(test), valuesOf: (row: Row) => [row[test.column]] })),
+    ...local,
+  ];
   const passing: R[] = [];
   for (const row of rows) {
-    if (pace.isTurnOver()) await pace.breathe();
-    if (where.every((test) => passes(row[test.column], test)) && local.every((test) => test.passes(row)))
-      passing.push(row);
+    let isPassing = true;
+    for (const { check, valuesOf } of tests) {
+      // A loop, since the pieces of a read share its turn, and another may have used it up.
+      while (pace.isTurnOver()) await pace.breathe();
+      isPassing = false;
+      for (const value of valuesOf(row)) {
+        if (check.pattern && typeof value === 'string') {
+          const search = check.pattern.search(value, row.position);
+          let step: IteratorResult<void, boolean>;
+          do {
+            while (pace.isTurnOver()) await pace.breathe();
+            step = search.next();
+          } while (!step.done);
+          isPassing = step.value;
+        } else isPassing = check.passes(value);
+        if (isPassing) break;
+      }
+      if (!isPassing) break;
+    }
+    if (isPassing) passing.push(row);
   }
   return passing;
 }

@@ -1,7 +1,9 @@
 // What the keys `text` and `notes` search: all that a transcript shows of a record, as it is shown and not as escaped JSON.
 
 import type { Column, Row } from '../record/fields.ts';
-import { type Json, parseJson, stringifyJson } from '../record/json/values.ts';
+import { findMember } from '../record/json/member.ts';
+import { outlineOf } from '../record/json/outline.ts';
+import { type Json, parseJson, readJson, stringifyJson } from '../record/json/values.ts';
 
 const TEXTS = [
   'problem_text',
@@ -12,13 +14,19 @@ const TEXTS = [
   'exclude_reason',
 ] as const;
 
+/** Tool calls or arguments with more values than this are searched as the JSON that they are. */
+const MAX_VALUES = 200_000;
+
 export const SHOWN_COLUMNS: readonly Column[] = [...TEXTS, 'metadata'];
 
 /** Each piece is searched by itself, so that no match runs from the end of one into the next. */
 export function* shownTexts(row: Row): Generator<string> {
   for (const name of TEXTS) if (row[name] !== undefined) yield row[name];
-  const calls = row.metadata?.includes('"tool_calls"') ? membersOf(parseJson(row.metadata)).tool_calls : undefined;
-  for (const call of Array.isArray(calls) ? calls : []) {
+  const member = row.metadata?.includes('"tool_calls"') ? findMember(row.metadata, 'tool_calls') : undefined;
+  if (member?.nextType() !== 'array') return;
+  const { end, values } = outlineOf(member.bytes, member.at);
+  if (values > MAX_VALUES) return yield member.bytes.toString('utf8', member.at, end);
+  for (const call of readJson(member) as Json[]) {
     const { name = null, arguments: given = call } = membersOf(membersOf(call).function ?? call);
     yield* textsIn(name);
     yield* textsIn(typeof given === 'string' ? parsedIfObject(given) : given);
@@ -31,8 +39,10 @@ const membersOf = (value: Json | undefined): Record<string, Json> => (isObject(v
 
 /** A model may write arguments that are no JSON, and then they are shown as they are. */
 function parsedIfObject(text: string): Json {
+  const bytes = Buffer.from(text);
+  if (outlineOf(bytes, 0, MAX_VALUES).values > MAX_VALUES) return text;
   try {
-    const parsed = parseJson(text);
+    const parsed = parseJson(bytes);
     return typeof parsed === 'object' ? parsed : text;
   } catch {
     return text;

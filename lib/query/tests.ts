@@ -1,7 +1,5 @@
 // One key's tests, as `filters` and `where` both write them.
 
-import { RE2JS } from 're2js';
-import { messageOf } from '../base/errors.ts';
 import { BadValue, under } from '../record/bad-value.ts';
 import { numberInText, passes, type Scalar, type Test } from '../record/condition.ts';
 import { FIELDS, type Field } from '../record/fields.ts';
@@ -9,16 +7,17 @@ import { JSON_READERS } from '../record/json/record.ts';
 import type { JsonScanner } from '../record/json/scanner.ts';
 import { readJson } from '../record/json/values.ts';
 import { METRIC } from '../record/rollout-fields.ts';
+import { Pattern } from './pattern.ts';
+import { substringTest } from './substring.ts';
 
 const COMPARISONS = ['eq', 'ne', 'lt', 'lte', 'gt', 'gte'] as const;
-const MAX_PATTERN_LENGTH = 1000;
-/** Matching takes time in proportion to the text times this. */
-const MAX_PROGRAM_SIZE = 5000;
 
 export interface Check {
   readonly op: Test['op'] | 'matches';
   /** The same as data, for Lance and for ruling out tables. Absent if only `passes` can decide. */
   readonly test?: Test;
+  /** Set for `matches`. Its search can pause, which `passes` cannot. */
+  readonly pattern?: Pattern;
   /** An unset value is undefined. */
   passes(value: unknown): boolean;
 }
@@ -77,7 +76,7 @@ function readScalar(scanner: JsonScanner, field: Field | undefined): Scalar {
   return typeof value === 'string' ? value.toWellFormed() : value;
 }
 
-function checkOf(test: Test, field: Field | undefined): Check {
+export function checkOf(test: Test, field?: Field): Check {
   const { op } = test;
   const isNumber = (value: unknown): boolean => typeof value === 'number' || typeof value === 'bigint';
   if (field === FIELDS.policy_version && [test.value].flat().some(isNumber)) {
@@ -86,6 +85,10 @@ function checkOf(test: Test, field: Field | undefined): Check {
       op,
       passes: (text) => plain.passes(versionIn(text as string | undefined)) || (op === 'in' && plain.passes(text)),
     };
+  }
+  if (test.op === 'contains') {
+    const isIn = substringTest(test.value);
+    return { op, test, passes: (value) => typeof value === 'string' && isIn(value) };
   }
   if (test.op !== 'in') return { op, test, passes: (value) => passes(value, test) };
   const listed = new Set(test.value.map(inOneForm));
@@ -102,17 +105,7 @@ function inOneForm(value: unknown): unknown {
 const versionIn = (text: string | undefined): number | bigint | undefined =>
   text && /^-?\d{16,400}$/.test(text) ? BigInt(text) : numberInText(text);
 
-function patternCheck(pattern: string): Check {
-  const tooLarge = (): BadValue => new BadValue('the regular expression is too large; shorten it, or its {counts}');
-  if (pattern.length > MAX_PATTERN_LENGTH) throw tooLarge();
-  let compiled: RE2JS;
-  try {
-    compiled = RE2JS.compile(pattern.toWellFormed());
-  } catch (error) {
-    throw new BadValue(
-      `${messageOf(error).slice(0, 200)}; write it in RE2's syntax, which has no look-around or back-references`,
-    );
-  }
-  if (compiled.programSize() > MAX_PROGRAM_SIZE) throw tooLarge();
-  return { op: 'matches', passes: (value) => typeof value === 'string' && compiled.test(value) };
+function patternCheck(source: string): Check {
+  const pattern = new Pattern(source);
+  return { op: 'matches', pattern, passes: (value) => typeof value === 'string' && pattern.test(value) };
 }

@@ -5,16 +5,21 @@ import { gunzip, gzip } from 'node:zlib';
 import { hasCode, invalid, messageOf, RolloutStoreError } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
 import { tokenizerKey } from '../format/keys.ts';
+import { outlineOf } from '../record/json/outline.ts';
 import { MAX_TOKENIZER_BYTES, type TokenizerInfo, type TokenizerSet } from '../shapes/tokenizer.ts';
 import type { Store } from './runtime.ts';
 import { readSnapshot } from './snapshot.ts';
 
 const CURE = 'send a Hugging Face tokenizer.json, as tokenizer.save_pretrained() writes it';
+/** A token is one value and a merge three, so 262,144 tokens with twice as many merges come to under half of this. */
+const MAX_VALUES = 4_000_000;
 
 /** Takes a `tokenizer.json`, gzipped or not, in place of any that the store had. */
 export async function setTokenizer(store: Store, file: Uint8Array): Promise<TokenizerSet> {
   const json = file[0] === 0x1f && file[1] === 0x8b ? await unpack(file) : file;
   if (json.length > MAX_TOKENIZER_BYTES) throw tooLarge();
+  if (outlineOf(json, 0, MAX_VALUES).values > MAX_VALUES)
+    throw new RolloutStoreError('TOO_LARGE', `tokenizer: holds more than ${MAX_VALUES} values; ${CURE}`);
   const vocab_size = countTokens(json);
   // Packed anew, since browsers refuse some gzip that zlib takes.
   await store.objects.put(tokenizerKey(store.storeId), await promisify(gzip)(json));

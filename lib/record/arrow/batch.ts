@@ -85,7 +85,7 @@ function readValue(cell: Cell, name: FieldName, budget: Budget): Values[Kind] | 
   // A text column of metadata holds JSON, as it does in replies, and so may one of metrics.
   const isJsonText = (kind === 'json' || kind === 'metrics') && isText(cell);
   const spell = kind === 'metrics' ? metricsJsonOf : jsonOf;
-  const scanner = new JsonScanner(isJsonText ? bytesOf(cell, budget) : Buffer.from(spell(cell, budget)));
+  const scanner = new JsonScanner(isJsonText ? bytesOf(cell, budget) : Buffer.from(spell(cell, budget)), budget.counts);
   const value = scanner.takeNull() ? undefined : JSON_READERS[kind](scanner, field);
   scanner.finish();
   if (isJsonText && value instanceof Map) budget.spend(value.size * ITEM_BYTES);

@@ -4,6 +4,8 @@ import { isUtf8 } from 'node:buffer';
 import { RolloutStoreError } from '../../base/errors.ts';
 import { LIMITS, MIB } from '../../base/limits.ts';
 import { BadValue } from '../bad-value.ts';
+import { AddCounts } from '../check.ts';
+import { textJsonBytes } from '../json/size.ts';
 import { stringifyJson } from '../json/values.ts';
 import { checkTime, timeText } from '../time.ts';
 import * as arrow from './apache.cjs';
@@ -21,6 +23,7 @@ export interface Cell {
 
 /** Dictionaries and null lists let a small body stand for a huge one, so every cell is paid for. */
 export class Budget {
+  readonly counts = new AddCounts();
   private left: number = LIMITS.decodedBytes;
 
   spend(bytes: number): void {
@@ -83,7 +86,7 @@ export function jsonOf(cell: Cell | undefined, budget: Budget): string {
   if (!cell) return 'null';
   const { data, index } = cell;
   const type: arrow.DataType = data.type;
-  if (isText(cell)) return JSON.stringify(textOf(cell, budget));
+  if (isText(cell)) return quoted(textOf(cell, budget), budget);
   if (isBinary(cell)) throw new BadValue('holds bytes, which belong in binary_payload');
   if (DataType.isMap(type)) return entriesJson(cell, budget);
   if (isList(cell)) {
@@ -94,7 +97,7 @@ export function jsonOf(cell: Cell | undefined, budget: Budget): string {
   if (DataType.isStruct(type)) {
     const members = type.children.map(({ name }, at) => {
       budget.spend(ITEM_BYTES + name.length);
-      return `${JSON.stringify(name)}:${jsonOf(cellAt(data.children[at] as arrow.Data, index), budget)}`;
+      return `${quoted(name, budget)}:${jsonOf(cellAt(data.children[at] as arrow.Data, index), budget)}`;
     });
     return `{${members.join(',')}}`;
   }
@@ -118,9 +121,15 @@ export function metricsJsonOf(cell: Cell, budget: Budget): string {
   const members = data.type.children.flatMap(({ name }, at) => {
     const member = cellAt(data.children[at] as arrow.Data, index);
     budget.spend(member ? ITEM_BYTES + name.length : 1);
-    return member ? `${JSON.stringify(name)}:${jsonOf(member, budget)}` : [];
+    return member ? `${quoted(name, budget)}:${jsonOf(member, budget)}` : [];
   });
   return `{${members.join(',')}}`;
+}
+
+/** The text itself is paid for. Its escapes can take five times as much again. */
+function quoted(text: string, budget: Budget): string {
+  budget.spend(textJsonBytes(text) - Buffer.byteLength(text));
+  return JSON.stringify(text);
 }
 
 /** Pairs of a key and a value, as one object. */

@@ -1,8 +1,11 @@
+import { quote, RolloutStoreError } from '../../base/errors.ts';
+import { LIMITS, MIB } from '../../base/limits.ts';
 import { FIELD_NAMES, FIELDS, forKind, type Kind, type Row, type Values } from '../fields.ts';
 import { metricsJson } from '../metrics.ts';
 import { floatJson, shortestFloat32 } from '../numbers.ts';
 import { timeText } from '../time.ts';
 import { ITEMS_IN_A_PIECE, listText } from './list-text.ts';
+import { oversizedField } from './size.ts';
 
 const WRITERS: { [K in Kind]: (value: Values[K]) => string } = {
   text: (value) => JSON.stringify(value),
@@ -27,12 +30,25 @@ const WRITERS: { [K in Kind]: (value: Values[K]) => string } = {
 
 /** A record as replies spell it. Unset fields and internal columns are left out. */
 export function recordJson(row: Row): string {
+  checkFits(row);
   const members: string[] = [];
   for (const name of FIELD_NAMES) {
     const value = row[name];
     if (value !== undefined) members.push(`"${name}":${forKind(WRITERS, FIELDS[name].kind)(value)}`);
   }
   return `{${members.join(',')}}`;
+}
+
+/** An add refuses such a record, but a store may hold one from an earlier release. */
+function checkFits(row: Row): void {
+  const largest = oversizedField(row, LIMITS.replyBytes);
+  if (!largest) return;
+  const name = row.id === undefined ? `rollout ${quote(row.rollout_id ?? '')}` : `record ${quote(row.id)}`;
+  const place = row.position === undefined ? '' : ` at position ${row.position}`;
+  throw new RolloutStoreError(
+    'TOO_LARGE',
+    `The ${name}${place} is over ${LIMITS.replyBytes / MIB} MiB as JSON; read it as Arrow, or ask for columns without ${largest}`,
+  );
 }
 
 function listJson<T>(list: Iterable<T>, spell: (item: T) => string): string {

@@ -1,7 +1,6 @@
 import { quote } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { BadValue, under } from '../bad-value.ts';
-import { tooMany } from '../check.ts';
 import {
   FIELDS,
   type Field,
@@ -19,6 +18,7 @@ import { readMetrics } from '../metrics.ts';
 import { toInteger } from '../numbers.ts';
 import { timeFromEpochSeconds, timeFromText } from '../time.ts';
 import { readFloat, readFloat32List, readInt8List, readInt32List } from './lists.ts';
+import { outlineOf } from './outline.ts';
 import type { JsonScanner } from './scanner.ts';
 import { readJsonText } from './values.ts';
 
@@ -36,7 +36,7 @@ export const JSON_READERS: { [K in Kind]: (scanner: JsonScanner, field: Field) =
   float32_list: readFloat32List,
   relationships: readRelationships,
   metrics: readMetrics,
-  json: readJsonText,
+  json: readMetadata,
   bytes: readBase64,
 };
 
@@ -47,15 +47,22 @@ export function readJsonRecord(scanner: JsonScanner): Row {
     if (!isFieldName(name)) throw new BadValue(unknownField(name, 'put it under "metadata"'));
     try {
       if (row[name] !== undefined) throw new BadValue('given twice; keep one');
-      if (name === 'position') readJsonText(scanner);
+      if (name === 'position') readMetadata(scanner);
       else if (!scanner.takeNull()) setField(row, name, JSON_READERS[FIELDS[name].kind](scanner, FIELDS[name]));
     } catch (error) {
       throw under(`.${name}`, error);
     }
   });
-  scanner.metricValues += row.metrics?.size ?? 0;
-  if (scanner.metricValues > LIMITS.metricValues) throw tooMany(LIMITS.metricValues, 'metric values');
+  scanner.counts.add('metricValues', row.metrics?.size ?? 0);
   return row;
+}
+
+function readMetadata(scanner: JsonScanner): string {
+  const { values } = outlineOf(scanner.bytes, scanner.at, LIMITS.metadataValues);
+  if (values > LIMITS.metadataValues)
+    throw new BadValue(`holds more than ${LIMITS.metadataValues} values; send the bulk of them as binary_payload`);
+  scanner.counts.add('metadataValuesInAdd', values);
+  return readJsonText(scanner);
 }
 
 function readText(scanner: JsonScanner, field: Field): string {
@@ -84,6 +91,7 @@ function readBase64(scanner: JsonScanner): Uint8Array {
 function readRelationships(scanner: JsonScanner): Relationship[] {
   const relationships: Relationship[] = [];
   scanner.array((index) => {
+    scanner.counts.add('relationships', 1);
     try {
       relationships.push(readRelationship(scanner));
     } catch (error) {

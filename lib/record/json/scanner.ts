@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { quote } from '../../base/errors.ts';
 import { LIMITS } from '../../base/limits.ts';
 import { BadValue } from '../bad-value.ts';
+import { AddCounts } from '../check.ts';
 
 export type JsonType = 'object' | 'array' | 'text' | 'number' | 'boolean' | 'null';
 
@@ -20,10 +21,11 @@ const ARTICLES = { object: 'an object', array: 'a list', text: 'text', number: '
 export class JsonScanner {
   readonly bytes: Buffer;
   at = 0;
-  /** How many metrics the records read so far hold. */
-  metricValues = 0;
+  /** Of the add whose records it reads. */
+  readonly counts: AddCounts;
 
-  constructor(bytes: Uint8Array) {
+  constructor(bytes: Uint8Array, counts = new AddCounts()) {
+    this.counts = counts;
     this.bytes = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
   }
 

@@ -1,9 +1,11 @@
 import { execFile } from 'node:child_process';
 import { renameSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { syncBuiltinESMExports } from 'node:module';
+import os from 'node:os';
+import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { DumpOptions } from '../../clients/cli/import/dump.ts';
 import { Follower } from '../../clients/cli/import/follow/follower.ts';
 import { Report } from '../../clients/cli/import/report.ts';
@@ -223,6 +225,37 @@ test('a folder that was moved is the same one, and another run that begins alike
   await run('c');
   expect(await replies()).toEqual(['1', '2', '3', '4', 'other']);
   expect(said.at(-1)).toContain('"rollout-store rewind run --step 4"');
+});
+
+test('the store learns no folder above a file', async () => {
+  const { take, store, folder } = await setUp();
+  await take({ 'private/1.jsonl': verl(1, '1'), 'private/more.zip': zip({ 'in/2.jsonl': verl(2, '2') }) });
+  const { records } = await store.list();
+  expect(
+    records.flatMap(({ user_metadata }) => (user_metadata ? JSON.parse(user_metadata).imported.file : [])),
+  ).toEqual(['1.jsonl', 'more.zip/in/2.jsonl']);
+  expect(JSON.stringify(records)).not.toMatch(new RegExp(`private|${basename(folder)}`));
+});
+
+test.each([
+  ['another machine with a folder of the same path', true, true, ['newer', 'old']],
+  ['another machine that shares the folder', true, false, ['newer']],
+  ['the same machine, which has made the folder again,', false, true, ['newer']],
+])('after %s imports a step, the store has the right attempts', async (_, isOtherMachine, isOtherFolder, expected) => {
+  const { take, replies, folder, said } = await setUp();
+  await take({ 'dumps/1.jsonl': verl(1, 'old') });
+  if (isOtherFolder) renameSync(join(folder, 'dumps'), join(folder, '.elsewhere'));
+  if (isOtherMachine) {
+    const hostname = vi.spyOn(os, 'hostname').mockReturnValue('another');
+    syncBuiltinESMExports();
+    onTestFinished(() => {
+      hostname.mockRestore();
+      syncBuiltinESMExports();
+    });
+  }
+  await take({ 'dumps/1.jsonl': verl(1, 'newer') });
+  expect(await replies()).toEqual(expected);
+  expect(said).toEqual([expect.stringContaining(expected.length > 1 ? 'from elsewhere too' : 'replaces 1 rollout')]);
 });
 
 test('a rank whose folder is gone is not taken for one that shares a row with it', async () => {

@@ -13,6 +13,7 @@ import { isOfTrial } from './formats/harbor.ts';
 import { detectFormat, FORMATS, type FormatName } from './formats/index.ts';
 import { RolloutIds } from './ids.ts';
 import { isObject, type Members } from './json.ts';
+import { FILE_LIMITS, FILE_TOO_LONG } from './limits.ts';
 import { type Part, partOf, partOfRecord } from './part.ts';
 import { doubtAboutSizes, withChosenGroup } from './problem.ts';
 import { withChosenReward } from './reward.ts';
@@ -54,6 +55,7 @@ export class Dump {
   #format: FormatName | undefined;
   #step: Read[] = [];
   #stepBytes = 0;
+  #rollouts = 0;
 
   /** May be called again with the rows that were added since. */
   async *read(entries: AsyncIterable<Entry>, around: Surroundings, mayBeForeign: boolean): AsyncGenerator<Finding> {
@@ -65,6 +67,10 @@ export class Dump {
         continue;
       }
       const { place } = entry;
+      if (this.#rollouts >= FILE_LIMITS.rollouts) {
+        yield { kind: 'problem', place, problem: `not read from here on: the file ${FILE_TOO_LONG}` };
+        break;
+      }
       const value = 'row' in entry ? entry.row.value : undefined;
       const row = isObject(value) ? value : undefined;
       const detected = row && detectFormat(row);
@@ -146,6 +152,7 @@ export class Dump {
 
   #finish({ place, format, row, rollout, context }: Read): Finding {
     try {
+      this.#rollouts++;
       const part = partOf(row, rollout, FORMATS[format], context, this.#ids);
       if (rollout.isGroupedByText && part.group)
         this.#sizesByText.set(part.group, (this.#sizesByText.get(part.group) ?? 0) + 1);

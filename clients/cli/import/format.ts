@@ -1,5 +1,6 @@
 import type { Json } from '../../../lib/record/json/values.ts';
 import type { Outgoing } from '../../typescript/outgoing.ts';
+import type { KnownFile } from './home.ts';
 import type { Members, Value } from './json.ts';
 import type { Fields, Message } from './message.ts';
 
@@ -44,7 +45,7 @@ export interface RowContext extends ImportOptions, Omit<Row, 'value'> {
   /** Absolute. Undefined for standard input. */
   readonly path?: string;
   /** What the store knows the file by. Undefined for a pipe. */
-  readonly file?: string;
+  readonly file?: KnownFile;
   /** The folder is being followed, so what is missing may yet be written. */
   readonly isLive: boolean;
   readonly perFile: Memo;

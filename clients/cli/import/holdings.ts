@@ -1,8 +1,10 @@
+import type { Home } from './home.ts';
 import type { Origin, Part } from './part.ts';
 
 /** What one file holds of a step, or, if its rows have no step, of a problem. */
 export interface Slot {
   readonly origin: Origin;
+  readonly home?: Home;
   readonly at: number | string;
   readonly datasets: Set<string>;
   readonly keys: Set<string>;
@@ -28,7 +30,7 @@ export class Holdings {
   readonly #log: { step: number; id: string; slot: Slot }[] = [];
 
   add(part: Part): void {
-    const { id, origin, at, logged, dataset = 'train', formerIds = [] } = part;
+    const { id, origin, home, at, logged, dataset = 'train', formerIds = [] } = part;
     if (!origin || at === undefined) return;
     while (logged?.isResume && (this.#log.at(-1)?.step ?? -1) >= logged.step) {
       const earlier = this.#log.pop() as { id: string; slot: Slot };
@@ -38,6 +40,7 @@ export class Holdings {
     }
     const slot: Slot = this.slots.get(nameOf(part)) ?? {
       origin,
+      home,
       at,
       datasets: new Set(),
       keys: new Set(),

@@ -1,4 +1,5 @@
-import { hash } from 'node:crypto';
+import type { Hash } from 'node:crypto';
+import { hashCanonical } from './canonical.ts';
 import type { ImportOptions, Rollout } from './format.ts';
 import { canonicalJson, digest, type Members } from './json.ts';
 
@@ -29,13 +30,13 @@ export class RolloutIds {
   /** `flags` is what the command line set, and `scope` adds what the path says. */
   next(row: Members, { identity, formerRows, turn }: Rollout, flags: Scope, scope: Scope): Ids {
     const isAsBefore = identity === undefined && scope.dataset === flags.dataset && scope.step === flags.step;
-    const text = canonicalJson(identity ?? row);
-    const own = this.#name(text, scope, 'now');
+    const begun = hashCanonical(identity ?? row, '[');
+    const own = this.#name(begun, scope, 'now');
     const former = isAsBefore
       ? [own]
       : (formerRows ?? [row])
           .filter((old) => FORMER_KEYS.some((key) => key in old))
-          .map((old) => this.#name(identity === undefined ? text : canonicalJson(old), flags, 'then'));
+          .map((old) => this.#name(identity === undefined ? begun : hashCanonical(old, '['), flags, 'then'));
 
     let id = own;
     if (turn) {
@@ -53,8 +54,13 @@ export class RolloutIds {
     };
   }
 
-  #name(text: string, { dataset, step }: Scope, series: string): string {
-    const content = hash('sha256', `[${text},${canonicalJson(dataset)},${canonicalJson(step)}]`).slice(0, 32);
+  /** The hash is of the list `[row,dataset,step]`, and `begun` has taken it up to the first comma. */
+  #name(begun: Hash, { dataset, step }: Scope, series: string): string {
+    const content = begun
+      .copy()
+      .update(`,${canonicalJson(dataset)},${canonicalJson(step)}]`)
+      .digest('hex')
+      .slice(0, 32);
     const before = this.#copies.get(series + content) ?? 0;
     this.#copies.set(series + content, before + 1);
     return digest([content, before], 24);

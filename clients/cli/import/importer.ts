@@ -9,7 +9,7 @@ import { startOf } from './path.ts';
 import type { Report } from './report.ts';
 import { givenWeights } from './reward.ts';
 import { readRows } from './rows.ts';
-import { type Source, unpackedSources } from './sources.ts';
+import { isZip, type Source, unpackedSources } from './sources.ts';
 import { doubtAboutFile } from './unknown.ts';
 
 type Found = Finding & { kind: 'records' };
@@ -83,7 +83,7 @@ export class Importer {
   async holdingsOf(sources: readonly Source[], isInUse: boolean): Promise<Map<Source, Holdings>> {
     const all = new Map<Source, Holdings>();
     for (const source of sources.filter(({ file }) => file)) {
-      const mayResume = startOf(source.file ?? '') >= 0 || /\.zip$/i.test(source.name);
+      const mayResume = startOf(source.file?.name ?? '') >= 0 || isZip(source.name);
       const format = mayResume ? undefined : (this.#options.format ?? (await formatOfFirstRow(source)));
       if (format === 'jsonl' || !(isInUse || mayResume || format === 'ms-swift')) continue;
       const holdings = new Holdings();
@@ -136,8 +136,12 @@ export class Importer {
   }
 
   async *#unpacked(archive: Source, folder: string, { isSurvey, holdings, onProblem }: Reading): AsyncGenerator<Found> {
-    if (archive.isUnpacked) return this.#report.fail(`${archive.name}: an archive within an archive; unpack it first`);
-    const { sources, others } = await unpackedSources(archive, folder);
+    const refuse = ({ name }: Source): void =>
+      this.#report.fail(`${name}: an archive within an archive; unpack it first`);
+    if (archive.isUnpacked) return refuse(archive);
+    const { sources: all, others } = await unpackedSources(archive, folder);
+    for (const inner of all.filter(({ name }) => isZip(name))) refuse(inner);
+    const sources = all.filter(({ name }) => !isZip(name));
     for (const other of others) await this.passOver(other);
     if (!isSurvey || onProblem) await this.survey(sources);
     for (const source of sources) yield* this.parts(source, { isSurvey, holdings, onProblem });

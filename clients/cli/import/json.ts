@@ -1,6 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
-import { type Json, parseJson, stringifyJson } from '../../../lib/record/json/values.ts';
+import { outlineOf } from '../../../lib/record/json/outline.ts';
+import { type Json, parseJson } from '../../../lib/record/json/values.ts';
+import { writeCanonical } from './canonical.ts';
+import { checkRow, MAX_ROW_BYTES, ROW_TOO_LONG } from './limits.ts';
 
 // Loosely shaped JSON, as dumps hold it.
 
@@ -24,6 +27,7 @@ export const hasKeys = (row: Members, ...names: string[]): boolean => names.ever
 
 /** `JSON.parse` is much the faster, and is exact unless an integer is long. It refuses Python's NaN. */
 export function parseRow(bytes: Buffer): Json {
+  checkRow(outlineOf(bytes));
   try {
     const text = bytes.toString();
     if (isUtf8(bytes) && !/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
@@ -31,16 +35,13 @@ export function parseRow(bytes: Buffer): Json {
   return parseJson(bytes);
 }
 
-/** One spelling for a value, however its file was saved: keys in order, no spaces, 1 for 1.0. */
 export function canonicalJson(value: unknown): string {
-  if (Array.isArray(value)) {
-    const isPlain = value.every((item) => Number.isFinite(item) && !Object.is(item, -0));
-    return isPlain ? JSON.stringify(value) : `[${value.map(canonicalJson).join(',')}]`;
-  }
-  if (!isObject(value)) return stringifyJson(value);
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
-  return `{${members.join(',')}}`;
+  let text = '';
+  writeCanonical(value, (piece) => {
+    text += piece;
+    if (text.length > MAX_ROW_BYTES) throw new Error(ROW_TOO_LONG);
+  });
+  return text;
 }
 
 export const digest = (value: unknown, length: number): string => hash('sha256', canonicalJson(value)).slice(0, length);
@@ -60,7 +61,10 @@ function mismatch(name: string, wanted: string, value: Value): Error {
 /** Tables have no room for nested values, so their writers store those as JSON text. */
 export function unwrapped(value: Value): Value {
   try {
-    return typeof value === 'string' ? parseJson(value) : value;
+    if (typeof value !== 'string') return value;
+    const bytes = Buffer.from(value);
+    checkRow(outlineOf(bytes));
+    return parseJson(bytes);
   } catch {
     return value;
   }

@@ -4,7 +4,7 @@ import { messageOf } from '../../../lib/base/errors.ts';
 import { encodingOf } from '../../../lib/record/json/encoding.ts';
 import { Unfinished } from './format.ts';
 import { type Members, objectOf, parseRow } from './json.ts';
-import { MAX_ROW_BYTES } from './split.ts';
+import { MAX_ROW_BYTES } from './limits.ts';
 
 // The files beside a transcript, which may hold its reward or the rest of it.
 

@@ -1,5 +1,6 @@
 import type { Outgoing } from '../../typescript/outgoing.ts';
 import { type Format, hasStepFiles, type Rollout, type RowContext } from './format.ts';
+import type { Home } from './home.ts';
 import type { RolloutIds } from './ids.ts';
 import { asText, isSet, type Members, numberOf } from './json.ts';
 import { placeOf } from './place.ts';
@@ -8,6 +9,8 @@ import { recordsOf } from './rollout.ts';
 
 /** Where a row came from. Its first record keeps this, in `user_metadata`. */
 export interface Origin {
+  /** The marks of the file's home, and its name from there on. */
+  readonly folder?: readonly string[];
   readonly file?: string;
   /** The part of the file that is replaced as one. A step's file is that whole, whatever datasets its rows name. */
   readonly dataset?: string;
@@ -28,6 +31,7 @@ export interface Part {
   /** The `sequence_order` of its first record. */
   readonly start?: number;
   readonly origin?: Origin;
+  readonly home?: Home;
   /** Its step, or else its problem. A part with neither replaces nothing, and is never replaced. */
   readonly at?: number | string;
   readonly logged?: Rollout['logged'];
@@ -39,11 +43,13 @@ export function partOf(row: Members, read: Rollout, format: Format, context: Row
   const { id, formerIds, start, turn } = ids.next(row, rollout, context, scope);
   const problem_id = rollout.problem_id ?? id;
   const { step, dataset, group_id } = place;
-  const origin = { file: context.file, dataset: hasStepFiles(format) ? context.dataset : dataset, turn };
+  const { home, name } = context.file ?? {};
+  const origin = { folder: home?.marks, file: name, dataset: hasStepFiles(format) ? context.dataset : dataset, turn };
   const user_metadata = origin.file && JSON.stringify({ imported: origin });
   return {
     records: recordsOf(rollout, { ...place, rollout_id: id, problem_id }, start, { user_metadata }),
     origin,
+    home,
     at: step ?? rollout.problem_id,
     logged: rollout.logged,
     id,

@@ -16,7 +16,7 @@ const IS_TRAINING = new RegExp(`^(${FILLER}[-_])*(train|training|rollouts?)([-_]
 
 /** The folder that NeMo-RL or ms-swift makes at each start, with its number. */
 const START =
-  /(?<=[/\\])(?:exp_(\d+)(?=[/\\](?:train|val)_data_step\d+\.[^/\\]+$)|v(\d+)-\d{8}-\d{6}(?=[/\\]completions\.[^/\\]+$))/;
+  /(?<=^|[/\\])(?:exp_(\d+)(?=[/\\](?:train|val)_data_step\d+\.[^/\\]+$)|v(\d+)-\d{8}-\d{6}(?=[/\\]completions\.[^/\\]+$))/;
 
 /** -1 for a file in no such folder. */
 export const startOf = (path: string): number => Number(START.exec(path)?.slice(1).join('') ?? -1);

@@ -26,8 +26,8 @@ const isGone = (path: string): Promise<boolean> =>
 export class Replacer {
   readonly #store: StoreClient | undefined;
   readonly #report: Report;
-  /** Where each folder that was moved is now. */
-  readonly #moves = new Map<string, string>();
+  /** The paths of the folders that are imported, by their marks. */
+  readonly #folders = new Map<string, string>();
   #hasDoubted = false;
 
   constructor(store: StoreClient | undefined, report: Report) {
@@ -43,7 +43,7 @@ export class Replacer {
     const slots = all.filter(({ at }) => places.has(at));
     const hasTurns = slots.some((slot) => slot.hasTurns);
     const stored = this.#store && (await isInUse(this.#store)) ? await storedAt(this.#store, places, hasTurns) : [];
-    await this.#findMoves(slots, stored);
+    for (const { home } of all) if (home) for (const mark of home.marks) this.#folders.set(mark, home.path);
     await this.#supersede(slots, stored);
 
     const current = slots.filter(({ state }) => state !== 'superseded');
@@ -71,39 +71,27 @@ export class Replacer {
     return stale.length > 0;
   }
 
-  /** Equal for the attempts at the same thing. */
-  #nameOf({ origin, at }: Slot | Stored): string {
-    const file = origin?.file ?? '';
-    const moved = join(this.#moves.get(dirname(file)) ?? dirname(file), basename(file));
-    return JSON.stringify([withoutStart(moved), origin?.dataset, at]);
+  /** The path of a rollout's file, if its folder is one of those that are imported. */
+  #pathOf({ origin }: Slot | Stored): string | undefined {
+    const folder = origin?.folder?.map((mark) => this.#folders.get(mark)).find(Boolean);
+    return folder && join(folder, origin?.file ?? '');
   }
 
-  /** A folder was moved if it is gone, and a file of another has the name of one of its own, and all its rollouts. */
-  async #findMoves(slots: readonly Slot[], stored: readonly Stored[]): Promise<void> {
-    const fileOf = new Map(slots.flatMap(({ keys, origin }) => [...keys].map((key) => [key, origin.file] as const)));
-    const successors = new Map<string, string | undefined>();
-    for (const { id, origin } of stored) {
-      if (!origin?.file) continue;
-      const file = fileOf.get(keyOf(id, origin));
-      successors.set(
-        origin.file,
-        !successors.has(origin.file) || successors.get(origin.file) === file ? file : undefined,
-      );
-    }
-    for (const [then, now] of successors)
-      if (now && now !== then && basename(now) === basename(then) && (await isGone(dirname(then))))
-        this.#moves.set(dirname(then), dirname(now));
+  /** Equal for the attempts at the same thing. */
+  #nameOf(one: Slot | Stored): string {
+    const { origin, at } = one;
+    return JSON.stringify([origin?.file && withoutStart(this.#pathOf(one) ?? ''), origin?.dataset, at]);
   }
 
   /** Of a trainer's numbered starts, the last that ran a step holds, in whichever order they are imported. */
   async #supersede(slots: readonly Slot[], stored: readonly Stored[]): Promise<void> {
     const last = new Map<string, string>();
     for (const one of [...slots, ...stored]) {
-      const [name, file = ''] = [this.#nameOf(one), one.origin?.file];
+      const [name, file = ''] = [this.#nameOf(one), this.#pathOf(one)];
       if (startOf(file) > startOf(last.get(name) ?? '') && !(await isGone(file))) last.set(name, file);
     }
     for (const slot of slots) {
-      const [file = '', later = ''] = [slot.origin.file, last.get(this.#nameOf(slot))];
+      const [file = '', later = ''] = [this.#pathOf(slot), last.get(this.#nameOf(slot))];
       if (startOf(later) <= startOf(file)) continue;
       slot.state = 'superseded';
       this.#report.note(`The steps of ${dirname(file)} that ${dirname(later)} ran again are left out.`);

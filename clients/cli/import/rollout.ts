@@ -1,7 +1,10 @@
+import { LIMITS, MIB } from '../../../lib/base/limits.ts';
 import { isTurn } from '../../../lib/record/turn.ts';
 import { type Outgoing, prepareJson } from '../../typescript/outgoing.ts';
+import { writeCanonical } from './canonical.ts';
 import type { Rollout } from './format.ts';
-import { canonicalJson, isSet, leftOver } from './json.ts';
+import { isSet, leftOver } from './json.ts';
+import { MAX_ROW_BYTES } from './limits.ts';
 import { type Fields, type Message, readContent, type ToolCall } from './message.ts';
 
 /** What every record of a rollout has. */
@@ -16,6 +19,11 @@ export interface Shared {
 /** Readers take these to describe a message, so a row's own member of that name moves aside. */
 const MESSAGE_KEYS = ['name', 'tool_call_id', 'tool_calls', 'tools', 'content_parts'];
 
+/** As for any record that a client sends. */
+const MAX_RECORD_BYTES = LIMITS.decodedBytes - MIB;
+/** More than a row, since a log may keep a text once and name it many times. */
+const MAX_ROLLOUT_BYTES = 2 * MAX_ROW_BYTES;
+
 /** A record per message, each followed by its images. They are numbered from `start`. */
 export function recordsOf(rollout: Rollout, shared: Shared, start: number, ofFirst: Fields): Outgoing[] {
   const { tools = [], metrics = {}, usage } = rollout;
@@ -24,6 +32,8 @@ export function recordsOf(rollout: Rollout, shared: Shared, start: number, ofFir
   const messages = isBare ? [readContent('assistant', undefined)] : rollout.messages;
   const [first] = messages;
   if (!first) throw new Error('holds no message');
+  if (messages.length > LIMITS.records)
+    throw new Error(`holds more than ${LIMITS.records} messages; split it into several rows`);
   pairCallsWithResults(messages);
   if (usage) addUsage(messages, usage);
   const moved = Object.entries(rollout.unmapped).map(([key, value]) => {
@@ -46,6 +56,7 @@ export function recordsOf(rollout: Rollout, shared: Shared, start: number, ofFir
   const isMasked = records.at(-1)?.record.include_in_training === false;
   if (isSet(reward) ? isMasked : include_in_training === false)
     records.push({ record: { role: 'grader' }, place: 'reward' });
+  let bytes = 0;
   return records.map(({ record, place }, index) => {
     const last = index === records.length - 1 ? Object.fromEntries(outcome) : undefined;
     const sequence_order = start + index;
@@ -53,8 +64,25 @@ export function recordsOf(rollout: Rollout, shared: Shared, start: number, ofFir
     const all: Fields = { ...record, ...(index === 0 && ofFirst), ...last, ...shared, id, sequence_order };
     // A message with no text, such as an image or an empty result, would be taken for a note on the rollout.
     if (!isBare && all.role !== 'grader' && !isTurn(all)) all.model_input_string = '';
-    return prepareJson(canonicalJson(all), place);
+    const outgoing = prepareJson(recordBytes(all, place), place);
+    bytes += outgoing.line.length;
+    if (bytes > MAX_ROLLOUT_BYTES)
+      throw new Error(`its records come to over ${MAX_ROLLOUT_BYTES / MIB} MiB; split it into several rows`);
+    return outgoing;
   });
+}
+
+function recordBytes(record: Fields, place: string): Buffer {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  writeCanonical(record, (piece) => {
+    const chunk = Buffer.from(piece);
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > MAX_RECORD_BYTES)
+      throw new Error(`${place}: over ${MAX_RECORD_BYTES / MIB} MiB as JSON; split it into several messages`);
+  });
+  return Buffer.concat(chunks);
 }
 
 /** A total goes on the last reply. Beside the messages' own counts it would count each token twice. */

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { basename, dirname, join, relative } from 'node:path';
+import { basename, dirname, join, relative, sep } from 'node:path';
 import { hasCode, invalid } from '../../../lib/base/errors.ts';
+import { type Home, type KnownFile, knownFile } from './home.ts';
 import { textBeside } from './neighbours.ts';
 
 export interface Source {
@@ -12,7 +13,7 @@ export interface Source {
   /** Undefined for standard input. */
   readonly path?: string;
   /** The same however its folder is named on the command line. Undefined for a pipe. */
-  readonly file?: string;
+  readonly file?: KnownFile;
   /** A file that nobody named may turn out to be no dump. */
   readonly isInFolder?: true;
   /** For a file in a folder: changes whenever the file does. */
@@ -27,6 +28,12 @@ const naturally = new Intl.Collator('en', { numeric: true }).compare;
 /** All else in a trial's folder is a log, or the same run in the agent's own format. */
 const OF_TRIAL = ['result.json', 'agent/trajectory.json'];
 
+export const isZip = (name: string): boolean => /\.zip(\.\w+)?$/i.test(name) && DUMP_NAME.test(name);
+
+/** Whether a member of an archive is read whole: a dump that is not hidden, or a trial's reward. */
+export const isReadInArchive = (name: string): boolean =>
+  !/(^|\/)\./.test(name) && !isZip(name) && (DUMP_NAME.test(name) || /(^|\/)verifier\/reward\.txt$/.test(name));
+
 export interface Listing {
   readonly sources: Source[];
   /** Files whose names are not those of a dump that can be read. */
@@ -37,6 +44,7 @@ export interface Listing {
 export async function findSources(paths: readonly string[]): Promise<Listing> {
   const { sources, others }: Listing = { sources: [], others: [] };
   const visited = new Set<string>();
+  const homes = new Map<string, Home>();
 
   const walk = async (folder: string): Promise<void> => {
     // A link such as `latest` may lead to a folder that was read already, or to a parent.
@@ -56,7 +64,7 @@ export async function findSources(paths: readonly string[]): Promise<Listing> {
           path,
           bytes: found?.size,
           version,
-          file: join(real, entry),
+          file: await knownFile(join(real, entry), homes),
           isInFolder: true,
         };
         (DUMP_NAME.test(entry) ? sources : others).push(source);
@@ -81,7 +89,7 @@ export async function findSources(paths: readonly string[]): Promise<Listing> {
         name: path,
         path,
         bytes: found.size,
-        file: /^\/(dev\/(stdin|fd\/)|proc\/)/.test(file) ? undefined : file,
+        file: /^\/(dev\/(stdin|fd\/)|proc\/)/.test(file) ? undefined : await knownFile(file, homes),
       });
     }
   }
@@ -101,7 +109,10 @@ export async function unpackedSources(archive: Source, folder: string): Promise<
   const rename = (source: Source): Source => ({
     ...source,
     name: join(archive.name, relative(folder, source.name)),
-    file: archive.file && join(archive.file, relative(folder, source.name)),
+    file: archive.file && {
+      ...archive.file,
+      name: `${archive.file.name}/${relative(folder, source.name).replaceAll(sep, '/')}`,
+    },
     isUnpacked: true,
   });
   return { sources: sources.map(rename), others: others.map(rename) };

@@ -1,6 +1,6 @@
-import { MIB } from '../../../lib/base/limits.ts';
 import { type Chunks, peek } from './bytes.ts';
 import { isMessage, parseRow } from './json.ts';
+import { MAX_ROW_BYTES, ROW_TOO_LONG } from './limits.ts';
 
 // Cuts UTF-8 into the texts of single rows, holding one at a time.
 
@@ -10,7 +10,6 @@ export type Piece = {
   readonly isCut?: true;
 } & ({ readonly bytes: Buffer } | { readonly problem: string });
 
-export const MAX_ROW_BYTES = 256 * MIB;
 const [LF, SPACE, QUOTE, COMMA, BACKSLASH] = [0x0a, 0x20, 0x22, 0x2c, 0x5c];
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 const BOM = '\xef\xbb\xbf';
@@ -36,9 +35,7 @@ class PartialRow {
   take(line: number): Piece {
     const [parts, length] = [this.#parts, this.#length];
     [this.#parts, this.#length] = [[], 0];
-    return length > MAX_ROW_BYTES
-      ? { line, problem: `over ${MAX_ROW_BYTES / MIB} MiB; split it into several rows` }
-      : { line, bytes: Buffer.concat(parts) };
+    return length > MAX_ROW_BYTES ? { line, problem: ROW_TOO_LONG } : { line, bytes: Buffer.concat(parts) };
   }
 }
 

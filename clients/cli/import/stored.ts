@@ -76,7 +76,7 @@ export async function storedAt(store: StoreClient, places: Set<Stored['at']>, ha
 function readOrigin(text = ''): Origin | undefined {
   try {
     const origin = JSON.parse(text).imported;
-    return typeof origin.file === 'string' ? origin : undefined;
+    return typeof origin.file === 'string' && Array.isArray(origin.folder) ? origin : undefined;
   } catch {
     return undefined;
   }

@@ -19,7 +19,9 @@ const PATH = /^[\w.~-]*\/[a-z_][\w./-]*$|^[\w.-]+(\/|\.[a-z]{2,7})$/i;
 const BINARY =
   /\.(pt|pth|pkl|pickle|npz|npy|arrow|feather|msgpack|bin|h5|db|sqlite|xlsx|ya?ml|tar|tgz)(\.(gz|zst|bz2|xz))?$/i;
 const ROLLOUT_WORD = /rollout|traj|episode|trace|completion|generation/i;
-const [MAX_DEPTH, MAX_MEMBERS, HEAD_BYTES] = [5, 200, 64 * 1024];
+const [MAX_DEPTH, MAX_MEMBERS] = [5, 200];
+/** How much is looked at of a file that is not read. */
+export const HEAD_BYTES = 64 * 1024;
 
 /** Settings have an input and an output too, which are paths. */
 const isContent = (value: Value): boolean =>

@@ -1,6 +1,5 @@
 import { createWriteStream } from 'node:fs';
-import { mkdir, mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { mkdir, statfs } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
@@ -8,24 +7,26 @@ import { crc32 } from 'node:zlib';
 import yauzl from 'yauzl';
 import { messageOf } from '../../../lib/base/errors.ts';
 import { MIB } from '../../../lib/base/limits.ts';
+import { sum } from '../../../lib/base/lists.ts';
 import type { Json } from '../../../lib/record/json/values.ts';
 import { type Chunks, fromZstd } from './bytes.ts';
 import type { Entry } from './format.ts';
 import { dig, parseRow } from './json.ts';
-import { MAX_ROW_BYTES } from './split.ts';
+import { MAX_ROW_BYTES } from './limits.ts';
+import { Scratch } from './scratch.ts';
+import { isReadInArchive } from './sources.ts';
+import { HEAD_BYTES } from './unknown.ts';
 
 /** The method with which newer versions of Inspect compress. */
 const ZSTD = 93;
 
 /** An Inspect log's samples, one at a time. Any other archive is unpacked, so that its paths and neighbours count. */
 export async function* zipEntries(source: string | Chunks, name: string): AsyncGenerator<Entry> {
-  const scratch = await mkdtemp(join(tmpdir(), 'rollout-store-import-'));
+  const scratch = new Scratch();
   let zip: yauzl.ZipFile | undefined;
   try {
     // A zip file's index is at its end.
-    const path = typeof source === 'string' ? source : join(scratch, '.zip');
-    if (typeof source !== 'string') await pipeline(source, createWriteStream(path));
-    zip = await yauzl.openPromise(path, { autoClose: false });
+    zip = await yauzl.openPromise(await scratch.fileOf(source), { autoClose: false });
     // Inspect logs a sample again under the same name, and the later one holds.
     const members = new Map<string, yauzl.Entry>();
     for await (const member of zip.eachEntry())
@@ -36,17 +37,31 @@ export async function* zipEntries(source: string | Chunks, name: string): AsyncG
     const evaluation = header && (dig(await readJson(zip, header), 'eval') as Json | undefined);
     if (evaluation) return yield* samples(zip, evaluation, [...members.values()]);
 
-    const folder = join(scratch, 'unpacked', basename(name).replace(/\.zip$/i, ''));
+    const folder = join(scratch.folder, 'unpacked', basename(name).replace(/\.zip$/i, ''));
     await mkdir(folder, { recursive: true });
-    // The library refuses a name that leads out of the folder.
-    for (const [file, member] of members) {
-      await mkdir(dirname(join(folder, file)), { recursive: true });
-      await pipeline(contentOf(zip, member), createWriteStream(join(folder, file)));
-    }
+    await unpack(zip, [...members.values()], folder);
     yield { place: '', folder };
   } finally {
     zip?.close();
-    await rm(scratch, { recursive: true, force: true });
+    scratch.remove();
+  }
+}
+
+/** Of a member that will not be read, such as a checkpoint, only the start: enough to tell if it seems to hold rollouts. */
+async function unpack(zip: yauzl.ZipFile, members: readonly yauzl.Entry[], folder: string): Promise<void> {
+  const lengthOf = ({ fileName }: yauzl.Entry): number =>
+    isReadInArchive(fileName) ? Number.POSITIVE_INFINITY : HEAD_BYTES;
+  const bytes = sum(members, (member) => Math.min(lengthOf(member), member.uncompressedSize));
+  const { bavail, bsize } = await statfs(folder);
+  if (bytes > (bavail * bsize) / 2)
+    throw new Error(
+      `its dumps come to ${Math.ceil(bytes / MIB)} MiB, over half of the room in the temporary folder; set TMPDIR to a larger one`,
+    );
+  // The library refuses a name that leads out of the folder.
+  for (const member of members) {
+    const path = join(folder, member.fileName);
+    await mkdir(dirname(path), { recursive: true });
+    await pipeline(contentOf(zip, member, lengthOf(member)), createWriteStream(path));
   }
 }
 
@@ -65,14 +80,19 @@ async function readJson(zip: yauzl.ZipFile, member: yauzl.Entry): Promise<Json> 
   return parseRow(await buffer(contentOf(zip, member)));
 }
 
-async function* contentOf(zip: yauzl.ZipFile, member: yauzl.Entry): AsyncGenerator<Buffer> {
+async function* contentOf(
+  zip: yauzl.ZipFile,
+  member: yauzl.Entry,
+  length = Number.POSITIVE_INFINITY,
+): AsyncGenerator<Buffer> {
   const isZstd = member.compressionMethod === ZSTD;
   const stream = await zip.openReadStreamPromise(member, isZstd ? { decodeFileData: false } : {});
-  let [sum, bytes] = [0, 0];
+  let [checksum, bytes] = [0, 0];
   for await (const chunk of isZstd ? fromZstd(stream) : stream) {
-    [sum, bytes] = [crc32(chunk, sum), bytes + chunk.length];
+    if (bytes + chunk.length > length) return yield chunk.subarray(0, length - bytes);
+    [checksum, bytes] = [crc32(chunk, checksum), bytes + chunk.length];
     if (bytes > member.uncompressedSize) break;
     yield chunk;
   }
-  if (sum !== member.crc32) throw new Error(`${member.fileName} is damaged: its checksum is wrong`);
+  if (checksum !== member.crc32) throw new Error(`${member.fileName} is damaged: its checksum is wrong`);
 }

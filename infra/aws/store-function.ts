@@ -95,7 +95,7 @@ export class StoreFunction extends Construct {
 
     const bucketId = Stack.of(this).getLogicalId(bucket.node.defaultChild as CfnBucket);
     const patterns = Object.values(GRANTS[name]).flatMap((prefixes) => prefixes.map((prefix) => `${prefix}/*`));
-    for (const pattern of new Set(name === 'add' ? [...patterns, tokenizerKey('*')] : patterns)) {
+    for (const pattern of new Set([...patterns, ...Object.values(FILE_GRANTS[name] ?? {})])) {
       Validations.of(role).acknowledge({
         id: `AwsSolutions-IAM5[Resource::<${bucketId}.Arn>/${pattern}]`,
         reason: 'Keys are made at run time, so a grant can be no narrower than the prefix of one kind of object.',

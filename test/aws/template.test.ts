@@ -27,14 +27,16 @@ describe('the roles', () => {
       const role = `Service${capital(name)}Role`;
       expect(resources('Lambda::Function', `${capital(name)}Function`)[0].Role).toEqual(arnOf('IAM::Role', role));
       expect(resources('IAM::Role', role)[0].ManagedPolicyArns).toBeUndefined();
-      for (const grant of grantsOf(name)) expect(grant).toMatch(/^\w+:\w+( (\/\w+)+\/\*(\/tokenizer\.json\.gz)?)?$/);
+      for (const grant of grantsOf(name))
+        expect(grant).toMatch(/^\w+:\w+( (\/\w+)+\/\*(\/tokenizer\.json\.gz|\.erased|\.attempts)?)?$/);
     }
   });
 
-  test('add cannot change a manifest or delete', () => {
-    expect(changesOf('add').sort()).toEqual(
-      ['base/*/tokenizer.json.gz', 'blobs/*', 'transfers/*', 'wal/*'].map((keys) => `s3:PutObject /${keys}`),
-    );
+  test('add cannot change a manifest, and deletes only uploads', () => {
+    expect(changesOf('add').sort()).toEqual([
+      's3:DeleteObject /transfers/uploads/*',
+      ...['base/*/tokenizer.json.gz', 'blobs/*', 'transfers/*', 'wal/*'].map((keys) => `s3:PutObject /${keys}`),
+    ]);
   });
 
   test('observe cannot write, and read only its large replies', () => {

@@ -11,6 +11,7 @@ import { addRejectedCommand } from './commands/rejected.ts';
 import { addRolloutCommands } from './commands/rollouts.ts';
 import { addStatsCommand } from './commands/stats.ts';
 import { addStoreCommands } from './commands/stores.ts';
+import { addSyncCommand } from './commands/sync.ts';
 import { addTokenCommand } from './commands/token.ts';
 import { addTokenizerCommand } from './commands/tokenizer.ts';
 import { visible } from './terminal.ts';
@@ -44,6 +45,7 @@ export async function runProgram(version: string, addLocalCommands: (program: Co
     addStoreCommands,
     addAddCommand,
     addImportCommand,
+    addSyncCommand,
     addExportCommand,
     addStatsCommand,
     addRolloutCommands,

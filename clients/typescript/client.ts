@@ -1,9 +1,11 @@
-import { hasCode } from '../../lib/base/errors.ts';
+import { hasCode, RolloutStoreError } from '../../lib/base/errors.ts';
 import type { PurgeResult, StoreInfo } from '../../lib/shapes/store.ts';
 import type { IssuedToken, TokenRequest } from '../../lib/shapes/tokens.ts';
 import { Memberships } from './membership.ts';
 import { checkOptions } from './options.ts';
-import { StoreClient, storePath } from './store-client.ts';
+import { Spool } from './spool/folder.ts';
+import { StoreClient } from './store-client.ts';
+import { storePath } from './store-path.ts';
 import { type ClientOptions, jsonBody, Transport } from './transport.ts';
 
 /** A Rollout Store service, over HTTP. */
@@ -56,6 +58,10 @@ export class RolloutClient {
     await this.#transport.bytes({ method: 'DELETE', path: storePath(name), doneIf: 'NOT_FOUND', onHeaders });
     this.#stores.delete(name);
     this.#memberships.forget(name);
+    // Or it would be sent to the next store of this name.
+    const spool = new Spool(this.#transport.url, name);
+    for (const entry of await spool.names())
+      await spool.setAside(entry, new RolloutStoreError('NOT_FOUND', 'Its store was deleted'));
     return { purge_within_secs };
   }
 

@@ -1,3 +1,5 @@
+import { Names } from './spool/names.ts';
+
 /**
  * A client's part in one attempt of a store. Records belong to the membership of the moment when they were handed over,
  * so those that are still queued at a `rejoin()` cannot slip into the next attempt.
@@ -7,6 +9,8 @@ export class Membership {
   attempt: number | undefined;
   /** The refusal that told of a later attempt. */
   fence: unknown;
+  /** Stands for the attempt in the spool. */
+  readonly key = new Names().next();
   readonly #sending = new Set<Promise<unknown>>();
 
   constructor(attempt?: number) {
@@ -18,7 +22,7 @@ export class Membership {
     return sending.finally(() => this.#sending.delete(sending));
   }
 
-  /** Waits until all that was handed over so far is acknowledged or has failed. */
+  /** Waits until all that was handed over so far is acknowledged, is in the spool or has failed. */
   async drain(): Promise<void> {
     await Promise.allSettled(this.#sending);
   }

@@ -9,27 +9,39 @@ import { bytesOf, type Outgoing, splitIntoAdds } from './outgoing.ts';
 import type { Transport } from './transport.ts';
 import { postAnySize } from './upload.ts';
 
+interface Whereabouts {
+  readonly record?: number;
+  readonly spool?: string;
+}
+
 /** Some records were not acknowledged. Every other record of the call is stored. Sending these again is harmless. */
 export class UnsentRecordsError extends RolloutStoreError {
   readonly ids: readonly string[];
+  /** The folder in which a background writer has kept some of them, if it has. */
+  readonly spool: string | undefined;
 
-  constructor(ids: readonly string[], cause: unknown, record?: number) {
+  constructor(ids: readonly string[], cause: unknown, { record, spool }: Whereabouts = {}) {
     const named =
       ids
         .slice(0, 5)
         .map((id) => JSON.stringify(id))
         .join(', ') + (ids.length > 5 ? ', …' : '');
     const code = cause instanceof RolloutStoreError ? cause.code : 'INTERNAL';
-    super(code, `${ids.length} record(s) were not acknowledged (${named}): ${messageOf(cause)}`, { cause, record });
+    const kept = spool ? `. What could be kept is in the spool ${spool}; run "rollout-store sync"` : '';
+    super(code, `${ids.length} record(s) were not acknowledged (${named}): ${messageOf(cause)}${kept}`, {
+      cause,
+      record,
+    });
     this.ids = ids;
+    this.spool = spool;
   }
 }
 
 /** A rewind has ended the attempt that these records belong to. `store.rejoin()` takes the current one for later adds. */
 export class FencedError extends UnsentRecordsError {}
 
-export const unsent = (ids: readonly string[], cause: unknown, record?: number): UnsentRecordsError =>
-  new (hasCode(cause, 'FENCED') ? FencedError : UnsentRecordsError)(ids, cause, record);
+export const unsent = (ids: readonly string[], cause: unknown, where?: Whereabouts): UnsentRecordsError =>
+  new (hasCode(cause, 'FENCED') ? FencedError : UnsentRecordsError)(ids, cause, where);
 
 export interface Sending {
   readonly flush?: boolean;
@@ -76,7 +88,7 @@ export async function sendRecords(
     throw unsent(
       adds.flat().map(({ id }) => id),
       error,
-      bad && records.indexOf(bad),
+      { record: bad && records.indexOf(bad) },
     );
   }
   if (flush) await conflicts?.check();

@@ -30,9 +30,12 @@ import { reviveGroup, reviveRecord, reviveRollout } from './incoming.ts';
 import type { Memberships } from './membership.ts';
 import { requireRollouts } from './missing-rollouts.ts';
 import { checkOptions } from './options.ts';
+import { RETRIES } from './outbox.ts';
 import { type Annotation, annotationOf, type NewRecord, type Outgoing, prepareAll } from './outgoing.ts';
 import { Queries } from './queries.ts';
 import { type Sending, sendRecords } from './sender.ts';
+import { Replayer } from './spool/replay.ts';
+import { storePath } from './store-path.ts';
 import { getTokenizer, setTokenizer } from './tokenizer.ts';
 import type { Transport } from './transport.ts';
 import { BackgroundWriter, type WriterOptions } from './writer.ts';
@@ -55,7 +58,7 @@ export type StatsRowBy<By> = By extends 'group'
     ? StatsRow<StatsRow['key'][]>
     : StatsRow;
 
-export const storePath = (name: string): string => `/rollouts/${encodeURIComponent(name)}`;
+export { storePath };
 
 /** One store, over HTTP. Get it from `RolloutClient`. */
 export class StoreClient {
@@ -112,10 +115,13 @@ export class StoreClient {
         await this.#transport.bytes({ method: 'POST', path: `${this.#path}/flush`, retries: 1 }).catch(() => {});
       await this.#conflicts.check();
     };
+    const [transport, conflicts] = [this.#transport.within(RETRIES), this.#conflicts];
     return new BackgroundWriter(
       {
+        retries: this.#transport.retries,
+        replayer: new Replayer(transport, this.name, conflicts),
         membership: () => this.#memberships.of(this.name),
-        send: (records, membership) => this.#send(records, { conflicts: this.#conflicts, membership }),
+        send: (records, membership) => sendRecords(transport, this.#path, records, { conflicts, membership }),
         settle,
       },
       options,
@@ -156,12 +162,18 @@ export class StoreClient {
 
   /**
    * Hides whole rollouts, frees their ids and begins a new attempt, which this client joins. Other writers are fenced.
-   * It first waits for this client's own adds, those in its writers too, so that it covers them.
+   * It first waits for this client's own adds, those in its writers too, and sends the spool, so that it covers them.
    */
   async rewind(target: RewindTarget, options: RewindOptions = {}): Promise<RewindResult> {
-    await this.#memberships.of(this.name).drain();
+    const ended = this.#memberships.of(this.name);
+    await ended.drain();
+    const replayer = new Replayer(this.#transport, this.name, this.#conflicts);
+    for (const name of await replayer.spool.names()) await replayer.sendOrWarn(name);
     const result = await rewind(this.#transport, this.#path, target, options);
-    if (!options.dryRun) this.#memberships.join(this.name, result.attempt);
+    if (options.dryRun) return result;
+    this.#memberships.join(this.name, result.attempt);
+    // What a writer could neither send nor spool must not take the new attempt for its own.
+    ended.attempt ??= result.attempt - 1;
     return result;
   }
 

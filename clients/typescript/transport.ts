@@ -42,8 +42,8 @@ const ADDED_HEADER_BYTES = 512;
 export class Transport {
   readonly url: string;
   readonly onConflict: (conflict: Conflict) => void;
+  readonly retries: number;
   readonly #token: string | undefined;
-  readonly #retries: number;
   readonly #timeoutMs: number;
 
   constructor(options: ClientOptions) {
@@ -58,8 +58,14 @@ export class Transport {
     if (this.#token && !/^[!-~]+$/.test(this.#token))
       throw invalid('ROLLOUT_TOKEN: expected one token, in printable ASCII');
     this.onConflict = options.onConflict ?? warnOfConflict;
-    this.#retries = options.retries ?? 10;
+    this.retries = options.retries ?? 10;
     this.#timeoutMs = options.timeoutMs ?? 120_000;
+  }
+
+  /** The same transport, but no more patient than this. */
+  within(retries: number): Transport {
+    const same = { url: this.url, token: this.#token ?? '', timeoutMs: this.#timeoutMs, onConflict: this.onConflict };
+    return new Transport({ ...same, retries: Math.min(retries, this.retries) });
   }
 
   async json<T>(call: Call): Promise<T> {
@@ -80,14 +86,14 @@ export class Transport {
   async #withRetries(
     url: string,
     init: RequestInit,
-    { doneIf, retries = this.#retries, onHeaders }: Partial<Call> = {},
+    { doneIf, retries = this.retries, onHeaders }: Partial<Call> = {},
   ): Promise<Buffer> {
     for (let retry = 0; ; retry++) {
       const outcome = await this.#tryOnce(url, init, onHeaders);
       if (Buffer.isBuffer(outcome)) return outcome;
       const { error, waitMs } = outcome;
       if (retry > 0 && error.code === doneIf) return Buffer.alloc(0);
-      if (error.code !== 'OVERLOADED' || retry >= Math.min(retries, this.#retries)) throw error;
+      if (error.code !== 'OVERLOADED' || retry >= Math.min(retries, this.retries)) throw error;
       await sleep(Math.min(MAX_PAUSE_MS, waitMs) + Math.random() * Math.min(MAX_PAUSE_MS, 100 * 2 ** retry));
     }
   }

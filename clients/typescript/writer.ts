@@ -2,48 +2,47 @@ import { invalid } from '../../lib/base/errors.ts';
 import { MIB } from '../../lib/base/limits.ts';
 import type { Membership } from './membership.ts';
 import { checkOptions } from './options.ts';
-import { bytesOf, type NewRecord, type Outgoing, prepareAll } from './outgoing.ts';
-import { FencedError, UnsentRecordsError, unsent } from './sender.ts';
+import { type Destination, idsOf, Outbox, RETRIES } from './outbox.ts';
+import { type NewRecord, prepareAll } from './outgoing.ts';
+import { FencedError, type UnsentRecordsError, unsent } from './sender.ts';
 
 export interface WriterOptions {
-  /** `add` waits while this much is unsent. The default is 64 MiB. */
+  /** Past this much, what is unsent goes to the spool. The default is 64 MiB. */
   readonly maxBufferBytes?: number;
 }
 
 /** What a writer needs of its store. */
-export interface WriterTarget {
+export interface WriterTarget extends Destination {
+  /** The client's, which say how long `close()` goes on trying. */
+  readonly retries: number;
   membership(): Membership;
-  send(records: readonly Outgoing[], membership: Membership): Promise<unknown>;
   /** Looks for the conflicts of what was sent. */
   settle(flush: boolean): Promise<void>;
 }
 
-interface Batch {
-  readonly records: Outgoing[];
-  readonly membership: Membership;
-  readonly done: Promise<void>;
-  hasStarted: boolean;
-}
-
-const idsOf = (records: readonly Outgoing[]): string[] => records.map(({ id }) => id);
-
-/** Sends in the background. Once `close()` settles, every record is either acknowledged or named in its error. */
+/**
+ * Sends in the background, and keeps what it cannot send in the spool, on disk.
+ * Once `close()` settles, every record is either acknowledged or named in its error.
+ */
 export class BackgroundWriter {
   readonly #target: WriterTarget;
-  readonly #maxBufferBytes: number;
+  readonly #outbox: Outbox;
   readonly #failures: UnsentRecordsError[] = [];
-  /** The batches that are not sent yet, oldest first. Each starts when the one before it ends. */
-  readonly #batches: Batch[] = [];
-  #bufferedBytes = 0;
   #isClosed = false;
 
   constructor(target: WriterTarget, options: WriterOptions = {}) {
+    const { maxBufferBytes = 64 * MIB } = checkOptions('writer', options, ['maxBufferBytes']);
+    if (!(maxBufferBytes >= 0)) throw invalid('maxBufferBytes: expected 0 or more');
     this.#target = target;
-    this.#maxBufferBytes = checkOptions('writer', options, ['maxBufferBytes']).maxBufferBytes ?? 64 * MIB;
+    this.#outbox = new Outbox(target, maxBufferBytes, (failure) => {
+      this.#failures.push(failure);
+      // Said now as well, since close() may be days away, or never come.
+      process.emitWarning(failure.message, 'RolloutStoreUnsentWarning');
+    });
   }
 
   /**
-   * Checks and queues the records, and answers their ids. It waits only while the buffer is full.
+   * Checks and queues the records, and answers their ids. While the buffer is full it waits for the disk.
    * Once a rewind has fenced the client it throws `FencedError`, until the store's `rejoin()`.
    */
   async add(records: readonly NewRecord[]): Promise<string[]> {
@@ -51,10 +50,7 @@ export class BackgroundWriter {
     const prepared = prepareAll(records);
     const membership = this.#target.membership();
     if (membership.fence) throw unsent(idsOf(prepared), membership.fence);
-    const batch = this.#openBatch(membership);
-    for (const record of prepared) batch.push(record);
-    this.#bufferedBytes += bytesOf(prepared);
-    while (this.#bufferedBytes > this.#maxBufferBytes) await this.#batches[0]?.done;
+    if (prepared.length > 0) await this.#outbox.put(prepared, membership);
     return idsOf(prepared);
   }
 
@@ -65,39 +61,13 @@ export class BackgroundWriter {
   async close(options: { flush?: boolean } = {}): Promise<void> {
     const { flush = true } = checkOptions('close', options, ['flush']);
     this.#isClosed = true;
-    await this.#batches.at(-1)?.done;
-    await this.#target.settle(flush);
+    const spooled = await this.#outbox.close(Math.max(1, Math.floor((this.#target.retries + 1) / (RETRIES + 1))));
+    if (!this.#outbox.trouble) await this.#target.settle(flush);
+    const failures = [...spooled, ...this.#failures];
     // Sending again cures the other failures, so a fence is what the caller must hear of.
-    const chief = this.#failures.find((failure) => failure instanceof FencedError) ?? this.#failures[0];
-    if (chief)
-      throw unsent(
-        this.#failures.flatMap(({ ids }) => ids),
-        chief.cause,
-      );
-  }
-
-  /** Whatever arrives while one batch is under way goes out together as the next. */
-  #openBatch(membership: Membership): Outgoing[] {
-    const last = this.#batches.at(-1);
-    if (last && !last.hasStarted && last.membership === membership) return last.records;
-    const records: Outgoing[] = [];
-    const run = async (): Promise<void> => {
-      batch.hasStarted = true;
-      try {
-        if (membership.fence) throw membership.fence;
-        await this.#target.send(records, membership);
-      } catch (error) {
-        const failure = error instanceof UnsentRecordsError ? error : unsent(idsOf(records), error);
-        this.#failures.push(failure);
-        // Said now as well, since close() may be days away, or never come.
-        process.emitWarning(failure.message, 'RolloutStoreUnsentWarning');
-      }
-      this.#bufferedBytes -= bytesOf(records);
-      this.#batches.shift();
-    };
-    const done = membership.track((last?.done ?? Promise.resolve()).then(run));
-    const batch: Batch = { records, membership, done, hasStarted: false };
-    this.#batches.push(batch);
-    return records;
+    const chief = failures.find((failure) => failure instanceof FencedError) ?? failures[0];
+    if (!chief) return;
+    const ids = [...new Set(failures.flatMap(({ ids }) => ids))];
+    throw unsent(ids, chief.cause, { spool: spooled.length > 0 ? this.#outbox.spool.path : undefined });
   }
 }

@@ -8,6 +8,9 @@ import { spawnScript } from '../support/processes.ts';
 import { record, toNdjson } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 import { longTest } from '../support/size.ts';
+import { useOwnSpool } from './own-spool.ts';
+
+useOwnSpool();
 
 const tool_calls = [{ id: 'c', type: 'function', function: { name: 'add', arguments: '{"a":2}' } }];
 const ROLLOUT = [

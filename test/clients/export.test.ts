@@ -15,6 +15,9 @@ import { spawnScript } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 import { serve } from '../support/serve.ts';
 import { longTest } from '../support/size.ts';
+import { useOwnSpool } from './own-spool.ts';
+
+useOwnSpool();
 
 const PAYLOAD = Buffer.from([0xff, 0xfe, 0x80, 0]);
 

@@ -5,7 +5,10 @@ import { runCli } from '../support/cli.ts';
 import { idsOf, record } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 import { longTest } from '../support/size.ts';
+import { useOwnSpool } from './own-spool.ts';
 import { raced } from './raced.ts';
+
+useOwnSpool();
 
 /** Steps 1 to 3, of one record each. */
 async function trained() {

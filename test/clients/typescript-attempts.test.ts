@@ -4,7 +4,10 @@ import { folderBackend } from '../support/backends.ts';
 import { idsOf, range, record } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 import { connected } from './connected.ts';
+import { useOwnSpool } from './own-spool.ts';
 import { raced } from './raced.ts';
+
+useOwnSpool();
 
 const at = (step: number, id = `s${step}`) => record(id, { step });
 const visibleIn = async (store: StoreClient) => idsOf((await store.list({ consistent: true })).records);
@@ -128,8 +131,10 @@ test("a writer's add throws once the writer has been fenced", async () => {
   const { worker, trainer } = await running();
   silenceWarnings();
   await trainer.rewind({ step: 2 });
-  const writer = worker.writer({ maxBufferBytes: 0 });
+  const writer = worker.writer();
   await writer.add([at(2)]);
+  // This waits for the writer.
+  await worker.rewind({ step: 2 }, { dryRun: true });
   await expect(writer.add([at(3)])).rejects.toMatchObject({ code: 'FENCED', ids: ['s3'] });
 });
 

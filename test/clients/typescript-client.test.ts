@@ -3,12 +3,15 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { RolloutClient, type UnsentRecordsError } from '../../clients/typescript/index.ts';
+import { RolloutClient } from '../../clients/typescript/index.ts';
 import { prepare, splitIntoAdds } from '../../clients/typescript/outgoing.ts';
-import { describeBackends, folderBackend } from '../support/backends.ts';
+import { describeBackends } from '../support/backends.ts';
 import { idsOf, range, record, records } from '../support/records.ts';
 import { longTest } from '../support/size.ts';
 import { all, connected } from './connected.ts';
+import { useOwnSpool } from './own-spool.ts';
+
+useOwnSpool();
 
 test('values come back as they went: NaN, infinities, long integers, and any id', async () => {
   const { store } = await connected();
@@ -123,29 +126,17 @@ test('iterators page through every record and group once', async () => {
   );
 });
 
-test("a writer's add returns before the reply, and waits only when the buffer is full", async () => {
+test("a writer's add returns before the reply, even when the buffer is full", async () => {
   const { store, proxy, adds } = await connected();
-  proxy.rule = () => ({ kind: 'delay', ms: 200 });
-  const answered = () => adds().filter(({ status }) => status).length;
+  let open = (): void => {};
+  const until = new Promise<void>((resolve) => (open = resolve));
+  proxy.rule = () => ({ kind: 'hold', until });
   const writer = store.writer({ maxBufferBytes: 1000 });
   await writer.add(records('small', 2));
-  expect(answered()).toBe(0);
   await writer.add(records('many', 50));
-  expect(answered()).toBeGreaterThan(0);
+  expect(adds().filter(({ status }) => status)).toEqual([]);
+  open();
   await writer.close();
   expect((await store.list({ consistent: true })).records).toHaveLength(52);
   await expect(writer.add(records('late', 1))).rejects.toThrow('closed');
-});
-
-test('on close, every record of a writer is either stored or named in the error', async () => {
-  const { store, proxy } = await connected(folderBackend, 1);
-  const writer = store.writer({ maxBufferBytes: 0 });
-  await writer.add(records('before', 2));
-  proxy.rule = () => ({ kind: 'refuse', status: 503 });
-  await writer.add(records('during', 2));
-  proxy.rule = () => undefined;
-  await writer.add(records('after', 1));
-  const error = (await writer.close().catch((thrown) => thrown)) as UnsentRecordsError;
-  expect(error).toMatchObject({ code: 'OVERLOADED', ids: ['during-0', 'during-1'] });
-  expect(idsOf((await store.list({ consistent: true })).records)).toEqual(['before-0', 'before-1', 'after-0']);
 });

@@ -4,6 +4,9 @@ import { folderBackend } from '../support/backends.ts';
 import { idsOf, range, record } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 import { connected } from './connected.ts';
+import { useOwnSpool } from './own-spool.ts';
+
+useOwnSpool();
 
 const other = (id: string) => record(id, { content: 'different' });
 
@@ -86,14 +89,13 @@ test('a writer says at once what it could not send, and an append token once tha
   const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
   onTestFinished(() => warn.mockRestore());
   for (const name of ['run', 'run', 'other']) {
-    const writer = worker.store(name).writer({ maxBufferBytes: 0 });
+    const writer = worker.store(name).writer();
     await writer.add([record('a')]);
     if (name === 'run') await writer.close();
   }
-  expect(warn.mock.calls.map(([, type]) => type)).toEqual([
-    'RolloutStoreUncheckedWarning',
-    'RolloutStoreUnsentWarning',
-  ]);
+  await expect
+    .poll(() => warn.mock.calls.map(([, type]) => type))
+    .toEqual(['RolloutStoreUncheckedWarning', 'RolloutStoreUnsentWarning']);
 });
 
 test('by default a conflict is a process warning', async () => {

@@ -9,6 +9,7 @@ from ._http.steps import Steps
 from ._http.transport import JSON_TYPE, Transport, json_body
 from ._membership import Memberships
 from ._read.incoming import revive_time
+from ._spool.folder import Spool
 from ._store import Store, store_path
 from ._values import id_text, id_texts
 
@@ -57,6 +58,10 @@ def delete_store(service: Service, name: str) -> Steps[shapes.DeleteResult]:
     """Frees the name at once, and says within how long cleanup removes the bytes."""
     reply = yield from service._transport.call("DELETE", store_path(name), done_if="NOT_FOUND")
     service._memberships.pop(name, None)
+    # Or it would be sent to the next store of this name.
+    spool = Spool(service._transport.url, name)
+    for entry in spool.names():
+        spool.set_aside(entry, RolloutStoreError("NOT_FOUND", "Its store was deleted"))
     secs = reply.headers.get("purge-within-secs")
     return {} if secs is None else {"purge_within_secs": None if secs == "never" else float(secs)}
 

@@ -48,7 +48,7 @@ class AsyncStoreClient(Store):
     tokenizer = method(tokenizer_calls.tokenizer)
 
     def writer(self, *, max_buffer_bytes: int = MAX_BUFFER_BYTES) -> AsyncBackgroundWriter:
-        """A writer whose `add` waits only while more than `max_buffer_bytes` are unsent."""
+        """A writer that holds up to `max_buffer_bytes` in memory, and the rest in the spool."""
         return AsyncBackgroundWriter(self, max_buffer_bytes)
 
 

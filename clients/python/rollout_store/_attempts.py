@@ -6,6 +6,7 @@ from . import shapes
 from ._admin import info, observe
 from ._errors import RolloutStoreError
 from ._http.steps import Compute, Steps
+from ._spool.replay import replay, spool_of, warner
 from ._store import Store
 from ._values import id_texts
 
@@ -24,11 +25,13 @@ def rewind(
     """Hides whole rollouts, frees their ids and begins a new attempt, which this client joins. Others are fenced.
 
     Give the version to go back `to`; or the first `step` to run again, with the `attempt` that led to the checkpoint;
-    or `rollout_ids`. It first waits for this client's background writers, so that it covers their records.
+    or `rollout_ids`. It first waits for this client's background writers and sends the spool, to cover their records.
     """
     path = f"{store._path}/rewind"
     body = {"to": to, "step": step, "attempt": attempt, "rollout_ids": id_texts(rollout_ids, "rollout_ids")}
-    yield Compute(store._membership.drain)
+    ended, spool = store._membership, spool_of(store)
+    yield Compute(ended.drain)
+    yield from replay(store, spool, (yield Compute(spool.names)), warner(store, spool))
     # With the attempt that it ends, a copy of the request that arrives late cannot hide the new one.
     if if_attempt is None and not dry_run:
         if_attempt = (yield from info(store))["attempt"]
@@ -36,6 +39,9 @@ def rewind(
     result: shapes.RewindResult = yield from store._transport.post(path, {**body, **conditions})
     if not dry_run:
         store._join(result["attempt"])
+        # What a writer could neither send nor spool must not take the new attempt for its own.
+        if ended.attempt is None:
+            ended.attempt = result["attempt"] - 1
     return result
 
 

@@ -73,7 +73,7 @@ class StoreClient(Store):
     tokenizer = method(tokenizer_calls.tokenizer)
 
     def writer(self, *, max_buffer_bytes: int = MAX_BUFFER_BYTES) -> BackgroundWriter:
-        """A writer whose `add` waits only while more than `max_buffer_bytes` are unsent. Use it in a `with`."""
+        """A writer that holds up to `max_buffer_bytes` in memory, and the rest in the spool. Use it in a `with`."""
         return BackgroundWriter(self, max_buffer_bytes)
 
 

@@ -43,27 +43,33 @@ class RolloutStoreError(Exception):
 
 
 class UnsentRecordsError(RolloutStoreError):
-    """The records in `ids` were not acknowledged, each for its reason in `errors`. All the others are stored."""
+    """The records in `ids` were not acknowledged, each for its reason in `errors`. All the others are stored.
 
-    def __init__(self, errors: Mapping[str, RolloutStoreError]) -> None:
+    `spool` is the folder in which a background writer has kept some of them, if it has.
+    """
+
+    def __init__(self, errors: Mapping[str, RolloutStoreError], spool: str | None = None) -> None:
+        self.spool = spool
         self.errors = dict(errors)
         self.ids = list(errors)
         first = next((error for error in errors.values() if error.code == "FENCED"), errors[self.ids[0]])
         named = ", ".join(map(repr, self.ids[:5])) + (", ..." if len(self.ids) > 5 else "")
         message = f"{len(self.ids)} record(s) were not acknowledged ({named}): {first}"
+        if spool:
+            message += f". What could be kept is in the spool {spool}; run `rollout-store sync`"
         super().__init__(first.code, message, record=first.record)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.errors,)
+        return type(self), (self.errors, self.spool)
 
 
 class FencedError(UnsentRecordsError):
     """A rewind has ended the attempt that these records belong to. `store.rejoin()` takes the current one."""
 
 
-def unsent(errors: Mapping[str, RolloutStoreError]) -> UnsentRecordsError:
+def unsent(errors: Mapping[str, RolloutStoreError], spool: str | None = None) -> UnsentRecordsError:
     is_fenced = any(error.code == "FENCED" for error in errors.values())
-    return FencedError(errors) if is_fenced else UnsentRecordsError(errors)
+    return (FencedError if is_fenced else UnsentRecordsError)(errors, spool)
 
 
 def invalid(message: str) -> RolloutStoreError:

@@ -3,6 +3,8 @@
 import os
 from threading import Event
 
+from ._spool.names import Names
+
 
 class Membership:
     """A client's part in one attempt.
@@ -11,9 +13,12 @@ class Membership:
     `rejoin()` cannot slip into the next attempt.
     """
 
-    def __init__(self, attempt: int | None = None) -> None:
-        # Unknown until the first add is answered.
+    def __init__(self, attempt: int | None = None, *, awaits_rewind: bool = False) -> None:
+        # Unknown until the first add is answered, or the rewind that begins it is made.
         self.attempt = attempt
+        self.awaits_rewind = awaits_rewind
+        # Stands for the attempt in the spool.
+        self.key = Names().next()
         # The server's words, once it has told of a later attempt.
         self.fence: str | None = None
         # One for each batch in a background writer, with the process that sends it. A forked child sends none of them.
@@ -21,6 +26,10 @@ class Membership:
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.attempt,)
+
+    def settle(self, attempt: int | None) -> None:
+        self.attempt = attempt
+        self.awaits_rewind = False
 
     def note_queued(self) -> Event:
         done = Event()
@@ -32,7 +41,7 @@ class Membership:
         done.set()
 
     def drain(self) -> None:
-        """Waits until all that was queued so far is acknowledged or has failed."""
+        """Waits until all that was queued so far is acknowledged, is in the spool or has failed."""
         for done, pid in self._queued.copy().items():
             if pid == os.getpid():
                 done.wait()

@@ -4,10 +4,12 @@
     --custom-eval-rollout-log-function-path rollout_store.slime.log_evaluation
 
 slime calls both in one process, which may outlive a resume, and its `rollout_id` is the step.
+`ROLLOUT_TEXT_COLUMNS` names the text to copy from a sample's `metadata`, or its `label`, with commas between.
 """
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from numbers import Real
@@ -61,7 +63,8 @@ def log_rollouts(
         run.begin_at(rollout_id)
     run.next_step = rollout_id + 1
     name, reward_key = f"{rollout_id}-{run.tag}", getattr(args, "reward_key", None)
-    run.training.log_step(rollout_id, lambda: _records(name, rollout_id, None, samples, reward_key))
+    records = run.training.records_of(rollout_id, lambda: _records(name, rollout_id, None, samples, reward_key))
+    run.training.log_step(rollout_id, records)
     # Ray ends the process without waiting for its threads.
     if rollout_id + 1 == getattr(args, "num_rollout", None):
         run.training.wait(is_last=True)
@@ -88,8 +91,8 @@ def log_evaluation(rollout_id: int, args: Any, data: Mapping[str, Any], extra_me
             for record in _records(f"{step}-{run.tag}-{at}", step, dataset, results["samples"], reward_key)
         ]
 
-    run.evaluation.log_step(step, records)
-    run.evaluation.wait(is_last=True)
+    run.evaluation.log_step(step, run.evaluation.records_of(step, records))
+    run.evaluation.wait(is_last=getattr(args, "num_rollout", None) in (0, step + 1))
     return False
 
 
@@ -103,6 +106,7 @@ def _records(
     name: str, step: int, dataset: str | None, samples: Sequence[Any], reward_key: str | None
 ) -> list[dict[str, Any]]:
     records = []
+    text_columns = re.findall(r"[^,\s]+", os.environ.get("ROLLOUT_TEXT_COLUMNS", ""))
     for at, sample in enumerate(samples):
         prompt_length = len(sample.tokens) - sample.response_length
         # A sample that took several steps has a version for each. The first is its oldest.
@@ -130,6 +134,7 @@ def _records(
             shared={"step": step, "dataset": dataset, "group_id": group_id, "policy_version": versions[0]},
             outcome=outcome,
             example={**(getattr(sample, "metadata", None) or {}), "label": getattr(sample, "label", None), **about},
+            text_columns=[*text_columns, *about],
         )
     return records
 

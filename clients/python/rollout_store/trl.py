@@ -4,7 +4,7 @@ Only private methods of the trainer see tokens, logprobs, rewards and advantages
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
 from inspect import signature
 from math import ceil
@@ -12,8 +12,10 @@ from typing import Any, TypeVar
 
 from ._client import RolloutClient
 from ._errors import invalid
+from ._trainers.handover import hand_over
 from ._trainers.run import Run
-from ._trainers.trl_records import OUTPUT_KEYS, Scored, batch_records
+from ._trainers.trl_records import KEYS, OUTPUT_KEYS, Scored, batch_records
+from ._write.outgoing import NewRecord
 
 __all__ = ["log_rollouts"]
 
@@ -27,28 +29,42 @@ _HOOKS = {
     "_calculate_rewards": Scored._fields[:-1],
     "_generate": ("prompts",),
 }
+_REPLAY_HOOK = "update_with_replay_buffer"
+_REPLAY_ARGUMENTS = {"group_advantages", "prompt_ids", "prompt_mask", "completion_mask"}
 _ATTRIBUTES = ("reward_func_names", "reward_weights", "num_generations", "processing_class", "accelerator")
 
 
 def log_rollouts(
-    trainer: Trainer, store: str, *, eval_store: str | None = None, client: RolloutClient | None = None
+    trainer: Trainer,
+    store: str,
+    *,
+    eval_store: str | None = None,
+    text_columns: Collection[str] = (),
+    client: RolloutClient | None = None,
 ) -> Trainer:
     """Call it on every rank. Evaluation goes to `eval_store`, which defaults to the store's name plus `-eval`.
 
     The stores are created as needed. Each `train()` begins a new attempt in a store that was used: a resume shows the
     steps that led to its checkpoint, and a start from step 0 shows none. If the stores cannot be reached, training goes
-    on, and the logger `rollout_store` says what was not stored.
+    on, and the rollouts wait in the spool.
+
+    The numbers and booleans in a row of the data set become metadata, and so do the `text_columns`.
     """
     _check_hooks(trainer)
-    _Logger(trainer, Run(client, store, eval_store)).attach()
+    _check_columns(trainer, text_columns)
+    _Logger(trainer, Run(client, store, eval_store), text_columns).attach()
     return trainer
 
 
 class _Logger:
-    def __init__(self, trainer: Any, run: Run) -> None:
+    def __init__(self, trainer: Any, run: Run, text_columns: Collection[str]) -> None:
         self.trainer = trainer
         self.run = run
+        self.text_columns = tuple(text_columns)
+        # The stores whose rewind the first rank had yet to make when the ranks last agreed.
+        self.awaited: frozenset[str] = frozenset()
         self.scored: Scored | None = None
+        self.sampled: dict[str, Any] = {}
         self.generated: Any = None
         self.eval_dataset: str | None = None
         # A step may generate several batches. Every rank counts them alike.
@@ -65,6 +81,8 @@ class _Logger:
         self.wrap("_calculate_rewards", self.note_rewards)
         self.wrap("_generate_and_score_completions", self.log_batch)
         self.wrap("evaluation_loop", self.note_eval_dataset)
+        if hasattr(self.trainer, _REPLAY_HOOK):
+            self.wrap(_REPLAY_HOOK, self.note_sampled)
         events: dict[str, Callable[[], None]] = {
             "on_train_begin": self.begin_attempt,
             "on_step_end": self.save_attempts,
@@ -92,6 +110,14 @@ class _Logger:
         self.scored = Scored._make([*(given[name] for name in _HOOKS["_calculate_rewards"]), rewards])
         return rewards
 
+    def note_sampled(self, call: Callable[[], Any], given: Mapping[str, Any]) -> Any:
+        """A replay buffer overwrites some rows of the batch with old rollouts, which were stored in their own step."""
+        from ._write.arrays import as_numpy
+
+        found = {key: given.get("group_advantages" if key == "advantages" else key) for key in KEYS}
+        self.sampled = {key: as_numpy(value).copy() for key, value in found.items() if value is not None}
+        return call()
+
     def note_eval_dataset(self, call: Callable[[], Any], given: Mapping[str, Any]) -> Any:
         # Each of several evaluation sets has its name in the prefix.
         self.eval_dataset = given.get("metric_key_prefix", "eval").partition("eval_")[2] or None
@@ -104,6 +130,7 @@ class _Logger:
             self.agree()
         output = call()
         scored, generated, self.scored, self.generated = self.scored, self.generated, None, None
+        sampled, self.sampled = self.sampled, {}
         # TRL logs a training batch under the step that it leads to.
         step = trainer.state.global_step + (1 if is_training else 0)
         name = f"{step}-{self.run.tag}-{self.batches[is_training, step]}"
@@ -113,16 +140,36 @@ class _Logger:
         size = (not is_training and getattr(trainer, "num_generations_eval", None)) or trainer.num_generations
         dataset = None if is_training else self.eval_dataset
         shared = {"step": step, "policy_version": trainer.state.global_step, "dataset": dataset}
-        lengths = _own_lengths(scored, generated, has_tools=output.get("tool_mask") is not None)
+        batch = {**sampled, "tool_mask": _tool_mask(generated, sampled)} if sampled else output
+        lengths = _own_lengths(scored, generated, has_tools=batch.get("tool_mask") is not None)
         log = self.run.training if is_training else self.run.evaluation
-        log.log_step(step, lambda: batch_records(trainer, scored, output, lengths, name, size, shared))
+        records = log.records_of(
+            step, lambda: batch_records(trainer, scored, batch, lengths, name, size, shared, self.text_columns)
+        )
+        if self.awaited:
+            self.agree()
+        log.log_step(step, self.on_first_rank(records) if log.name in self.awaited else records)
         return output
 
+    def on_first_rank(self, records: Sequence[NewRecord]) -> Sequence[NewRecord]:
+        """Only in that rank's spool can records wait behind its rewind. The others may be on other machines."""
+        from accelerate.utils import gather_object
+
+        gathered = gather_object(list(records))
+        return gathered if self.trainer.accelerator.process_index == 0 else []
+
     def begin_attempt(self) -> None:
+        from accelerate.utils import gather_object
+
         # The same trainer may have run before, and still be sending.
         self.run.wait()
-        self.trainer.accelerator.wait_for_everyone()
-        if self.trainer.accelerator.process_index == 0:
+        accelerator = self.trainer.accelerator
+        accelerator.wait_for_everyone()
+        is_first = accelerator.process_index == 0
+        for log in (self.run.training, self.run.evaluation):
+            gives = accelerator.local_process_index == 0 and not is_first
+            hand_over(log.spool, gather_object, gives=gives, takes=is_first)
+        if is_first:
             self.rewind()
         self.agree()
         self.batches.clear()
@@ -143,10 +190,23 @@ class _Logger:
         """Every rank waits here for the first, and joins its attempts."""
         from accelerate.utils import broadcast_object_list
 
-        self.run.adopt(broadcast_object_list([self.run.identity()])[0])
+        identity = broadcast_object_list([self.run.identity()])[0]
+        self.awaited = identity.awaited
+        if self.trainer.accelerator.process_index != 0:
+            self.run.adopt(identity)
 
     def save_attempts(self) -> None:
-        self.trainer.state.stateful_callbacks[_SAVED_AS] = self.run.identity().attempts
+        self.trainer.state.stateful_callbacks[_SAVED_AS] = self.run.origins(self.trainer.state.global_step)
+
+
+def _tool_mask(generated: Any, sampled: Mapping[str, Any]) -> Any:
+    """A replay buffer is not given it, and may leave it out of the batch."""
+    from ._write.arrays import as_numpy
+
+    if generated[2] is None:
+        return None
+    width = sampled["completion_mask"].shape[1]
+    return as_numpy([[*mask, *[1] * (width - len(mask))] for mask in generated[2]])
 
 
 def _own_lengths(scored: Scored, generated: Any, *, has_tools: bool) -> list[int]:
@@ -172,6 +232,19 @@ def _check_hooks(trainer: object) -> None:
         found = tuple(signature(getattr(trainer, name)).parameters)
         if found[: len(expected)] != expected:
             raise _changed(f"{name} takes ({', '.join(found)}), not ({', '.join(expected)})")
+    if hasattr(trainer, _REPLAY_HOOK):
+        found = tuple(signature(getattr(trainer, _REPLAY_HOOK)).parameters)
+        if not {*found} >= _REPLAY_ARGUMENTS:
+            raise _changed(f"{_REPLAY_HOOK} takes ({', '.join(found)})")
+
+
+def _check_columns(trainer: object, text_columns: Collection[str]) -> None:
+    if isinstance(text_columns, str):
+        raise invalid("text_columns: expected a list of columns, found one; put it in a list")
+    known = getattr(getattr(trainer, "train_dataset", None), "column_names", None)
+    for name in text_columns:
+        if known and name not in known:
+            raise invalid(f"text_columns: the data set has no column {name!r}; it has {', '.join(known)}")
 
 
 def _changed(how: str) -> Exception:

@@ -1,13 +1,16 @@
+import os
+import subprocess
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
 from loopback_proxy import Proxy, forward
-from server import TOKEN, serve
+from server import REPOSITORY, TOKEN, serve
 from tunnel import Certificate, Tunnel
 
 from rollout_store import RolloutClient
 from rollout_store._http import awaiting, blocking
+from rollout_store._write import outbox
 
 
 def pytest_addoption(parser):
@@ -64,6 +67,40 @@ def environment(url, tls, tunnel, monkeypatch):
     if tls:
         monkeypatch.setenv("HTTPS_PROXY", tunnel.url)
         monkeypatch.setenv("ROLLOUT_CA_FILE", tls.file)
+
+
+@pytest.fixture(autouse=True)
+def spool_dir(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROLLOUT_SPOOL_DIR", str(tmp_path / "spool"))
+    return tmp_path / "spool"
+
+
+@pytest.fixture(autouse=True)
+def kill(monkeypatch):
+    """Ends the writers made so far, as the end of their process would. Otherwise they would try for ever."""
+    made, make = [], outbox.Outbox.__init__
+    monkeypatch.setattr(outbox.Outbox, "__init__", lambda self, *given: (make(self, *given), made.append(self))[0])
+
+    def stop():
+        while made:
+            made.pop().stop()
+
+    yield stop
+    stop()
+
+
+@pytest.fixture
+def sync(kill, tls):
+    """Runs `rollout-store sync`, once the writers are gone."""
+
+    def run(url, *arguments, **settings):
+        kill()
+        trust = {"NODE_EXTRA_CA_CERTS": tls.file} if tls else {}
+        command = ["node", "--import", "tsx", "bin/rollout-store.ts", "--url", url, "sync", *arguments]
+        environment = {**os.environ, **trust, **settings}
+        return subprocess.run(command, cwd=REPOSITORY, env=environment, text=True, capture_output=True, timeout=120)
+
+    return run
 
 
 @pytest.fixture(autouse=True)

@@ -5,11 +5,13 @@ import re
 import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import pytest
-from server import REPOSITORY
+from server import REPOSITORY, serve
 
 from rollout_store import RolloutClient, StoreClient
 
@@ -99,3 +101,35 @@ def test_rewards_keep_their_decimals_and_tools_tokens_are_not_output(runs: Runs,
     assert {record["content"] for record in runs.store.records(filters={"role": "tool"})} == {"4"}
     assert {reply["stop_reason"] for reply in replies} == {"stop", "length"}
     assert len(list(runs.store.rollouts(where={"reward": {"gte": 0.9}, "metrics.constant": 0.7}))) == 24
+
+
+def test_a_replay_buffer_leaves_each_rollout_its_own_prompt(runs: Runs) -> None:
+    runs.train("replay", 4, replays=True)
+    tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_str(runs.store.tokenizer())
+    trajectories = [runs.store.trajectory(row["rollout_id"]) for row in runs.store.rollouts()]
+    assert len(trajectories) == 48
+    for prompt, reply in trajectories:
+        assert f"\n{prompt['content']}" in tokenizer.decode(reply["input_tokens"])
+        assert prompt["metadata"].keys() == {"id"}
+        assert abs(reply["advantage"]) < 0.01 or reply["step"] % 2 == 1
+
+
+def test_a_service_that_stops_costs_no_step(runs: Runs, monkeypatch: pytest.MonkeyPatch, sync: Any) -> None:
+    """It stops in step 2 of a run on two ranks. That run ends, and another resumes from step 4, before it is back."""
+    with ThreadPoolExecutor(1) as pool:
+        with serve(runs.folder) as url:
+            monkeypatch.setenv("ROLLOUT_URL", url)
+            runs.store = RolloutClient().store("run")
+            first = pool.submit(runs.train, "first", 6, world=2, stops_after=2)
+            while not (first.done() or (runs.folder / "stop").exists()):
+                time.sleep(0.05)
+        while not first.done():
+            (runs.folder / "stop").unlink(missing_ok=True)
+            time.sleep(0.05)
+        first.result()
+    assert "rollout-store sync" in runs.said
+    log = runs.train("second", 8, "first/checkpoint-4", world=2, bonus=1)
+    with serve(runs.folder, PORT=url.rpartition(":")[2]):
+        assert sync(url).returncode == 0
+        runs.assert_curves(log, range(1, 9))
+        assert [row["rollouts"] for row in runs.store.stats()] == [12] * 8

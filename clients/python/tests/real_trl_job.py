@@ -3,15 +3,17 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM
+from transformers import PreTrainedTokenizerFast, Qwen3Config, Qwen3ForCausalLM, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 from trl.chat_template_utils import qwen3_chat_template
+from trl.experimental.grpo_with_replay_buffer import GRPOWithReplayBufferConfig, GRPOWithReplayBufferTrainer
 
 from rollout_store.trl import log_rollouts
 
@@ -43,6 +45,11 @@ def evenness(completion_ids: list[list[int]], **_: Any) -> list[float]:
     return [job.get("bonus", 0) + 0.5 * sum(id % 2 for id in ids) / len(ids) for ids in completion_ids]
 
 
+def by_turns(completion_ids: list[list[int]], trainer_state: Any, **_: Any) -> list[float]:
+    """Every other step is flat, so that the replay buffer steps in."""
+    return evenness(completion_ids) if trainer_state.global_step % 2 == 0 else one(completion_ids)
+
+
 def constant(completion_ids: list[list[int]], **_: Any) -> list[float]:
     return [0.7] * len(completion_ids)
 
@@ -68,9 +75,10 @@ torch.manual_seed(0)
 tokenizer, has_tools = make_tokenizer(), job.get("has_tools", False)
 sizes = {"hidden_size": 16, "intermediate_size": 16, "head_dim": 8, "num_hidden_layers": 1}
 model = Qwen3ForCausalLM(Qwen3Config(vocab_size=len(tokenizer), num_attention_heads=2, num_key_value_heads=2, **sizes))
-problems = [{"prompt": [{"role": "user", "content": f"{n}+{n}?"}], "id": n} for n in range(30)]
+problems = [{"prompt": [{"role": "user", "content": f"{n}+{n}?"}], "id": n, "api_key": "sk-1"} for n in range(30)]
 world = int(os.environ.get("WORLD_SIZE", 1))
-settings = GRPOConfig(
+replays = job.get("replays", False)
+settings = (GRPOWithReplayBufferConfig if replays else GRPOConfig)(
     output_dir=job["folder"],
     use_cpu=True,
     bf16=False,
@@ -84,21 +92,30 @@ settings = GRPOConfig(
     reward_weights=[1, 0.2],
     logging_steps=1,
     save_steps=2,
-    eval_strategy="no" if has_tools else "steps",
+    eval_strategy="no" if has_tools or replays else "steps",
     eval_steps=2,
     report_to="none",
     disable_tqdm=True,
 )
-trainer = (ToolCaller if has_tools else GRPOTrainer)(
+trainer = (ToolCaller if has_tools else GRPOWithReplayBufferTrainer if replays else GRPOTrainer)(
     model=model,
     args=settings,
-    reward_funcs=[constant, one] if has_tools else [evenness, constant],
+    reward_funcs=[constant, one] if has_tools else [by_turns if replays else evenness, constant],
     train_dataset=Dataset.from_list(problems),
     eval_dataset=Dataset.from_list(problems[:3]),
     processing_class=tokenizer,
     tools=[add] if has_tools else None,
 )
 log_rollouts(trainer, job["store"])
+if "stops_after" in job:
+    # The test stops the service when it sees the file, and then removes it.
+    def wait_for_the_outage(*_: Any, **__: Any) -> None:
+        if trainer.state.global_step == job["stops_after"] and trainer.accelerator.is_main_process:
+            Path("stop").touch()
+            while Path("stop").exists():
+                time.sleep(0.05)
+
+    trainer.add_callback(type("Outage", (TrainerCallback,), {"on_log": wait_for_the_outage})())
 baseline = []
 if job.get("evaluates_first"):
     trainer.evaluate()

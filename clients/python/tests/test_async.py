@@ -74,11 +74,8 @@ def test_a_full_writer_lets_the_loop_run(store, proxy):
 
     async def main():
         async with AsyncRolloutClient(proxy.url).store(store.name).writer(max_buffer_bytes=0) as writer:
-            adding = asyncio.create_task(writer.add([*records("a"), {"id": "bad"}]))
-            await asyncio.sleep(0.05)
-            assert not adding.done()
+            assert await writer.add([*records("a"), {"id": "bad"}]) == ["a", "bad"]
             gate.set()
-            assert await adding == ["a", "bad"]
 
     with pytest.raises(UnsentRecordsError) as raised:
         asyncio.run(main())

@@ -140,8 +140,9 @@ def test_a_fenced_writer_sends_nothing_more_and_what_it_had_queued_stays_out(
 
 def test_a_fenced_writer_tells_its_next_caller(store: StoreClient, worker: StoreClient) -> None:
     store.rewind(step=2)
-    writer = worker.writer(max_buffer_bytes=0)
+    writer = worker.writer()
     writer.add(turns([7]))
+    worker._membership.drain()
     with pytest.raises(FencedError) as raised:
         writer.add(turns([8]))
     assert raised.value.ids == ["8"]

@@ -40,7 +40,8 @@ def curve(store):
     return [(row["key"], row["reward"]["mean"]) for row in store.stats(consistent=True)]
 
 
-def test_samples_are_stored_and_slime_still_logs(store):
+def test_samples_are_stored_and_slime_still_logs(store, monkeypatch):
+    monkeypatch.setenv("ROLLOUT_TEXT_COLUMNS", "label, level")
     samples = [
         sample({"score": 0.5, "acc": True, "pred": "4"}, weight_versions=["3", "4"], label="4"),
         sample(None, response_length=0, status=SimpleNamespace(value="truncated"), remove_sample=True),
@@ -55,6 +56,12 @@ def test_samples_are_stored_and_slime_still_logs(store):
     assert (failed["output_tokens"], failed["stop_reason"], failed["include_in_training"]) == ([], "length", False)
     assert (reply["loss_mask"], failed["loss_mask"]) == ([1, 1], [])
     assert math.isnan(failed["reward"])
+
+
+def test_text_is_copied_only_if_it_is_named(store):
+    metadata = {"api_key": "sk-1", "nested": {"key": "sk-2"}, "level": 3, "is_hard": True}
+    slime.log_rollouts(0, last_step(0), [sample(1, metadata=metadata, label="4", index=7)])
+    assert next(store.records())["metadata"] == {"level": 3, "is_hard": True, "slime_index": 7}
 
 
 def evaluate(step, reward, args=None):
@@ -105,6 +112,18 @@ def test_a_new_run_in_a_used_store_hides_the_earlier_one_and_says_so(store, eval
     train(range(1), 2)
     assert (curve(store), curve(evaluation)) == ([(0, 2)], [(-1, 20), (0, -2)])
     assert f"rollout-store rewind {store.name} --undo" in caplog.text
+
+
+def test_a_resume_in_an_outage_takes_both_stores_back_alike(store, evaluation, proxy, monkeypatch, sync):
+    monkeypatch.setenv("ROLLOUT_URL", proxy.url)
+    for steps, reward in ((range(4), 1), (range(1, 2), 2), (range(4, 5), 3)):
+        start_again()
+        proxy.rule = lambda request, is_down=reward == 3: (503, {}, b"") if is_down else None
+        train(steps, reward)
+    proxy.rule = lambda request: None
+    assert sync(proxy.url).returncode == 0
+    assert curve(store) == list(enumerate([1, 1, 1, 1, 3]))
+    assert curve(evaluation) == list(enumerate([10, -1, -1, -1, -1, -3], -1))
 
 
 def test_asynchronous_training_evaluates_step_0_after_it_has_sampled_step_1(store, evaluation):

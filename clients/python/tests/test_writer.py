@@ -5,10 +5,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from loopback_proxy import DROP
 
 from rollout_store import RolloutStoreError, UnsentRecordsError
-from rollout_store._write import writer as _writer
+from rollout_store._write import sender
 
 
 def records(ids):
@@ -46,12 +45,13 @@ def test_add_returns_before_the_send_and_later_changes_are_not_stored(store, pro
         writer.add(records("b"))
 
 
-def test_add_waits_while_the_buffer_is_full(store, proxied, gate):
-    with proxied.writer(max_buffer_bytes=40) as writer:
+def test_a_full_buffer_goes_to_the_spool_and_not_the_network(store, proxied, gate, spool_dir):
+    with proxied.writer(max_buffer_bytes=0) as writer:
         writer.add(records("a"))
-        threading.Timer(0.2, gate.set).start()
         writer.add(records("bc"))
-        assert store.observe()["unflushed_rows"] == 3
+        assert (store.observe()["unflushed_rows"], len(list(spool_dir.glob("*/*.gz")))) == (0, 2)
+        gate.set()
+    assert (stored_ids(store), list(spool_dir.glob("*/*.gz"))) == (["a", "b", "c"], [])
     with pytest.raises(RolloutStoreError, match="max_buffer_bytes"):
         store.writer(max_buffer_bytes=-1)
 
@@ -85,18 +85,8 @@ def test_a_batch_of_bad_records_is_not_sent_whole_for_each(proxy, proxied):
     assert sum(gzip.decompress(request.body).count(b"\n") for request in proxy.requests) < 1000
 
 
-def test_close_names_what_an_outage_cost(store, proxy, proxied):
-    proxy.answer_with(DROP, *[(503, {}, b"")] * 4)
-    with pytest.raises(UnsentRecordsError) as raised, proxied.writer(max_buffer_bytes=0) as writer:
-        writer.add(records("ab"))
-        writer.add(records("c"))
-    assert (raised.value.code, raised.value.ids) == ("OVERLOADED", ["a", "b"])
-    store.add(records(raised.value.ids))
-    assert stored_ids(store) == ["a", "b", "c"]
-
-
 def test_an_unforeseen_fault_is_named_too(store, monkeypatch):
-    monkeypatch.setattr(_writer, "send_records", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(sender, "_encode", lambda *_, **__: 1 / 0)
     with pytest.raises(UnsentRecordsError, match=r"'a'.*ZeroDivisionError"), store.writer() as writer:
         writer.add(records("a"))
 

@@ -49,17 +49,18 @@ class Transport:
             trusted(self._ca_file)
         except OSError as error:
             raise invalid(f"ROLLOUT_CA_FILE: cannot read {self._ca_file} ({error}); name a PEM file") from None
-        self._url = url.rstrip("/").removesuffix("/api/v1") + "/api/v1"
+        self.url = url.rstrip("/").removesuffix("/api/v1")
+        self._url = f"{self.url}/api/v1"
         self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
         # Two transports with the same identity see the same stores.
         self.identity = (self._url, token)
-        self._retries = retries
+        self.retries = retries
         self.timeout_secs = timeout_secs
 
     def within(self, retries: int, timeout_secs: float) -> "Transport":
         """The same transport, but no more patient than this."""
         limited = copy(self)
-        limited._retries, limited.timeout_secs = min(retries, self._retries), min(timeout_secs, self.timeout_secs)
+        limited.retries, limited.timeout_secs = min(retries, self.retries), min(timeout_secs, self.timeout_secs)
         return limited
 
     def call(
@@ -79,7 +80,7 @@ class Transport:
         headers = self._authorization | {"Accept": accept} | ({"Content-Type": content_type} if content_type else {})
         url = f"{self._url}{path}?{text}" if text else f"{self._url}{path}"
         request = Request(method, url, headers, body, self.timeout_secs, self._ca_file)
-        return _with_retries(request, self._retries if may_retry else 0, done_if)
+        return _with_retries(request, self.retries if may_retry else 0, done_if)
 
     def get(self, path: str, query: Mapping[str, object] | None = None, *, may_retry: bool = True) -> Steps[Any]:
         return decode_json((yield from self.call("GET", path, query, may_retry=may_retry)).body)
@@ -91,7 +92,7 @@ class Transport:
 
     def upload(self, url: str, body: bytes) -> Steps[Reply]:
         """To a signed URL, which takes no token."""
-        return _with_retries(Request("PUT", url, {}, body, self.timeout_secs, self._ca_file), self._retries, None)
+        return _with_retries(Request("PUT", url, {}, body, self.timeout_secs, self._ca_file), self.retries, None)
 
 
 def query_text(query: Mapping[str, object]) -> str:

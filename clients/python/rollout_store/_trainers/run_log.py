@@ -2,91 +2,127 @@
 
 from collections.abc import Callable, Sequence
 
-from .._admin import make_store
-from .._client import RolloutClient, StoreClient
+from .._client import RolloutClient
 from .._errors import FencedError, RolloutStoreError, log
 from .._http.blocking import run
 from .._membership import Membership
+from .._spool.folder import Spool
+from .._spool.rewinds import Target, attempts_back
+from .._store import Store
 from .._tokenizer import file_of
 from .._write.limits import MIB
-from .._write.outgoing import NewRecord, Outgoing
+from .._write.outgoing import NewRecord
+from .._write.parcels import Rewind, Tokenizer
 from .._write.writer import BackgroundWriter
 
-# Several large steps, so that a slow store costs nothing.
+# Several large steps, so that only a store that is down or slow costs the work of spooling them.
 MAX_BUFFER_BYTES = 1024 * MIB
-WAIT_SECS = 30
-BLOCKING_RETRIES = 5
+# For a store that has failed no request: in the middle of a run, and at its end.
+WAIT_SECS = 5
+LAST_WAIT_SECS = 30
+
+# What a checkpoint keeps of a store: the attempt, or while that is unknown, how to find it.
+Origin = int | list[Target] | None
 
 
 class RunLog(BackgroundWriter):
     """Every id that it is given starts with the step and a dash, which is how a warning names what was lost."""
 
     def __init__(self, client: RolloutClient | None, name: str) -> None:
-        self._client = client or RolloutClient(retries=8, timeout_secs=WAIT_SECS)
-        # For the calls on the trainer's own thread. Its other ranks wait at a barrier, and that has a time limit.
-        # It has memberships of its own, or its rewind would wait without limit for what is queued here.
-        self.impatient = StoreClient(self._client._transport.within(BLOCKING_RETRIES, WAIT_SECS), name, {})
-        self._is_created = False
-        self._tokenizer: bytes | None = None
+        transport = (client or RolloutClient(timeout_secs=LAST_WAIT_SECS))._transport
         self.name = name
-        super().__init__(self._client.store(name), MAX_BUFFER_BYTES)
+        self._tokenizer: bytes | None = None
+        self._rewind: Rewind | None = None
+        self._first_group: str | None = None
+        # With memberships of its own, since ranks that share a client may be in different attempts for a moment.
+        super().__init__(Store(transport, name, {}), MAX_BUFFER_BYTES)
 
     @property
     def attempt(self) -> int | None:
+        self._outbox.learn_attempt(self._store._membership)
         return self._store.attempt
 
+    @property
+    def awaits_rewind(self) -> bool:
+        return self.attempt is None and self._store._membership.awaits_rewind
+
+    @property
+    def spool(self) -> Spool:
+        return self._outbox.spool
+
+    def following(self, step: int) -> Target:
+        """For another store, to go back as many attempts as this one's rewind does."""
+        assert self._rewind
+        # Then the plan is here, or else will be in the spool before it is carried out.
+        self.wait()
+        if self._rewind.plan:
+            return {"step": step, "back": attempts_back(self._rewind.plan)}
+        return {
+            "step": step,
+            "like": {"store": self.name, "member": self._rewind.name, "targets": self._rewind.targets},
+        }
+
+    def origin(self, step: int) -> Origin:
+        """For a checkpoint of this step."""
+        if not (self.awaits_rewind and self._rewind):
+            return self.attempt
+        own: list[Target] = [{"step": step + 1, "group": self._first_group}] if self._first_group else []
+        return [*own, *self._rewind.targets]
+
     def join(self, attempt: int | None) -> None:
-        self._store._join(attempt)
+        if attempt is None or attempt != self.attempt:
+            self._store._join(attempt)
+
+    def rewind(self, targets: Sequence[Target]) -> None:
+        """Queues it. The records that follow belong to the attempt that it begins, whenever that is."""
+        membership = self._store._memberships[self.name] = Membership(awaits_rewind=True)
+        self._rewind, self._first_group = Rewind(membership, targets), None
+        self._outbox.put(self._rewind)
 
     def offer_tokenizer(self, tokenizer: object) -> None:
         """It follows the next rollouts. It is read here, since the sender's thread must not share it with training."""
         try:
             self._tokenizer = file_of(tokenizer)
         except Exception as error:
-            self._note_no_tokenizer(error)
+            log.warning("The store %r was not given the tokenizer, so the viewer may show ids: %s", self.name, error)
 
-    def log_step(self, step: int, make_records: Callable[[], Sequence[NewRecord]]) -> None:
-        if not self._has_room():
-            self._warn(f"step {step}", f"over {MAX_BUFFER_BYTES // MIB} MiB are still waiting to be sent")
-            return
+    def records_of(self, step: int, make_records: Callable[[], Sequence[NewRecord]]) -> Sequence[NewRecord]:
         try:
-            self._queue(make_records())
-        except FencedError:
-            self._warn(f"step {step}", "the store was rewound, by another run or by hand, and this run is fenced")
+            return make_records()
         except Exception as error:
             self._warn(f"step {step}", f"its rollouts could not be read ({error!r})")
+            return []
+
+    def log_step(self, step: int, records: Sequence[NewRecord]) -> None:
+        outbox = self._outbox
+        if not records:
+            return
+        if outbox.disk_fault and not outbox.has_room():
+            self._warn(f"step {step}", str(outbox.lost()))
+            return
+        try:
+            self._queue(records)
+        except FencedError:
+            self._warn(f"step {step}", "the store was rewound, by another run or by hand, and this run is fenced")
+            return
+        self._first_group = self._first_group or str(records[0].get("group_id") or "") or None
+        if self._tokenizer:
+            outbox.put(Tokenizer(self._store._membership, self._tokenizer))
+            self._tokenizer = None
+        outbox.wait_for_room(or_disk_fault=True)
 
     def wait(self, *, is_last: bool = False) -> None:
-        """For what is queued. At the end of a run it also seals, and warns of records that were set aside."""
-        if not self._wait_until_sent(WAIT_SECS):
-            log.warning(
-                "The store %r has not taken all rollouts after %d s; they are still being sent", self.name, WAIT_SECS
-            )
+        """Until what is queued is acknowledged or in the spool. At a run's end it also seals, to find conflicts."""
+        outbox = self._outbox
+        outbox.wait(LAST_WAIT_SECS if is_last else WAIT_SECS, tries_again=is_last)
+        if is_last and outbox.is_all_sent():
+            transport = self._store._transport.within(0, LAST_WAIT_SECS)
+            run(Store(transport, self.name, {})._unchecked.check(seal=True))
         elif is_last:
-            run(self.impatient._unchecked.check(seal=True))
+            outbox.warn_of_leftovers()
 
-    def _send(self, records: list[Outgoing], membership: Membership) -> None:
-        if not self._is_created:
-            try:
-                run(make_store(self._client._transport, self.name, exist_ok=True))
-            except RolloutStoreError as error:
-                # An append token may not create a store, but may well add to it.
-                if error.code != "FORBIDDEN":
-                    self._fail({record.id: error for record in records})
-                    return
-            self._is_created = True
-        super()._send(records, membership)
-        tokenizer, self._tokenizer = self._tokenizer, None
-        try:
-            if tokenizer:
-                self._client.store(self.name).set_tokenizer(tokenizer)
-        except RolloutStoreError as error:
-            self._note_no_tokenizer(error)
-
-    def _note_no_tokenizer(self, error: Exception) -> None:
-        # An append token is a choice, and no fault.
-        note = log.info if getattr(error, "code", None) == "FORBIDDEN" else log.warning
-        note("The store %r was not given the tokenizer, so the viewer may show ids: %s", self.name, error)
+    def _creates_store(self) -> bool:
+        return not self._outbox.has_sent
 
     def _fail(self, errors: dict[str, RolloutStoreError]) -> None:
         steps = ", ".join(dict.fromkeys(id[: id.index("-", 1)] for id in errors))

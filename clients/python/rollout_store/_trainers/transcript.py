@@ -1,12 +1,10 @@
 """A trainer's prompt and completion as the records of one rollout."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from hashlib import sha256
+from numbers import Real
 from typing import Any
-
-# A data set's other columns may be whole test suites, which would be stored again with each rollout.
-MAX_METADATA_TEXT = 1000
 
 
 def rollout_records(
@@ -17,10 +15,12 @@ def rollout_records(
     shared: Mapping[str, object],
     outcome: Mapping[str, object],
     example: Mapping[str, Any],
+    text_columns: Collection[str],
 ) -> list[dict[str, Any]]:
     """A record for each message. All have `shared`, and the model's last message has `outcome`: tokens and rewards.
 
-    `example` is the data set's row. It names the problem and the dataset if it can, and its short values are metadata.
+    `example` is the data set's row. It names the problem and the dataset if it can. Its numbers and booleans are
+    metadata. Its text may be a secret, so of that only the `text_columns` are.
     """
     asked, answered = list(_messages(prompt, "user")), list(_messages(completion or "", "assistant"))
     named = {
@@ -35,8 +35,9 @@ def rollout_records(
     ]
     own = records[len(asked) :]
     next((record for record in reversed(own) if record["role"] == "assistant"), own[-1]).update(outcome)
-    short = {name: value for name, value in example.items() if _is_short(value)}
-    records[0]["metadata"] = {**short, **(records[0]["metadata"] or {})} or None
+    copied = {name: value for name, value in example.items() if _is_number(value) or name in text_columns}
+    copied = {name: value for name, value in copied.items() if value is not None}
+    records[0]["metadata"] = {**copied, **(records[0]["metadata"] or {})} or None
     return records
 
 
@@ -79,5 +80,6 @@ def _digest(messages: list[dict[str, Any]]) -> str:
     return sha256(json.dumps([(message["role"], message["content"]) for message in messages]).encode()).hexdigest()[:16]
 
 
-def _is_short(value: object) -> bool:
-    return isinstance(value, int | float) or (isinstance(value, str) and len(value) <= MAX_METADATA_TEXT)
+def _is_number(value: object) -> bool:
+    """Booleans too, and numpy's scalars."""
+    return isinstance(value, Real) or (getattr(value, "ndim", None) == 0 and str(getattr(value, "dtype", "")) == "bool")

@@ -1,13 +1,22 @@
 """One rank's share of a batch that TRL's GRPO trainer has generated and scored, as records."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._errors import invalid
 from .._values import shortest_float32
 from .transcript import rollout_records
 
 OUTPUT_KEYS = ("prompt_ids", "prompt_mask", "completion_mask", "advantages")
+KEYS = (
+    *OUTPUT_KEYS,
+    "completion_ids",
+    "tool_mask",
+    "sampling_per_token_logps",
+    "old_per_token_logps",
+    "ref_per_token_logps",
+)
 
 
 class Scored(NamedTuple):
@@ -28,12 +37,12 @@ def batch_records(
     name: str,
     group_size: int,
     shared: Mapping[str, object],
+    text_columns: Collection[str],
 ) -> list[dict[str, Any]]:
     """`lengths` count the model's own tokens. `name` is the same on every rank, since a group may span ranks."""
     from .._write.arrays import as_numpy
 
-    keys = (*OUTPUT_KEYS, "tool_mask", "sampling_per_token_logps", "old_per_token_logps", "ref_per_token_logps")
-    arrays = {key: as_numpy(output[key]) for key in keys if output.get(key) is not None}
+    arrays = {key: as_numpy(output[key]) for key in KEYS if output.get(key) is not None}
     by_token = {
         "loss_mask": arrays["completion_mask"] * arrays.get("tool_mask", 1),
         "output_logprobs": arrays.get("sampling_per_token_logps", arrays.get("old_per_token_logps")),
@@ -48,6 +57,8 @@ def batch_records(
     records = []
     for row, tokens in enumerate(scored.completion_ids_list):
         index = first + row
+        if "completion_ids" in arrays and arrays["completion_ids"][row, : len(tokens)].tolist() != list(tokens):
+            raise invalid("this trainer changes the rows of a batch after it has scored them")
         # A function that does not apply to a sample gives NaN, which TRL leaves out of the total.
         given = zip(names, map(shortest_float32, rewards[index]), weights, strict=True)
         parts = [part for part in given if not math.isnan(part[1])]
@@ -69,6 +80,7 @@ def batch_records(
             shared={**shared, "group_id": f"{name}-g{index // group_size}"},
             outcome=outcome,
             example={key: value for key, value in scored.inputs[row].items() if key != "prompt"},
+            text_columns=text_columns,
         )
     return records
 

@@ -1,44 +1,25 @@
 import asyncio
 import os
-import threading
-from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from importlib import import_module
-from typing import NamedTuple
 
-from .._errors import RolloutStoreError, UnsentRecordsError, invalid, log, unsent
+from .._errors import RolloutStoreError, invalid, log, unsent
 from .._http.blocking import load_lazy_parts, run
-from .._membership import Membership
 from .._optional import has_arrow
 from .._store import Store
 from .limits import MIB
-from .outgoing import NewRecord, Outgoing, bytes_of, identify, prepare
-from .sender import send_records
+from .outbox import RETRIES, Outbox
+from .outgoing import NewRecord, Outgoing, identify, prepare
+from .parcels import Records
 
 MAX_BUFFER_BYTES = 64 * MIB
 
 
-class _Batch(NamedTuple):
-    records: list[Outgoing]
-    membership: Membership
-    done: threading.Event
-
-
-@dataclass
-class _Buffer:
-    changed: threading.Condition = field(default_factory=threading.Condition)
-    waiting: deque[_Batch] = field(default_factory=deque)
-    # Of the waiting records, and of those under way.
-    unsent_bytes: int = 0
-    is_sending: bool = False
-    errors: dict[str, RolloutStoreError] = field(default_factory=dict)
-
-
 class BackgroundWriter:
-    """Sends in the background. Once `close()` ends, every record is either stored or named in its error.
+    """Sends in the background, and keeps what it cannot send in the spool, on disk.
 
-    Its thread lives only while there is something to send, and is no daemon, so a normal exit waits for it.
+    Once `close()` ends, every record is either stored or named in its error. A normal exit waits until each is stored
+    or in the spool.
     """
 
     def __init__(self, store: Store, max_buffer_bytes: int) -> None:
@@ -50,17 +31,20 @@ class BackgroundWriter:
             import_module(".arrow_body", __package__).load_lazy_parts()
         self._store = store
         self._max_buffer_bytes = max_buffer_bytes
-        self._buffers: dict[int, _Buffer] = {}
+        # By process. A forked child starts afresh: it has no thread, a lock may be held, and the parent sends.
+        self._outboxes: dict[int, Outbox] = {}
+        self._errors: dict[int, dict[str, RolloutStoreError]] = {}
         self._is_closed = False
+        self._outbox.send_leftovers()
 
     def add(self, records: Iterable[NewRecord]) -> list[str]:
-        """Copies and queues the records, and answers their ids. It waits only while the buffer is full.
+        """Copies and queues the records, and answers their ids. While the buffer is full it waits for the disk.
 
         A bad record is logged, left out, and named by `close()`. Once the writer has learnt that a rewind ended its
         attempt, this raises `FencedError`, until the store's `rejoin()`.
         """
         ids = self._queue(records)
-        self._wait_for_room()
+        self._outbox.wait_for_room()
         return ids
 
     def close(self) -> None:
@@ -68,13 +52,13 @@ class BackgroundWriter:
 
         If the caller chose any id, this also seals, to warn of the records whose ids were taken.
         """
-        buffer = self._buffer()
-        with buffer.changed:
-            self._is_closed = True
-        self._wait_until_sent()
-        run(self._store._unchecked.check(seal=True))
-        if buffer.errors:
-            raise unsent(buffer.errors)
+        self._is_closed = True
+        outbox = self._outbox
+        spooled = outbox.close(rounds=max(1, (self._store._transport.retries + 1) // (RETRIES + 1)))
+        if not outbox.trouble:
+            run(self._store._unchecked.check(seal=True))
+        if errors := spooled | self._errors.get(os.getpid(), {}):
+            raise unsent(errors, str(outbox.spool.path) if spooled else None)
 
     def __enter__(self) -> "BackgroundWriter":
         return self
@@ -82,8 +66,15 @@ class BackgroundWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def _outbox(self) -> Outbox:
+        pid = os.getpid()
+        return self._outboxes.get(pid) or self._outboxes.setdefault(
+            pid, Outbox(self._store, self._max_buffer_bytes, self._fail)
+        )
+
     def _queue(self, records: Iterable[NewRecord]) -> list[str]:
-        membership = self._store._membership
+        membership, outbox = self._store._membership, self._outbox
         ids: list[str] = []
         prepared: list[Outgoing] = []
         for identified in identify(records):
@@ -91,80 +82,23 @@ class BackgroundWriter:
             try:
                 prepared.append(prepare(identified))
             except RolloutStoreError as error:
-                self._skip(identified.id, error)
-        buffer = self._buffer()
-        with buffer.changed:
-            if self._is_closed:
-                raise invalid("This writer is closed; make a new one")
-            if ids and membership.fence:
-                raise unsent(dict.fromkeys(ids, RolloutStoreError("FENCED", membership.fence)))
-            # A thread that starts during the exit would be refused, or not waited for.
-            sends_here = not buffer.is_sending and not threading.main_thread().is_alive()
-            if not buffer.is_sending and not sends_here:
-                threading.Thread(target=self._drain, name="rollout-store-writer", daemon=False).start()
-            buffer.is_sending = True
-            if not buffer.waiting or buffer.waiting[-1].membership is not membership:
-                buffer.waiting.append(_Batch([], membership, membership.note_queued()))
-            buffer.waiting[-1].records.extend(prepared)
-            buffer.unsent_bytes += bytes_of(prepared)
-        if sends_here:
-            self._drain()
+                # A copy, since the original's traceback would keep the record's memory.
+                self._fail({identified.id: RolloutStoreError(error.code, str(error), record=error.record)})
+        if self._is_closed:
+            raise invalid("This writer is closed; make a new one")
+        if ids and membership.fence:
+            raise unsent(dict.fromkeys(ids, RolloutStoreError("FENCED", membership.fence)))
+        if prepared and outbox.is_stuck():
+            self._fail(dict.fromkeys((record.id for record in prepared), outbox.lost()))
+        elif prepared:
+            outbox.put(Records(membership, prepared, self._creates_store))
         return ids
 
-    def _has_room(self) -> bool:
-        return self._buffer().unsent_bytes <= self._max_buffer_bytes
-
-    def _wait_for_room(self) -> None:
-        buffer = self._buffer()
-        with buffer.changed:
-            buffer.changed.wait_for(self._has_room)
-
-    def _wait_until_sent(self, timeout_secs: float | None = None) -> bool:
-        buffer = self._buffer()
-        with buffer.changed:
-            return buffer.changed.wait_for(lambda: not buffer.is_sending, timeout_secs)
-
-    def _buffer(self) -> _Buffer:
-        """A forked child starts afresh: it has no thread, the lock may be held, and the parent sends the queue."""
-        return self._buffers.setdefault(os.getpid(), _Buffer())
-
-    def _drain(self) -> None:
-        """Whatever arrives while one batch is under way goes out together as the next."""
-        buffer = self._buffer()
-        while True:
-            with buffer.changed:
-                buffer.is_sending = bool(buffer.waiting)
-                buffer.changed.notify_all()
-                if not buffer.waiting:
-                    return
-                records, membership, done = buffer.waiting.popleft()
-            try:
-                if records and membership.fence:
-                    self._fail({record.id: RolloutStoreError("FENCED", membership.fence) for record in records})
-                elif records:
-                    self._send(records, membership)
-            except UnsentRecordsError as error:
-                self._fail(error.errors)
-            except Exception as error:
-                # If this thread died, add() and close() would wait for ever.
-                reason = RolloutStoreError("INTERNAL", f"Sending failed with {error!r}")
-                self._fail({record.id: reason for record in records})
-            with buffer.changed:
-                buffer.unsent_bytes -= bytes_of(records)
-            membership.note_done(done)
-
-    def _send(self, records: list[Outgoing], membership: Membership) -> None:
-        run(send_records(self._store, records, membership, skip=self._skip))
-        run(self._store._unchecked.check_if_due())
-
-    def _skip(self, id: str, error: RolloutStoreError) -> None:
-        # A copy, since the original's traceback would keep the record's memory.
-        self._fail({id: RolloutStoreError(error.code, str(error), record=error.record)})
+    def _creates_store(self) -> bool:
+        return False
 
     def _fail(self, errors: dict[str, RolloutStoreError]) -> None:
-        buffer = self._buffer()
-        with buffer.changed:
-            buffer.errors.update(errors)
+        self._errors.setdefault(os.getpid(), {}).update(errors)
         # Said now as well, since close() may be days away, or never come.
         log.error("%s", unsent(errors))
 
@@ -179,9 +113,9 @@ class AsyncBackgroundWriter:
 
     async def add(self, records: Iterable[NewRecord]) -> list[str]:
         ids = self._writer._queue(records)
-        if not self._writer._has_room():
+        if not self._writer._outbox.has_room():
             async with self._turn_to_wait:
-                await asyncio.to_thread(self._writer._wait_for_room)
+                await asyncio.to_thread(self._writer._outbox.wait_for_room)
         return ids
 
     async def close(self) -> None:

@@ -1,0 +1,109 @@
+import { join } from 'node:path';
+import type { Command } from 'commander';
+import { hasCode, messageOf, type RolloutStoreError } from '../../../lib/base/errors.ts';
+import { ConflictWatch } from '../../typescript/conflict-watch.ts';
+import { ifCode, REFUSED, Spool, WAITING } from '../../typescript/spool/folder.ts';
+import { Replayer } from '../../typescript/spool/replay.ts';
+import { storePath } from '../../typescript/store-path.ts';
+import { answer, type Connection, connect, defineCommand, flushFully } from '../command.ts';
+import { counted, visible } from '../terminal.ts';
+
+interface Kept {
+  readonly file: string;
+  /** Null for a file that cannot be read. */
+  readonly kind: string | null;
+  readonly records: number;
+  /** A later sync tries again only what waits. */
+  readonly state: 'waits' | 'refused';
+  readonly reason: string;
+}
+
+interface Synced {
+  readonly store: string;
+  readonly spool: string;
+  readonly sent_records: number;
+  readonly kept: Kept[];
+}
+
+export function addSyncCommand(program: Command): void {
+  defineCommand(program, 'sync [store]', "send what this machine's writers kept in the spool, and list what stays", [
+    'sync',
+    'sync run-1 --json',
+  ]).action(async (name: string | undefined, _: object, command: Command) => {
+    const connection = await connect(command);
+    const stores: Synced[] = [];
+    const other_services = new Set<string>();
+    for (const spool of await Spool.all()) {
+      if (name !== undefined && spool.store !== name) continue;
+      await spool.setAsideParts();
+      if ((await spool.names()).length + (await spool.names(REFUSED)).length === 0) continue;
+      // The token is for one service, and must go to no other.
+      if (spool.url !== connection.transport.url) other_services.add(spool.url);
+      else stores.push(await sync(connection, spool));
+    }
+    const others = [...other_services].map((url) => `There is a spool for ${url} too; pass that as --url.`);
+    await answer(command, { stores, other_services: [...other_services] }, () =>
+      visible([...(stores.length > 0 ? stores.flatMap(describe) : ['Nothing to send.']), ...others].join('\n')),
+    );
+    if (stores.some(({ kept }) => kept.length > 0)) process.exitCode = 1;
+  });
+}
+
+async function sync({ client, transport }: Connection, spool: Spool): Promise<Synced> {
+  const { store } = spool;
+  const conflicts = new ConflictWatch(transport, store, storePath(store));
+  const replayer = new Replayer(transport, store, conflicts, (message) => console.error(visible(message)));
+  const reasons = new Map<string, RolloutStoreError | undefined>();
+  const waiting = await spool.names();
+  let [sent_records, trouble]: [number, unknown] = [0, undefined];
+  try {
+    for (const name of waiting) {
+      const { sentRecords, refusal } = await replayer.send(name);
+      sent_records += sentRecords;
+      reasons.set(name, refusal);
+    }
+    // An append token may not flush.
+    if (sent_records > 0) await flushFully(client.store(store)).catch(ifCode('FORBIDDEN'));
+    await conflicts.check();
+  } catch (error) {
+    if (!hasCode(error, 'OVERLOADED', 'INTERNAL', 'UNAUTHENTICATED')) throw error;
+    trouble = error;
+  }
+  const kept: Kept[] = [];
+  for (const name of waiting) {
+    if (spool.isWaiting(name)) kept.push(await keptAs(spool, name, WAITING, reasons.get(name) ?? trouble));
+  }
+  for (const name of await spool.names(REFUSED)) kept.push(await keptAs(spool, name, REFUSED, await spool.why(name)));
+  return { store, spool: spool.path, sent_records, kept };
+}
+
+async function keptAs(spool: Spool, name: string, ending: string, why: unknown): Promise<Kept> {
+  const head = (await spool.read(name, ending).catch(() => {}))?.head;
+  return {
+    file: join(spool.path, name + ending),
+    kind: head?.kind ?? null,
+    records: head?.kind === 'add' ? head.records : 0,
+    state: ending === WAITING ? 'waits' : 'refused',
+    reason: messageOf(why),
+  };
+}
+
+function describe({ store, sent_records, kept }: Synced): string[] {
+  const alike = new Map<string, Kept[]>();
+  for (const one of kept) {
+    const key = `${one.state} ${one.kind} ${one.reason}`;
+    alike
+      .set(key, alike.get(key) ?? [])
+      .get(key)
+      ?.push(one);
+  }
+  const lines = [...alike.values()].map((files) => {
+    const { file, kind, state, reason } = files[0] as Kept;
+    const records = files.reduce((total, one) => total + one.records, 0);
+    const what = kind === 'add' ? counted(records, 'record') : counted(files.length, kind ?? 'file');
+    const where = files.length > 1 ? `${file} and ${counted(files.length - 1, 'other file')}` : file;
+    return `  ${state === 'waits' ? 'Waiting' : 'Refused'}: ${what}, in ${where}. ${reason}`;
+  });
+  const cure = kept.length > 0 ? ['  To give one up, delete its file. --json lists them all.'] : [];
+  return [`${store}: sent ${counted(sent_records, 'record')}.`, ...lines, ...cure];
+}

@@ -1,0 +1,165 @@
+// Sends a spool's entries. No lock is taken: each is safe to send twice, and a note settles what could differ.
+
+import { hasCode, invalid, messageOf, RolloutStoreError } from '../../../lib/base/errors.ts';
+import type { StoreInfo } from '../../../lib/shapes/store.ts';
+import type { ConflictWatch } from '../conflict-watch.ts';
+import { Membership } from '../membership.ts';
+import { type Outgoing, prepareJson } from '../outgoing.ts';
+import { sendRecords, UnsentRecordsError } from '../sender.ts';
+import { storePath } from '../store-path.ts';
+import { setTokenizer } from '../tokenizer.ts';
+import { jsonBody, type Transport } from '../transport.ts';
+import type { AddHead, Entry, RewindHead } from './entry.ts';
+import { ifCode, REFUSED, Spool } from './folder.ts';
+import { type Plan, Rewinder } from './rewinds.ts';
+
+/** Nothing else would get through either, so the entries keep their order. */
+export const stopsAll = (error: unknown): boolean =>
+  !(error instanceof RolloutStoreError) || hasCode(error, 'OVERLOADED', 'INTERNAL', 'UNAUTHENTICATED');
+/** Another token may send it, or the store may yet be made. Any other refusal is for good. */
+const holdsOne = (error: unknown): boolean => hasCode(error, 'FORBIDDEN', 'NOT_FOUND');
+
+export const warnOfSpool = (message: string): void => process.emitWarning(message, 'RolloutStoreSpoolWarning');
+
+export interface Outcome {
+  readonly sentRecords: number;
+  /** Why the entry, or a part of it, stays. */
+  readonly refusal?: RolloutStoreError;
+}
+
+interface AttemptNote {
+  readonly attempt: number | null;
+}
+
+export class Replayer {
+  readonly spool: Spool;
+  readonly #transport: Transport;
+  readonly #path: string;
+  readonly #conflicts: ConflictWatch;
+  readonly #say: (message: string) => void;
+  readonly #told = new Set<string>();
+
+  constructor(transport: Transport, store: string, conflicts: ConflictWatch, say = warnOfSpool) {
+    this.spool = new Spool(transport.url, store);
+    this.#transport = transport;
+    this.#path = storePath(store);
+    this.#conflicts = conflicts;
+    this.#say = say;
+  }
+
+  /** Throws if the service cannot be used. */
+  async send(name: string): Promise<Outcome> {
+    try {
+      const entry = await this.spool.read(name);
+      const outcome = entry && (await this.#send(name, entry));
+      await this.spool.remove(name);
+      return outcome ?? { sentRecords: 0 };
+    } catch (thrown) {
+      const error = thrown instanceof UnsentRecordsError ? thrown.cause : thrown;
+      if (!(error instanceof RolloutStoreError))
+        throw new RolloutStoreError('INTERNAL', `The spool ${this.spool.path} cannot be used: ${messageOf(error)}`);
+      if (stopsAll(error)) throw error;
+      const stays = holdsOne(error) || (await this.spool.setAside(name, error));
+      return { sentRecords: 0, refusal: stays ? error : undefined };
+    }
+  }
+
+  /** As `send`, with a warning of the first entry that stays for each kind of reason. */
+  async sendOrWarn(name: string): Promise<RolloutStoreError | undefined> {
+    const { refusal } = await this.send(name);
+    if (!refusal || this.#told.has(refusal.code)) return refusal;
+    this.#told.add(refusal.code);
+    this.#say(
+      `The store ${this.spool.store} did not take ${name}. It stays in the spool ${this.spool.path}, and ` +
+        `"rollout-store sync" lists all that does. The reason: ${refusal.message}`,
+    );
+    return refusal;
+  }
+
+  async #send(name: string, { head, body }: Entry): Promise<Outcome | undefined> {
+    if (head.kind === 'add') return this.#add(name, head, body);
+    if (head.kind === 'rewind') await this.#rewind(head);
+    else await this.#offerTokenizer(body);
+    return undefined;
+  }
+
+  async #offerTokenizer(file: Buffer): Promise<void> {
+    await setTokenizer(this.#transport, this.#path, file).catch((error) => {
+      if (stopsAll(error)) throw error;
+      this.#say(`${this.spool.store} was not given the tokenizer, so the viewer may show ids: ${error.message}`);
+    });
+  }
+
+  async #rewind(head: RewindHead): Promise<void> {
+    const { spool } = this;
+    const [planNote, attemptNote] = [`${head.member}.plan`, `${head.member}.attempt`];
+    if (await spool.note(attemptNote)) return;
+    const rewinder = new Rewinder(this.#transport, spool.store);
+    let plan = await spool.note<Plan>(planNote);
+    if (!plan) {
+      plan = await rewinder.plan(head.targets);
+      // Another process may have made this very rewind meanwhile, and then its plan is there.
+      if ((await rewinder.isOvertaken(spool, head, plan)) && !(await spool.note(planNote)))
+        throw new RolloutStoreError(
+          'ALREADY_EXISTS',
+          'A later run has begun in the store, and this rewind would hide it',
+        );
+      plan = await spool.pin(planNote, plan);
+    }
+    await spool.pin(attemptNote, { attempt: await rewinder.carryOut(plan, this.#say) });
+  }
+
+  /** Python spools its records unchecked. A bad one stays, and the others go. */
+  async #add(name: string, head: AddHead, body: Buffer): Promise<Outcome> {
+    if (head.creates) {
+      const creating = { method: 'POST', path: '/rollouts', ...jsonBody({ name: this.spool.store }) } as const;
+      // An append token may not create a store, but may well add to it.
+      await this.#transport.bytes(creating).catch(ifCode('ALREADY_EXISTS', 'FORBIDDEN'));
+    }
+    const membership = new Membership((await this.#attemptFor(head)) ?? undefined);
+    const [records, bad]: [Outgoing[], Buffer[]] = [[], []];
+    let refusal: RolloutStoreError | undefined;
+    for (const [at, line] of linesOf(body).entries()) {
+      try {
+        records.push({ ...prepareJson(line.subarray(0, -1), at), hasOwnId: head.own_ids });
+      } catch (error) {
+        if (!(error instanceof RolloutStoreError)) throw error;
+        refusal ??= error;
+        bad.push(line);
+      }
+    }
+    await sendRecords(this.#transport, this.#path, records, { conflicts: this.#conflicts, membership });
+    // Sending is what frees a full disk.
+    if (membership.attempt !== undefined)
+      await this.spool.pin(`${head.member}.attempt`, { attempt: membership.attempt }).catch(() => {});
+    if (refusal) {
+      await this.spool.write(name, { ...head, records: bad.length }, bad, REFUSED);
+      await this.spool.explain(name, refusal);
+    }
+    return { sentRecords: records.length, refusal };
+  }
+
+  async #attemptFor({ attempt, member, follows_rewind }: AddHead): Promise<number | null> {
+    if (attempt !== null) return attempt;
+    // In this order, since the note is written before the rewind's file goes.
+    const isBehindRewind = follows_rewind && this.spool.isWaiting(member);
+    const note = await this.spool.note<AttemptNote>(`${member}.attempt`);
+    if (note) return note.attempt;
+    if (isBehindRewind)
+      throw new RolloutStoreError('FORBIDDEN', 'They wait for their rewind, which needs a write token');
+    if (follows_rewind) throw invalid('Their rewind was refused, so they would mix with another attempt');
+    const info = await this.#transport.json<StoreInfo>({ path: this.#path }).catch(ifCode('FORBIDDEN'));
+    if (!info) return null;
+    // Settled before the add, so that a late copy of it cannot land in a later attempt.
+    const current: AttemptNote = { attempt: info.attempt };
+    return (await this.spool.pin(`${member}.attempt`, current).catch(() => current)).attempt;
+  }
+}
+
+/** Each with its line feed. */
+export function linesOf(body: Buffer): Buffer[] {
+  const lines: Buffer[] = [];
+  for (let start = 0, end = body.indexOf('\n'); end >= 0; start = end + 1, end = body.indexOf('\n', start))
+    lines.push(body.subarray(start, end + 1));
+  return lines;
+}

@@ -1,0 +1,129 @@
+// A rewind that a trainer asked for before the store could be looked at. Only Python spools one, and either client sends it.
+
+import { invalid } from '../../../lib/base/errors.ts';
+import type { RecordList, Rollout, RolloutList, RolloutOptions } from '../../../lib/shapes/reads.ts';
+import type { Observation, RewindResult, StoreInfo } from '../../../lib/shapes/store.ts';
+import { type RewindTarget, rewind } from '../hiding.ts';
+import { Queries } from '../queries.ts';
+import { storePath } from '../store-path.ts';
+import type { Transport } from '../transport.ts';
+import type { RewindHead, Target } from './entry.ts';
+import { ifCode, Spool } from './folder.ts';
+import { msOf } from './names.ts';
+
+/** What the server takes in one rewind. */
+const MAX_ROLLOUT_IDS = 100_000;
+/** Allows for the clocks of this machine and of the service. */
+const MARGIN_MS = 60_000;
+
+/** What the first of some targets that the store has comes to. With no `body`, the attempt `ends` goes on. */
+export interface Plan {
+  readonly ends: number;
+  readonly body?: RewindTarget;
+  readonly undo?: string;
+}
+
+export class Rewinder {
+  readonly #transport: Transport;
+  readonly #store: string;
+  readonly #path: string;
+  readonly #queries: Queries;
+
+  constructor(transport: Transport, store: string) {
+    this.#transport = transport;
+    this.#store = store;
+    this.#path = storePath(store);
+    this.#queries = new Queries(transport, this.#path);
+  }
+
+  async plan(targets: readonly Target[]): Promise<Plan> {
+    const info = await this.#transport.json<StoreInfo>({ path: this.#path }).catch(ifCode('NOT_FOUND'));
+    // It is created with its first rollouts.
+    if (!info) return { ends: 0 };
+    for (const target of targets) {
+      if (target.step === undefined) return this.#planStart(info.attempt, target.keep);
+      const attempt = await this.#attemptOf(info.attempt, target);
+      if (attempt !== undefined) return { ends: info.attempt, body: { step: target.step, attempt } };
+    }
+    throw invalid('The store has no attempt that this rewind could go back to');
+  }
+
+  /** Answers the attempt to write in. Any number of processes may do this with one plan. */
+  async carryOut({ ends, body, undo = '--undo' }: Plan, say: (message: string) => void): Promise<number> {
+    if (!body) return ends;
+    const { attempt, hidden_rows, restored_rows } = await this.#rewind(body, { ifAttempt: ends });
+    const why =
+      'step' in body
+        ? `resumes attempt ${body.attempt} at step ${body.step}`
+        : 'starts from step 0 in a store that was used';
+    if (hidden_rows + restored_rows > 0)
+      say(
+        `A run ${why}. So ${this.#store} begins attempt ${attempt}, which hides ${hidden_rows} records and shows ` +
+          `${restored_rows} again. To undo that, stop the run, and run: rollout-store rewind ${this.#store} ${undo}`,
+      );
+    return attempt;
+  }
+
+  /** Whether the attempt that the plan ends began after the rewind was asked for, and so belongs to a later run. */
+  async isOvertaken(spool: Spool, { member, targets }: RewindHead, { ends, body }: Plan): Promise<boolean> {
+    if (!body) return false;
+    // Records that came through a spool are dated by their arrival, so its notes know better.
+    for (const other of await spool.names('.attempt')) {
+      if ((await spool.note<{ attempt: number }>(`${other}.attempt`))?.attempt === ends) return other > member;
+    }
+    const from = (await this.#ends()).at(-1) ?? 0;
+    const query = { columns: ['rollout_id', 'created_at'], from, limit: 1, consistent: true };
+    const [first] = (await this.#queries.page<RecordList>('records', query)).records;
+    if (!first || targets.some(({ keep }) => keep && first.rollout_id?.includes(keep))) return false;
+    return new Date(first.created_at ?? 0).getTime() > msOf(member) + MARGIN_MS;
+  }
+
+  async #planStart(ends: number, keep: string | undefined): Promise<Plan> {
+    const everything = { ends, body: { to: 0 } };
+    if ((await this.#rewind(everything.body, { dryRun: true })).hidden_rows === 0) return { ends };
+    if (keep === undefined) return everything;
+    const rollout_ids: string[] = [];
+    let firstKept: number | undefined;
+    const query: RolloutOptions = { columns: ['step'] };
+    for await (const rows of this.#queries.pages<Rollout>('trajectories', query)) {
+      for (const { rollout_id, position } of rows) {
+        if (rollout_id.includes(keep)) firstKept ??= position;
+        else rollout_ids.push(rollout_id);
+      }
+      if (rollout_ids.length > MAX_ROLLOUT_IDS) return everything;
+    }
+    if (rollout_ids.length === 0) return { ends };
+    // The version just before the rewind has the kept rollouts too, mixed with the earlier run's.
+    return { ends, body: { rollout_ids }, undo: firstKept === undefined ? '--undo' : `--to ${firstKept}` };
+  }
+
+  async #attemptOf(current: number, { attempt, group, reached, back = 0, like }: Target): Promise<number | undefined> {
+    // An attempt that is yet to come was saved of an earlier store of this name.
+    if (attempt !== undefined) return attempt <= current ? attempt : undefined;
+    if (like) {
+      const fresh = await new Rewinder(this.#transport, like.store).plan(like.targets);
+      // If that rewind has been made by now, only its own plan tells.
+      const { ends, body } =
+        (await new Spool(this.#transport.url, like.store).note<Plan>(`${like.member}.plan`)) ?? fresh;
+      return Math.max(0, current - ends + ((body && 'step' in body ? body.attempt : undefined) ?? ends));
+    }
+    if (group === undefined && reached === undefined) return Math.max(0, current - back);
+    const [ends, attempts] = [await this.#ends(), [...Array(current + 1).keys()]];
+    const where = group === undefined ? { step: { gte: reached } } : { group_id: group };
+    for (const one of group === undefined ? attempts.reverse() : attempts) {
+      const version = one < current ? { as_of: ends[one] } : { consistent: true };
+      const query = { where, columns: ['step'], limit: 1, ...version };
+      if ((await this.#queries.page<RolloutList>('trajectories', query)).rollouts.length > 0) return one;
+    }
+    return undefined;
+  }
+
+  async #ends(): Promise<number[]> {
+    const { rewinds } = await this.#transport.json<Observation>({ path: `${this.#path}/observe` });
+    return rewinds.map(({ version }) => version);
+  }
+
+  #rewind(body: RewindTarget, options: { dryRun?: boolean; ifAttempt?: number }): Promise<RewindResult> {
+    return rewind(this.#transport, this.#path, body, options);
+  }
+}

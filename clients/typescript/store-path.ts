@@ -1,0 +1,1 @@
+export const storePath = (name: string): string => `/rollouts/${encodeURIComponent(name)}`;

@@ -43,7 +43,7 @@ const stepOf = (step: number) =>
   }));
 
 test(`after a bit flips in any stored file, each read is right or an error (seed ${SEED})`, {
-  timeout: 600_000,
+  timeout: FLIPS * 2000,
 }, async () => {
   const env = folderBackend.newEnv({ ROLLOUT_GC_GRACE_SECS: '0' });
   const { api, runtime } = await startInstance(env, { bounds: { ...BOUNDS, blockRollouts: 4 } });

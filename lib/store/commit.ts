@@ -3,6 +3,7 @@
 
 import { quote, RolloutStoreError } from '../base/errors.ts';
 import { NEWEST_FORMAT } from '../format/features.ts';
+import { checkInvariants } from '../format/invariants.ts';
 import { bornAt, manifestKey, nameOf } from '../format/keys.ts';
 import { encodeManifest, isNamed, type Manifest } from '../format/manifest.ts';
 import { backOff, type Runtime, type Snapshot, type Store } from './runtime.ts';
@@ -71,6 +72,7 @@ export function commit(store: Store, start: LiveSnapshot, change: Change): Promi
       revision: current.revision + 1,
       updatedMs: store.clock.nowMs(),
     };
+    checkInvariants(manifest, current);
     return writing(store, manifest);
   });
 }

@@ -13,6 +13,8 @@ export interface Rewind {
   readonly version: number;
   readonly to: number;
   readonly step?: number;
+  /** When it was made. Format 2 does not say. */
+  readonly atMs?: number;
   readonly hiddenRows: number;
   readonly restoredRows: number;
   /** Equal for equal requests. */

@@ -35,7 +35,6 @@ export async function listMembers(
   firsts.forEach((first, group) => {
     const all = rowsOf(group);
     const gone = erasedOf.get(hashes[first] as number)?.filter(({ group }) => group === groupDigestAt(found, first));
-    if (incomplete && !gone && all.length === size && all.every((row) => !Number.isNaN(ready[row]))) return;
     const at = completedAt(
       Float64Array.from(all, (row) => ready[row] as number),
       gone ?? [],

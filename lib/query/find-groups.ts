@@ -10,8 +10,9 @@ import type { Span } from '../store/read/view.ts';
 import { mayMakeReady, readyAt } from '../store/summary/ready.ts';
 import { rowsOf } from '../summary/cells.ts';
 import { fold } from '../summary/fold.ts';
-import { concat, type Frame, keep, rowsWhere, take } from '../summary/frame.ts';
+import { concat, type Frame, keep, rowsWhere, take, takeNumbers } from '../summary/frame.ts';
 import { partsOf, SUMMARIZED_COLUMNS } from '../summary/from-records.ts';
+import { groupsOf } from '../summary/group-keys.ts';
 import { groupHashes } from '../summary/hashes.ts';
 import { groupKeyAt } from '../summary/stats-keys.ts';
 import { listMembers, type Members } from './completion.ts';
@@ -49,16 +50,10 @@ export async function findGroups(
   count: number,
 ): Promise<Outline[]> {
   const isInSpan = (position: number): boolean => position >= span.from && position < span.until;
-  const all = rules.incomplete
-    ? await picker.rollouts.startingIn(span)
-    : concat([
-        await readyIn(picker, span),
-        await siblingsOf(
-          picker,
-          erased.filter(({ ready }) => isInSpan(ready)),
-        ),
-      ]);
-  const seeds = mayBeKept(all, rules.where);
+  const ending = erased.filter(({ ready }) => isInSpan(ready));
+  const seeds = rules.incomplete
+    ? await waitingIn(picker, rules, erased, span)
+    : concat([await readyIn(picker, rules, span), await siblingsOf(picker, ending)]);
   if (seeds.length === 0) return [];
   const rollouts = await picker.rollouts.withSiblings(seeds);
   const groups = (await listMembers(picker.rollouts, rollouts, erased, rules)).filter(({ at }) => isInSpan(at));
@@ -79,10 +74,34 @@ export async function findGroups(
   return outline(picker, rollouts, chosen, (row) => now.has(positions[row] as number));
 }
 
-async function readyIn({ rollouts }: Picker, span: Span): Promise<Frame> {
-  const found = await rollouts.touching(span, mayMakeReady);
+async function readyIn({ rollouts }: Picker, { where }: GroupRules, span: Span): Promise<Frame> {
+  const found = mayBeKept(await rollouts.touching(span, mayMakeReady), where);
   const ready = await readyAt(rollouts, found);
   return keep(found, (row) => (ready[row] as number) >= span.from && (ready[row] as number) < span.until);
+}
+
+/** The rollouts that begin in the span, less the groups that are plainly just full, which is nearly all. */
+async function waitingIn(
+  { rollouts }: Picker,
+  { where, size }: GroupRules,
+  erased: readonly ErasedMember[],
+  span: Span,
+): Promise<Frame> {
+  const found = await rollouts.touching(span);
+  const [ready, hashes, positions] = [await readyAt(rollouts, found), groupHashes(found), found.numbers('position')];
+  const { classOf, firsts } = groupsOf(found, hashes);
+  const isUnsure = await rollouts.mayLieOutside(span, takeNumbers(hashes, firsts));
+  const [counts, hadMembers] = [new Int32Array(firsts.length), new Set(erased.map(({ hash }) => hash))];
+  for (let row = 0; row < found.length; row++) {
+    const group = classOf[row] as number;
+    (counts[group] as number)++;
+    if (Number.isNaN(ready[row]) || (erased.length > 0 && hadMembers.has(hashes[row] as number))) isUnsure[group] = 1;
+  }
+  const isSeed = (row: number): boolean => {
+    const group = classOf[row] as number;
+    return (isUnsure[group] === 1 || counts[group] !== size) && (positions[row] as number) >= span.from;
+  };
+  return mayBeKept(keep(found, isSeed), where);
 }
 
 /** At least what is left of these members' groups. */

@@ -44,7 +44,14 @@ export const Observation = z.object({
   tables: described(z.array(z.string()), 'Lance URIs in position order, for outside tools.'),
   hidden: described(z.array(z.object(positions)), 'The positions that a tool which reads `tables` must skip.'),
   rewinds: described(
-    z.array(z.object({ to: z.int(), version: count('The last version of the attempt.'), step: z.optional(z.int()) })),
+    z.array(
+      z.object({
+        to: z.int(),
+        version: count('The last version of the attempt.'),
+        step: z.optional(z.int()),
+        at: z.optional(count('When it was made, in Unix ms. Rewinds from format 2 have none.')),
+      }),
+    ),
     'Item N ended attempt N.',
   ),
   pending_erasures: count('0 once no byte is left of anything that was erased.'),

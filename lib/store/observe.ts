@@ -35,7 +35,12 @@ export async function observe(runtime: Runtime, name: string): Promise<Observati
       rejected_segments: manifest.rejectedSegments,
       tables: manifest.tables.map((table) => runtime.objects.uri(table.path)),
       hidden: [...hiddenIn(manifest, attempts)],
-      rewinds: attempts.rewinds.map(({ to, version, step }) => ({ to, version, ...(step !== undefined && { step }) })),
+      rewinds: attempts.rewinds.map(({ to, version, step, atMs }) => ({
+        to,
+        version,
+        ...(step !== undefined && { step }),
+        ...(atMs !== undefined && { at: Math.floor(atMs) }),
+      })),
       pending_erasures: pendingErasures(manifest),
       damaged_tables: damagedOf(manifest).map((table) => ({
         uri: runtime.objects.uri(table.path),

@@ -86,8 +86,11 @@ export function decodeBlock(unaligned: Uint8Array): Frame {
     const values = new Float64Array(buffer, byteOffset + head + at, length);
     return rows ? takeNumbers(values, rows) : isRelative(name) ? values.slice() : values;
   };
-  const numbers = (name: NumberColumn, rows?: Int32Array): Float64Array =>
-    isRelative(name) ? shift(stored(name, rows), stored('position', rows), 1) : stored(name, rows);
+  const numbers = (name: NumberColumn, rows?: Int32Array): Float64Array => {
+    const [, , width, base] = contents[name] as Stored;
+    const isUnset = width === 0 && base === null;
+    return isRelative(name) && !isUnset ? shift(stored(name, rows), stored('position', rows), 1) : stored(name, rows);
+  };
   const texts = (name: TextColumn, rows?: Int32Array): Texts => {
     const starts = runningTotals(read(`${name}.lengths`, Int32Array, 0));
     const from = head + (contents[`${name}.text`] as Stored)[0];

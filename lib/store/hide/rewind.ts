@@ -79,6 +79,7 @@ async function tryRewind(
     version,
     to: rowsIn(lost) > 0 ? (gone[0]?.from as number) : version,
     step: request.step,
+    atMs: store.clock.nowMs(),
     hiddenRows: rowsIn(lost),
     restoredRows: rowsIn(restored),
     flipped: oddOut([attempts.hiddenIn(attempts.current), unite([...chosen, { from: version, until: version + 1 }])]),

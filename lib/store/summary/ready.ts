@@ -9,19 +9,13 @@ import { type Found, readShown } from '../read/table-reader.ts';
 import { spansOfRollouts } from './positions.ts';
 import type { PartTest, Rollouts } from './rollouts.ts';
 
-const STEPS_TO_READY = [
-  'began_at',
-  'graded_at',
-  'closed_at',
-  'step_at',
-  'dataset_at',
-  'problem_id_at',
-  'group_id_at',
-] as const;
+const STEPS_TO_READY = ['graded_at', 'closed_at', 'step_at', 'dataset_at', 'problem_id_at', 'group_id_at'] as const;
 
 /** False for a part that only labels its rollout. */
-export const mayMakeReady: PartTest = (parts) => (row) =>
-  STEPS_TO_READY.some((name) => !Number.isNaN(parts.numbers(name)[row]));
+export const mayMakeReady: PartTest = (parts) => {
+  const began = parts.numbers('began_at');
+  return (row) => !Number.isNaN(began[row]) || STEPS_TO_READY.some((name) => !Number.isNaN(parts.numbers(name)[row]));
+};
 
 /** For each of these rollouts, that position. NaN while it is not ready. */
 export async function readyAt(rollouts: Rollouts, found: Frame): Promise<Float64Array> {

@@ -154,17 +154,30 @@ export class Rollouts {
       const until = keyedAt(rollouts).reduce((last, at) => Math.max(last, at + 1), span.until);
       const later = this.blocks.all.filter((block) => block.until > span.until);
       const reaching = later.filter(({ reach }) => reach.groups < until);
-      const set = HashSet.of(hashes);
-      const recurs = new Uint8Array(set.size);
-      for (const shared of await this.#shared('groups', set, reaching)) for (const index of shared) recurs[index] = 1;
-      const answers = new Uint8Array(hashes.length).map(
-        (_, nth) => recurs[set.indexOf(hashes[nth] as number)] as number,
-      );
+      const answers = await this.#groupsIn(reaching, hashes);
       if (!this.blocks.hasSplitKeys || later.length === 0) return answers;
       const [steps, namedAt] = [rollouts.numbers('step'), rollouts.numbers('group_id_at')];
       const open = new Set([...new Set(steps)].filter((step) => later.some((block) => mayHaveStep(block, step))));
       return answers.map((known, row) => known || Number(Number.isNaN(namedAt[row]) && open.has(steps[row] as number)));
     };
+  }
+
+  /** For each of these hashes of groups, 0 if every rollout of that group is sure to have a record in the span. */
+  async mayLieOutside(span: Span, hashes: Float64Array): Promise<Uint8Array> {
+    if (this.blocks.hasSplitKeys) return new Uint8Array(hashes.length).fill(1);
+    const near = this.#near('groups', this.blocks.within(span));
+    return this.#groupsIn(
+      near.filter(({ from, until }) => from < span.from || until > span.until),
+      hashes,
+    );
+  }
+
+  async #groupsIn(blocks: readonly Block[], hashes: Float64Array): Promise<Uint8Array> {
+    if (blocks.length === 0) return new Uint8Array(hashes.length);
+    const set = HashSet.of(hashes);
+    const isThere = new Uint8Array(set.size);
+    for (const shared of await this.#shared('groups', set, blocks)) for (const index of shared) isThere[index] = 1;
+    return new Uint8Array(hashes.length).map((_, nth) => isThere[set.indexOf(hashes[nth] as number)] as number);
   }
 
   /** Where keys are split, a part of each rollout that has the step of one of these or, for want of a step, its problem. */
@@ -231,14 +244,18 @@ export class Rollouts {
 
   /** At least the blocks that have one of these hashes, all of which occur in the `home` blocks. */
   async #blocksWith(kind: HashKind, wanted: HashSet, home: readonly Block[]): Promise<Block[]> {
-    if (home.length === 0) return [];
-    const [from, until] = [Math.min(...home.map(({ reach }) => reach[kind])), (home.at(-1) as Block).until];
-    const near = this.blocks.all.filter((block) => block.until > from && block.reach[kind] < until);
+    const near = this.#near(kind, home);
     const others = home.length > 2 * BLOCKS_PER_WINDOW ? near : near.filter((block) => !home.includes(block));
     if (sum(others, ({ bytes }) => bytes) <= FEW_BYTES) return near;
     const shared = await this.#shared(kind, wanted, others);
     const unrelated = new Set(others.filter((_, nth) => shared[nth]?.length === 0));
     return near.filter((block) => !unrelated.has(block));
+  }
+
+  /** These blocks, and those that their reaches do not keep apart from them. */
+  #near(kind: HashKind, home: readonly Block[]): Block[] {
+    const [from, until] = [Math.min(...home.map(({ reach }) => reach[kind])), home.at(-1)?.until ?? 0];
+    return this.blocks.all.filter((block) => block.until > from && block.reach[kind] < until);
   }
 
   /** For each block, which of the set's hashes it has. */

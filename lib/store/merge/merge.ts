@@ -97,6 +97,8 @@ async function mergeRun(
       // As they are now: more of their records may be hidden than when the merge began.
       const current = manifest.tables.filter(({ path }) => inputs.some((input) => input.path === path));
       if (current.length < inputs.length) return undefined;
+      // If one was marked since, seals may have stored its ids again, and only a repair looks for those.
+      if (table && current.some(({ damage }) => damage)) return undefined;
       const outputs = table ? [{ ...table, hiddenRows: table.rows - sum(current, visibleRowsOf) || undefined }] : [];
       const merged = {
         ...manifest,

@@ -19,6 +19,13 @@ export const warnOfFencedWrite = (store: string, fencedRows: number): void =>
     'RolloutStoreFencedWarning',
   );
 
+export const warnOfLaterAttempt = (store: string, held: number, current: number): void =>
+  process.emitWarning(
+    `${store} is in attempt ${current}, and this client holds attempt ${held}, so its grades go to the rollouts of ` +
+      `attempt ${held}. To grade the resumed run, call rejoin().`,
+    'RolloutStoreFencedWarning',
+  );
+
 export const warnOfNoChecks = (store: string): void =>
   process.emitWarning(
     `This token may not read ${store}, so you will not hear if a record is set aside because its id is taken. ` +

@@ -1,3 +1,4 @@
+import { warnOfLaterAttempt } from './conflict.ts';
 import { Names } from './spool/names.ts';
 
 /**
@@ -7,14 +8,25 @@ import { Names } from './spool/names.ts';
 export class Membership {
   /** Unknown until the first add is answered. */
   attempt: number | undefined;
-  /** The refusal that told of a later attempt. */
+  /** The refusal that told of a later attempt. Nothing is sent after it: a grade may be meant for a refused rollout. */
   fence: unknown;
   /** Stands for the attempt in the spool. */
   readonly key = new Names().next();
   readonly #sending = new Set<Promise<unknown>>();
+  #onBehind: ((held: number, current: number) => void) | undefined;
 
-  constructor(attempt?: number) {
+  /** `onBehind` is called once at most. */
+  constructor(attempt?: number, onBehind?: (held: number, current: number) => void) {
     this.attempt = attempt;
+    this.#onBehind = onBehind;
+  }
+
+  /** Takes the attempt in the reply to an add. */
+  hear(current: number): void {
+    this.attempt ??= current;
+    if (current <= this.attempt) return;
+    this.#onBehind?.(this.attempt, current);
+    this.#onBehind = undefined;
   }
 
   track<T>(sending: Promise<T>): Promise<T> {
@@ -37,7 +49,7 @@ export class Memberships {
   }
 
   join(store: string, attempt: number | undefined): Membership {
-    const membership = new Membership(attempt);
+    const membership = new Membership(attempt, (held, current) => warnOfLaterAttempt(store, held, current));
     this.#byStore.set(store, membership);
     return membership;
   }

@@ -52,6 +52,8 @@ export class Outbox {
   readonly #batches = new Set<Batch>();
   /** The entries that this token may not send. */
   readonly #held = new Map<string, RolloutStoreError>();
+  /** Of this writer's entries in the spool, so that a fence which one meets reaches the client. */
+  readonly #owners = new Map<string, Membership>();
   readonly #told = new Set<string>();
   readonly #waiters = new Set<() => void>();
   #last: Batch | undefined;
@@ -148,7 +150,6 @@ export class Outbox {
       membership.attempt ??= note?.attempt;
     }
     try {
-      if (membership.fence) throw unsent(idsOf(batch.records), membership.fence);
       await this.#destination.send(batch.records, membership);
     } catch (error) {
       if (!(error instanceof UnsentRecordsError)) throw error;
@@ -163,7 +164,10 @@ export class Outbox {
     await batch.keeping;
     if (batch.files.size > 0 && membership.attempt !== undefined)
       await this.spool.pin(`${membership.key}.attempt`, { attempt: membership.attempt }).catch(() => {});
-    for (const name of batch.files) await this.spool.remove(name);
+    for (const name of batch.files) {
+      this.#owners.delete(name);
+      await this.spool.remove(name);
+    }
   }
 
   async #sendSpool(): Promise<void> {
@@ -173,6 +177,9 @@ export class Outbox {
         if (this.#isStopped) throw this.trouble ?? new RolloutStoreError('OVERLOADED', 'The writer was closed');
         if (this.#held.has(name) || !(name.includes(this.#names.maker) || name < this.#horizon)) continue;
         const refusal = await this.#destination.replayer.sendOrWarn(name);
+        const owner = this.#owners.get(name);
+        if (owner && refusal?.code === 'FENCED') owner.fence = refusal;
+        this.#owners.delete(name);
         if (refusal && this.spool.isWaiting(name)) this.#held.set(name, refusal);
         this.#note(undefined);
       }
@@ -229,6 +236,7 @@ export class Outbox {
         const name = `${batch.name}-${String(part).padStart(6, '0')}`;
         const about = { records: add.length, own_ids: add.some(({ hasOwnId }) => hasOwnId) };
         const head = { kind: 'add', member, attempt, follows_rewind: false, creates: false, ...about } as const;
+        this.#owners.set(name, batch.membership);
         await this.spool.write(
           name,
           head,

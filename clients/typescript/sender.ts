@@ -61,6 +61,7 @@ export async function sendRecords(
   const adds = splitIntoAdds(records);
   try {
     for (let add = adds[0]; add; add = adds[0]) {
+      if (membership?.fence) throw membership.fence;
       const body = await promisify(gzip)(Buffer.concat(add.map(({ line }) => line)), { level: 1 });
       const smaller =
         body.length > LIMITS.wireBytes ? splitIntoAdds(add, (0.8 * bytesOf(add) * LIMITS.wireBytes) / body.length) : [];
@@ -72,7 +73,7 @@ export async function sendRecords(
       const query = { flush: (flush && adds.length === 1) || undefined, attempt: membership?.attempt };
       const send = async (): Promise<string> => {
         const { write_token, attempt } = await postAnySize<AddResult>(transport, storePath, 'records', body, query);
-        if (membership) membership.attempt ??= attempt;
+        membership?.hear(attempt);
         return write_token;
       };
       tokens.push(await (conflicts && add.some(({ hasOwnId }) => hasOwnId) ? conflicts.watch(send) : send()));

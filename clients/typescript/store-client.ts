@@ -86,7 +86,7 @@ export class StoreClient {
   /**
    * Durable on return, and not visible until a seal: call `flush()`, or pass `{ flush: true }`.
    * A bad record throws before anything is sent. Any amount goes; if it fails midway, `UnsentRecordsError` names the rest.
-   * After somebody else's rewind it throws `FencedError`.
+   * After somebody else's rewind it throws `FencedError`, and from then on for any record, until `rejoin()`.
    */
   async add(records: readonly NewRecord[], options: AddOptions = {}): Promise<Added> {
     const { flush } = checkOptions('add', options, ['flush']);

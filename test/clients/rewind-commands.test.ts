@@ -36,6 +36,13 @@ test('a rewind says how to undo it, and --undo brings the run back with its labe
   expect(await ids()).toEqual(['s1', 's2', 's3', label]);
 });
 
+test('--step may be negative', async () => {
+  const { cli, store, ids } = await trained();
+  await store.add([-2, -1].map((step) => record(`s${step}`, { step })));
+  expect((await cli('rewind', 'run', '--step', '-1', '--yes')).code).toBe(0);
+  expect(await ids()).toEqual(['s-2']);
+});
+
 longTest('--step with --attempt goes back to a checkpoint of an abandoned attempt', async () => {
   const { cli, store, ids } = await trained();
   await store.rewind({ step: 2 });

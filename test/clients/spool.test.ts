@@ -155,6 +155,29 @@ test('what a rewind has fenced stays, and sync says so', async () => {
   expect(await ids()).toEqual([]);
 });
 
+test('records of a worker that held no attempt go in the one that was current when they were added', async () => {
+  const { open, end, ids, direct, spool } = await outage();
+  const early = open().writer({ maxBufferBytes: 0 });
+  await early.add([record('stale')]);
+  await direct.rewind({ to: 0 });
+  await spoolUp(open(), ['fresh']);
+  end();
+  await expect(early.close()).rejects.toMatchObject({ code: 'FENCED', ids: ['stale'] });
+  await open().writer().close();
+  expect([await ids(), (await spool.names('.refused.gz')).length]).toEqual([['fresh'], 1]);
+});
+
+test('a fence that the spool meets stops the client too', async () => {
+  const { open, end, direct } = await outage();
+  const worker = open();
+  const writer = worker.writer({ maxBufferBytes: 0 });
+  await writer.add([record('stale')]);
+  await direct.rewind({ to: 0 });
+  end();
+  await expect(writer.close()).rejects.toMatchObject({ code: 'FENCED' });
+  await expect(worker.add([{ rollout_id: 'rollout-of-stale', reward: 1 }])).rejects.toMatchObject({ code: 'FENCED' });
+});
+
 test('sync sends nothing to another service, and nothing of a deleted store to its successor', async () => {
   const { open, end, ids, proxy, admin, spool } = await outage();
   await spoolUp(open(), ['a']);

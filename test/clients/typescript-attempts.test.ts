@@ -33,7 +33,7 @@ function silenceWarnings() {
   return warn;
 }
 
-test('a worker that outlives a rewind is fenced until it rejoins, and can still grade', async () => {
+test('a worker that outlives a rewind is fenced until it rejoins, and can still annotate', async () => {
   const { worker, trainer, client } = await running();
   await trainer.rewind({ step: 2 });
   await trainer.add([at(2)]);
@@ -42,12 +42,28 @@ test('a worker that outlives a rewind is fenced until it rejoins, and can still 
   expect(refusal).toBeInstanceOf(FencedError);
   expect(refusal).toMatchObject({ code: 'FENCED', ids: ['stale'] });
   await worker.annotate('rollout-of-s1', { reward: 0, content: 'Wrong' });
-  await worker.add([{ id: 'grade', rollout_id: 'rollout-of-s1', metrics: { format: 1 } }]);
+  const grade = { id: 'grade', rollout_id: 'rollout-of-s1', metrics: { format: 1 } };
+  await expect(worker.add([grade])).rejects.toMatchObject({ code: 'FENCED', ids: ['grade'] });
   await expect(worker.add([at(2, 'stale')])).rejects.toBeInstanceOf(FencedError);
 
   expect([worker.attempt, await worker.rejoin(), worker.attempt]).toEqual([0, 1, 1]);
   await worker.add([at(3)]);
-  expect(await visibleIn(worker)).toEqual(['s1', 's2', expect.stringMatching(/^annotation/), 'grade', 's3']);
+  expect(await visibleIn(worker)).toEqual(['s1', 's2', expect.stringMatching(/^annotation/), 's3']);
+});
+
+test('a grader that outlives a rewind is told once to rejoin', async () => {
+  const { worker, trainer } = await running();
+  const warn = silenceWarnings();
+  const grade = (id: string) => worker.add([{ id, rollout_id: 'rollout-of-s1', reward: 1 }]);
+  await grade('a');
+  await trainer.rewind({ step: 2 });
+  await grade('b');
+  await grade('c');
+  expect(worker.attempt).toBe(0);
+  await worker.rejoin();
+  await grade('d');
+  expect(warn.mock.calls).toEqual([[expect.stringMatching(/in attempt 1.*rejoin/), 'RolloutStoreFencedWarning']]);
+  expect(await visibleIn(worker)).toEqual(['s1', 'a', 'b', 'c', 'd']);
 });
 
 test('a worker hears of an acknowledged add that raced a rewind', async () => {

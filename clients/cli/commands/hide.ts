@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { invalid, quote } from '../../../lib/base/errors.ts';
 import type { RewindResult } from '../../../lib/shapes/store.ts';
 import type { RewindTarget } from '../../typescript/hiding.ts';
@@ -20,7 +20,7 @@ export function addRewindCommand(program: Command): void {
     'rewind run-1 --to 51200 --yes',
     'rewind run-1 --undo',
   ])
-    .addOption(new Option('--step <step>', 'the first step to run again').argParser(wholeNumber).conflicts('to'))
+    .addOption(new Option('--step <step>', 'the first step to run again').argParser(stepNumber).conflicts('to'))
     .addOption(
       new Option('--attempt <attempt>', 'with --step: the attempt that made the checkpoint (default: the current one)')
         .argParser(wholeNumber)
@@ -52,6 +52,12 @@ export function addRewindCommand(program: Command): void {
           `To undo this, run "rollout-store rewind ${name} --undo", or after further rewinds "--to ${result.version - 1}".`,
       );
     });
+}
+
+/** A step may be negative: slime's evaluation before training is step -1. */
+function stepNumber(text: string): number {
+  if (/^-?\d{1,10}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number.');
 }
 
 const changesOf = ({ hidden_rows, restored_rows }: RewindResult, restore: string): string =>

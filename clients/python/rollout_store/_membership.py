@@ -3,6 +3,7 @@
 import os
 from threading import Event
 
+from ._errors import log
 from ._spool.names import Names
 
 
@@ -19,17 +20,30 @@ class Membership:
         self.awaits_rewind = awaits_rewind
         # Stands for the attempt in the spool.
         self.key = Names().next()
-        # The server's words, once it has told of a later attempt.
+        # The server's refusal. Nothing is sent after it: a grade may be meant for a refused rollout.
         self.fence: str | None = None
+        self.warns_if_behind = True
         # One for each batch in a background writer, with the process that sends it. A forked child sends none of them.
         self._queued: dict[Event, int] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.attempt,)
+        return type(self), (self.attempt,), {"fence": self.fence, "warns_if_behind": self.warns_if_behind}
 
     def settle(self, attempt: int | None) -> None:
         self.attempt = attempt
         self.awaits_rewind = False
+
+    def hear(self, store: str, current: int) -> None:
+        """Takes the attempt in the reply to an add."""
+        if self.attempt is None:
+            self.attempt = current
+        elif current > self.attempt and self.warns_if_behind:
+            self.warns_if_behind = False
+            log.warning(
+                "The store %r is in attempt %d, and this client holds attempt %d, so its grades go to the rollouts of "
+                "attempt %d. To grade the resumed run, call rejoin()",
+                *(store, current, self.attempt, self.attempt),
+            )
 
     def note_queued(self) -> Event:
         done = Event()

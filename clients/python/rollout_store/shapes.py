@@ -206,6 +206,8 @@ class _Rewind(TypedDict):
 
 class Rewind(_Rewind, total=False):
     step: int
+    # When it was made, in Unix ms by the server's clock. Rewinds from format 2 have none.
+    at: int
 
 
 Positions = TypedDict("Positions", {"from": int, "until": int})

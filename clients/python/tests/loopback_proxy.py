@@ -22,7 +22,8 @@ def forward(url, method, path, body, headers):
     with closing(HTTPConnection(url.removeprefix("http://"), timeout=120)) as connection:
         connection.request(method, path, body, headers)
         reply = connection.getresponse()
-        passed_on = {name: reply.headers[name] for name in ("Location", "Purge-Within-Secs") if name in reply.headers}
+        names = ("Location", "Purge-Within-Secs", "checksum")
+        passed_on = {name: reply.headers[name] for name in names if name in reply.headers}
         return reply.status, passed_on, reply.read()
 
 

@@ -78,6 +78,37 @@ def test_a_worker_that_outlives_a_rewind_is_fenced_until_it_rejoins(store: Store
     assert ids(store) == [0, 1, 9]
 
 
+def test_a_fenced_client_adds_no_grade_until_it_rejoins_but_annotates(store: StoreClient, worker: StoreClient) -> None:
+    store.rewind(step=2)
+    with pytest.raises(FencedError):
+        worker.add(turns([7]))
+    store.add(turns([7]))
+    grade = {"id": "grade", "rollout_id": 7, "reward": 1}
+    for same in (worker, pickle.loads(pickle.dumps(worker))):
+        with pytest.raises(FencedError) as raised:
+            same.add([grade])
+        assert raised.value.ids == ["grade"]
+    worker.annotate(1, reward=1)
+    assert ids(store, where={"reward": 1}) == [1]
+    worker.rejoin()
+    worker.add([grade])
+    assert ids(store, where={"reward": 1}) == [1, 7]
+
+
+def test_a_grader_that_outlives_a_rewind_is_told_once_to_rejoin(
+    store: StoreClient, worker: StoreClient, caplog: pytest.LogCaptureFixture
+) -> None:
+    grade = {"rollout_id": 1, "reward": 1}
+    worker.add([grade])
+    store.rewind(step=2)
+    worker.add([grade])
+    worker.add([grade])
+    assert worker.attempt == 0
+    worker.rejoin()
+    worker.add([grade])
+    assert ["is in attempt 1" in message and "rejoin()" in message for message in caplog.messages] == [True]
+
+
 def test_labels_are_never_fenced_and_let_no_worker_in(store: StoreClient, worker: StoreClient) -> None:
     labeller = RolloutClient().store(store.name)
     labeller.annotate(0, metrics={"hack": 1})

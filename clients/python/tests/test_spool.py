@@ -226,6 +226,38 @@ def test_records_of_one_unknown_attempt_do_not_straddle_a_rewind(
     assert ids(store) == ""
 
 
+def test_records_of_a_worker_that_held_no_attempt_go_in_the_one_that_was_current_when_they_were_added(
+    store: StoreClient, proxy: Proxy, proxied: StoreClient
+) -> None:
+    down(proxy)
+    with pytest.raises(FencedError) as raised, proxied.writer(max_buffer_bytes=0) as writer:
+        writer.add(turns("a"))
+        store.rewind(to=0)
+        spool_up(RolloutClient(proxy.url, retries=0).store(store.name), proxy, turns("b"))
+    with pytest.raises(FencedError):
+        proxied.add([{"rollout_id": "a", "reward": 1}])
+    proxied.writer().close()
+    assert (raised.value.ids, ids(store)) == (["a"], "b")
+
+
+@pytest.mark.parametrize("sender", ["sync", "writer"])
+@pytest.mark.parametrize(("is_overtaken", "shown"), [(True, "a"), (False, "c")])
+def test_a_spooled_rewind_takes_later_records_into_its_attempt_unless_a_later_rewind_has_overtaken_it(
+    store: StoreClient, proxy: Proxy, proxied: StoreClient, sync: Sync, sender: str, is_overtaken: bool, shown: str
+) -> None:
+    store.add(turns("ab"), flush=True)
+    store.rewind(to=1)
+    asked_ms = store.observe()["rewinds"][0]["at"] + (-120_000 if is_overtaken else 1)
+    name = f"{asked_ms * 1000:016d}-000000000000"
+    folder.Spool(proxied._transport.url, store.name).write(
+        name, {"kind": "rewind", "member": name, "targets": [{}]}, []
+    )
+    if not is_overtaken:
+        spool_up(proxied, proxy, turns("c"))
+    sync(proxy.url) if sender == "sync" else proxied.writer().close()
+    assert (ids(store), store.info()["attempt"]) == (shown, 1 if is_overtaken else 2)
+
+
 def test_a_lost_reply_stores_nothing_twice(store: StoreClient, proxy: Proxy, proxied: StoreClient) -> None:
     proxy.answer_with(DROP, *[(503, {}, b"")] * 2)
     with RolloutClient(proxy.url).store(store.name).writer(max_buffer_bytes=0) as writer:

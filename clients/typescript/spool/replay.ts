@@ -1,7 +1,7 @@
 // Sends a spool's entries. No lock is taken: each is safe to send twice, and a note settles what could differ.
 
 import { hasCode, invalid, messageOf, RolloutStoreError } from '../../../lib/base/errors.ts';
-import type { StoreInfo } from '../../../lib/shapes/store.ts';
+import type { Observation } from '../../../lib/shapes/store.ts';
 import type { ConflictWatch } from '../conflict-watch.ts';
 import { Membership } from '../membership.ts';
 import { type Outgoing, prepareJson } from '../outgoing.ts';
@@ -11,6 +11,7 @@ import { setTokenizer } from '../tokenizer.ts';
 import { jsonBody, type Transport } from '../transport.ts';
 import type { AddHead, Entry, RewindHead } from './entry.ts';
 import { ifCode, REFUSED, Spool } from './folder.ts';
+import { msOf } from './names.ts';
 import { type Plan, Rewinder } from './rewinds.ts';
 
 /** Nothing else would get through either, so the entries keep their order. */
@@ -116,7 +117,7 @@ export class Replayer {
       // An append token may not create a store, but may well add to it.
       await this.#transport.bytes(creating).catch(ifCode('ALREADY_EXISTS', 'FORBIDDEN'));
     }
-    const membership = new Membership((await this.#attemptFor(head)) ?? undefined);
+    const membership = new Membership((await this.#attemptFor(name, head)) ?? undefined);
     const [records, bad]: [Outgoing[], Buffer[]] = [[], []];
     let refusal: RolloutStoreError | undefined;
     for (const [at, line] of linesOf(body).entries()) {
@@ -139,7 +140,7 @@ export class Replayer {
     return { sentRecords: records.length, refusal };
   }
 
-  async #attemptFor({ attempt, member, follows_rewind }: AddHead): Promise<number | null> {
+  async #attemptFor(name: string, { attempt, member, follows_rewind }: AddHead): Promise<number | null> {
     if (attempt !== null) return attempt;
     // In this order, since the note is written before the rewind's file goes.
     const isBehindRewind = follows_rewind && this.spool.isWaiting(member);
@@ -148,11 +149,22 @@ export class Replayer {
     if (isBehindRewind)
       throw new RolloutStoreError('FORBIDDEN', 'They wait for their rewind, which needs a write token');
     if (follows_rewind) throw invalid('Their rewind was refused, so they would mix with another attempt');
-    const info = await this.#transport.json<StoreInfo>({ path: this.#path }).catch(ifCode('FORBIDDEN'));
-    if (!info) return null;
+    const then = await this.#attemptWhenMade(name).catch(ifCode('FORBIDDEN'));
+    if (then === undefined) return null;
     // Settled before the add, so that a late copy of it cannot land in a later attempt.
-    const current: AttemptNote = { attempt: info.attempt };
-    return (await this.spool.pin(`${member}.attempt`, current).catch(() => current)).attempt;
+    const settled: AttemptNote = { attempt: then };
+    return (await this.spool.pin(`${member}.attempt`, settled).catch(() => settled)).attempt;
+  }
+
+  async #attemptWhenMade(name: string): Promise<number> {
+    const { rewinds } = await this.#transport.json<Observation>({ path: `${this.#path}/observe` });
+    let attempt = rewinds.findLastIndex(({ at = 0 }) => at <= msOf(name)) + 1;
+    // The service dates a rewind by its arrival. One that waited in this spool counts from when it was asked for.
+    for (const rewind of await this.spool.names('.plan')) {
+      if (rewind < name)
+        attempt = Math.max(attempt, (await this.spool.note<AttemptNote>(`${rewind}.attempt`))?.attempt ?? 0);
+    }
+    return Math.min(attempt, rewinds.length);
   }
 }
 

@@ -67,15 +67,18 @@ export class Rewinder {
   /** Whether the attempt that the plan ends began after the rewind was asked for, and so belongs to a later run. */
   async isOvertaken(spool: Spool, { member, targets }: RewindHead, { ends, body }: Plan): Promise<boolean> {
     if (!body) return false;
-    // Records that came through a spool are dated by their arrival, so its notes know better.
+    // What came through a spool is dated by its arrival, so the spool's notes know better.
     for (const other of await spool.names('.attempt')) {
       if ((await spool.note<{ attempt: number }>(`${other}.attempt`))?.attempt === ends) return other > member;
     }
-    const from = (await this.#ends()).at(-1) ?? 0;
-    const query = { columns: ['rollout_id', 'created_at'], from, limit: 1, consistent: true };
+    const [last, askedMs] = [(await this.#rewinds()).at(-1), msOf(member) + MARGIN_MS];
+    if ((last?.at ?? 0) > askedMs) return true;
+    // A run that finds the store empty makes no rewind, so only its first record dates it.
+    const query = { columns: ['rollout_id', 'created_at'], limit: 1, consistent: true };
     const [first] = (await this.#queries.page<RecordList>('records', query)).records;
-    if (!first || targets.some(({ keep }) => keep && first.rollout_id?.includes(keep))) return false;
-    return new Date(first.created_at ?? 0).getTime() > msOf(member) + MARGIN_MS;
+    if (!first || (first.position ?? 0) < (last?.version ?? 0)) return false;
+    if (targets.some(({ keep }) => keep && first.rollout_id?.includes(keep))) return false;
+    return new Date(first.created_at ?? 0).getTime() > askedMs;
   }
 
   async #planStart(ends: number, keep: string | undefined): Promise<Plan> {
@@ -108,19 +111,18 @@ export class Rewinder {
       return Math.max(0, current - ends + ((body && 'step' in body ? body.attempt : undefined) ?? ends));
     }
     if (group === undefined && reached === undefined) return Math.max(0, current - back);
-    const [ends, attempts] = [await this.#ends(), [...Array(current + 1).keys()]];
+    const [rewinds, attempts] = [await this.#rewinds(), [...Array(current + 1).keys()]];
     const where = group === undefined ? { step: { gte: reached } } : { group_id: group };
     for (const one of group === undefined ? attempts.reverse() : attempts) {
-      const version = one < current ? { as_of: ends[one] } : { consistent: true };
+      const version = one < current ? { as_of: rewinds[one]?.version } : { consistent: true };
       const query = { where, columns: ['step'], limit: 1, ...version };
       if ((await this.#queries.page<RolloutList>('trajectories', query)).rollouts.length > 0) return one;
     }
     return undefined;
   }
 
-  async #ends(): Promise<number[]> {
-    const { rewinds } = await this.#transport.json<Observation>({ path: `${this.#path}/observe` });
-    return rewinds.map(({ version }) => version);
+  async #rewinds(): Promise<Observation['rewinds']> {
+    return (await this.#transport.json<Observation>({ path: `${this.#path}/observe` })).rewinds;
   }
 
   #rewind(body: RewindTarget, options: { dryRun?: boolean; ifAttempt?: number }): Promise<RewindResult> {

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .._admin import info, make_store
+from .._admin import make_store, observe
 from .._errors import RolloutStoreError, UnsentRecordsError, invalid, log
 from .._http.steps import Compute, Steps
 from .._membership import Membership
@@ -16,6 +16,7 @@ from .._values import id_text
 from .._write.outgoing import Outgoing, json_line
 from .._write.sender import send_records
 from .folder import REFUSED, Entry, Spool
+from .names import secs_of
 from .rewinds import carry_out, is_overtaken, plan_rewind
 
 # Nothing else would get through either, so the entries keep their order.
@@ -135,7 +136,9 @@ def _add(store: Store, spool: Spool, name: str, entry: Entry) -> Steps[RolloutSt
     head, note = entry.head, f"{entry.head['member']}.attempt"
     if head["creates"]:
         yield from create_if_allowed(store)
-    membership = Membership((yield from _attempt_for(store, spool, head)))
+    membership = Membership((yield from _attempt_for(store, spool, name, head)))
+    # No rejoin() would move these records.
+    membership.warns_if_behind = False
     records = yield Compute(partial(records_of, entry))
     bad: dict[str, RolloutStoreError] = {}
 
@@ -160,7 +163,7 @@ def _add(store: Store, spool: Spool, name: str, entry: Entry) -> Steps[RolloutSt
     return refusal
 
 
-def _attempt_for(store: Store, spool: Spool, head: dict[str, Any]) -> Steps[int | None]:
+def _attempt_for(store: Store, spool: Spool, name: str, head: dict[str, Any]) -> Steps[int | None]:
     key = head["member"]
     if head["attempt"] is not None:
         return int(head["attempt"])
@@ -174,11 +177,21 @@ def _attempt_for(store: Store, spool: Spool, head: dict[str, Any]) -> Steps[int 
     if head["follows_rewind"]:
         raise invalid("Their rewind was refused, so they would mix with another attempt")
     try:
-        # Settled before the add, so that a late copy of it cannot land in a later attempt.
-        return int(spool.pin(f"{key}.attempt", {"attempt": (yield from info(store))["attempt"]})["attempt"])
-    except OSError:
-        return None
+        attempt = yield from _attempt_when_made(store, spool, name)
     except RolloutStoreError as error:
         if error.code != "FORBIDDEN":
             raise
         return None
+    # Settled before the add, so that a late copy of it cannot land in a later attempt.
+    with suppress(OSError):
+        attempt = spool.pin(f"{key}.attempt", {"attempt": attempt})["attempt"]
+    return attempt
+
+
+def _attempt_when_made(store: Store, spool: Spool, name: str) -> Steps[int]:
+    rewinds = (yield from observe(store))["rewinds"]
+    begun = [ended + 1 for ended, rewind in enumerate(rewinds) if rewind.get("at", 0) / 1000 <= secs_of(name)]
+    # The service dates a rewind by its arrival. One that waited in this spool counts from when it was asked for.
+    notes = [spool.note(f"{rewind}.attempt") for rewind in spool.names(".plan") if rewind < name]
+    begun += [note["attempt"] or 0 for note in notes if note]
+    return min(max(begun, default=0), len(rewinds))

@@ -89,17 +89,19 @@ def is_overtaken(store: Store, spool: Spool, head: Mapping[str, Any], plan: Plan
     members = [
         member for member in spool.names(".attempt") if spool.note(f"{member}.attempt")["attempt"] == plan["ends"]
     ]
-    # Records that came through a spool are dated by their arrival, so its notes know better.
+    # What came through a spool is dated by its arrival, so the spool's notes know better.
     if members:
         return members[0] > str(key)
-    ends = yield from _ends(store)
-    page = yield from list_records(
-        store, columns=["rollout_id", "created_at"], from_=[0, *ends][-1], limit=1, consistent=True
-    )
+    rewinds, asked_at = (yield from observe(store))["rewinds"], secs_of(key) + MARGIN_SECS
+    if rewinds and rewinds[-1].get("at", 0) / 1000 > asked_at:
+        return True
+    # A run that finds the store empty makes no rewind, so only its first record dates it.
+    began = rewinds[-1]["version"] if rewinds else 0
+    page = yield from list_records(store, columns=["rollout_id", "created_at"], limit=1, consistent=True)
     return any(
-        first["created_at"].timestamp() > secs_of(key) + MARGIN_SECS
+        first["created_at"].timestamp() > asked_at
         for first in page["records"]
-        if not any(tag in first["rollout_id"] for tag in kept)
+        if first["position"] >= began and not any(tag in first["rollout_id"] for tag in kept)
     )
 
 
@@ -141,16 +143,12 @@ def _attempt_of(store: Store, current: int, target: Target) -> Steps[int | None]
         return max(0, current - attempts_back(plan))
     else:
         return max(0, current - target.get("back", 0))
-    ends = yield from _ends(store)
+    rewinds = (yield from observe(store))["rewinds"]
     for attempt in attempts:
-        as_of = ends[attempt] if attempt < current else None
+        as_of = rewinds[attempt]["version"] if attempt < current else None
         page = yield from list_rollouts(
             store, where=where, columns=["step"], limit=1, as_of=as_of, consistent=as_of is None
         )
         if page["rollouts"]:
             return attempt
     return None
-
-
-def _ends(store: Store) -> Steps[list[int]]:
-    return [rewind["version"] for rewind in (yield from observe(store))["rewinds"]]

@@ -21,7 +21,7 @@ def add(store: Store, records: Iterable[NewRecord], *, flush: bool = False) -> S
     """Durable on return, and not visible until a seal: call `flush()`, or pass `flush=True`.
 
     Any amount goes. It stops at the first request that fails, and `UnsentRecordsError` names what is left. After a
-    rewind by another client, that error is a `FencedError`.
+    rewind by another client, that error is a `FencedError`, and from then on any record gets it, until `rejoin()`.
     """
     return _add(store, records, store._membership, flush)
 

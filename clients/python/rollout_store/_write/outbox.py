@@ -53,6 +53,8 @@ class Outbox:
         self._rewind: Rewind | None = None
         # The entries that this token may not send.
         self._held: dict[str, RolloutStoreError] = {}
+        # Of this writer's entries in the spool, so that a fence which one meets reaches the client.
+        self._owners: dict[str, Membership] = {}
         self._told: set[str] = set()
         self._warn_of_stay = warner(store, self.spool)
         self._failed_rounds = 0
@@ -220,6 +222,7 @@ class Outbox:
                     self.spool.pin(f"{membership.key}.attempt", {"attempt": membership.attempt})
             for name in parcel.files:
                 self.spool.remove(name)
+                self._owners.pop(name, None)
             self._release(parcel)
         self.has_sent |= isinstance(parcel, Records)
 
@@ -230,12 +233,15 @@ class Outbox:
                 raise self.trouble or RolloutStoreError("OVERLOADED", "The writer was closed")
             if (is_own or name < self._horizon) and name not in self._held:
                 run(replay(self._store, self.spool, [name], self._note_stay))
+                self._owners.pop(name, None)
                 self._note(None)
         self.learn_attempt(self._store._membership)
 
     def _note_stay(self, name: str, error: RolloutStoreError) -> None:
         if self._rewind and name == self._rewind.name and self._rewind.waive(self._store, self.spool, error):
             return
+        if error.code == "FENCED" and name in self._owners:
+            self._owners[name].fence = str(error)
         if self.spool.is_waiting(name):
             self._held[name] = RolloutStoreError(error.code, str(error))
         self._warn_of_stay(name, error)
@@ -281,6 +287,7 @@ class Outbox:
             try:
                 for name in parcel.write(self.spool):
                     parcel.files.add(name)
+                    self._owners[name] = parcel.membership
                     self.has_spooled = True
             except OSError as error:
                 self._note_disk_fault(error)

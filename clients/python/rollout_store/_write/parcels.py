@@ -52,9 +52,6 @@ class Records(Parcel):
         membership = self.membership
         if membership.awaits_rewind:
             return False
-        if membership.fence:
-            fail({record.id: RolloutStoreError("FENCED", membership.fence) for record in self.records})
-            return True
         if self._creates():
             yield from create_if_allowed(store)
         try:

@@ -35,6 +35,9 @@ def send_records(
     has_arrays = any(record.arrays for record in records)
     adds = deque(split_into_adds(records, ARROW_TARGET_BYTES if has_arrays else JSON_TARGET_BYTES))
     while adds:
+        if membership.fence:
+            fenced = RolloutStoreError("FENCED", membership.fence)
+            raise unsent({record.id: fenced for rest in adds for record in rest})
         add = adds.popleft()
         body, content_type, decoded_bytes = yield Compute(partial(_encode, add))
         if len(smaller := _cut_to_fit(add, len(body), decoded_bytes)) > 1:
@@ -61,8 +64,7 @@ def send_records(
             adds.extendleft(reversed(split_into_adds(add, bytes_of(add) / 2)))
             continue
         tokens.append(reply["write_token"])
-        if membership.attempt is None:
-            membership.attempt = reply["attempt"]
+        membership.hear(store.name, reply["attempt"])
         if has_own_ids:
             store._unchecked.note(tokens[-1], known_conflicts)
     return tokens

@@ -10,7 +10,7 @@ import { STEP_ROLLOUTS, stepsOf } from '../run-workload.ts';
 import { withRuns } from '../runs.ts';
 
 const REWOUND_ROLLOUTS = 50_000;
-const ROLLOUTS_PER_ATTEMPT = 100;
+const ROLLOUTS_PER_ATTEMPT = 20;
 
 /** Each rewind starts with nothing cached, and has a segment to seal first. */
 export const rewinds = withRuns(async (rig, runs) => {

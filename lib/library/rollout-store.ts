@@ -62,6 +62,7 @@ export class RolloutStore {
   readonly #unsealed = new Set<string>();
   /** The attempt that its adds are sent in, from its first add or its own rewind. */
   #attempt: number | undefined;
+  #fence: unknown;
   #closing: Promise<void> | undefined;
 
   private constructor(name: string, runtime: TableRuntime) {
@@ -91,17 +92,23 @@ export class RolloutStore {
   /**
    * Durable on return, all or nothing, and not visible until a seal. Sending it again is harmless.
    * To read the records at once, call `flush()`, or pass `{ flush: true }` (`flush=true` over HTTP).
-   * Once another's rewind has ended this handle's attempt, an add with a turn fails with `FENCED`, until `rejoin()`.
+   * Once another's rewind has ended this handle's attempt, an add with a turn fails with `FENCED`. From then on
+   * every add does, until `rejoin()`, since a grade could land on a new rollout of the same id.
    */
   add(records: readonly RecordInput[], options: { flush?: boolean } = {}): Promise<AddResult> {
     return this.#run(async (runtime) => {
       if (!Array.isArray(records)) throw invalid('records: expected a list of records');
       checkOptions(options, ['flush']);
       const sent = parseRecords(records);
-      let write = await add(runtime, this.name, sent, this.#attempt);
+      if (this.#fence) throw this.#fence;
+      const noteFence = (error: unknown): never => {
+        if (hasCode(error, 'FENCED')) this.#fence = error;
+        throw error;
+      };
+      let write = await add(runtime, this.name, sent, this.#attempt).catch(noteFence);
       this.#attempt ??= write.attempt;
       this.#unsealed.add(write.storeId);
-      if (options.flush) write = await makeVisible(runtime, this.#sealer, write);
+      if (options.flush) write = await makeVisible(runtime, this.#sealer, write).catch(noteFence);
       const { token, visible, attempt } = write;
       return { write_token: token, visible, ids: sent.map(({ id }) => id), count: sent.length, attempt };
     });
@@ -116,7 +123,7 @@ export class RolloutStore {
         asked,
         deadlineIn(runtime.clock, JOB_WORK_MS),
       );
-      if (!asked.dry_run) this.#attempt = result.attempt;
+      if (!asked.dry_run) this.#join(result.attempt);
       return result;
     });
   }
@@ -124,8 +131,7 @@ export class RolloutStore {
   /** Joins the store's current attempt, and answers it. */
   rejoin(): Promise<number> {
     return this.#run(async (runtime) => {
-      this.#attempt = attemptOf((await openStore(runtime, this.name))[1].manifest);
-      return this.#attempt;
+      return this.#join(attemptOf((await openStore(runtime, this.name))[1].manifest));
     });
   }
 
@@ -190,6 +196,11 @@ export class RolloutStore {
   close(): Promise<void> {
     this.#closing ??= this.#sealAndRelease();
     return this.#closing;
+  }
+
+  #join(attempt: number): number {
+    [this.#attempt, this.#fence] = [attempt, undefined];
+    return attempt;
   }
 
   #parse(options: ListOptions): [RecordQuery, ViewOptions] {

@@ -215,6 +215,7 @@ describe('a worker that outlives its attempt is fenced', () => {
     await trainer.rewind({ step: 2 });
     await trainer.add([turn('c', 2)]);
     await expect(worker.add([turn('d', 2)])).rejects.toMatchObject({ code: 'FENCED' });
+    await expect(worker.add([note('grade', 'd', { reward: 0 })])).rejects.toMatchObject({ code: 'FENCED' });
     expect(await worker.rejoin()).toBe(1);
     expect(await worker.add([turn('e', 2)], FLUSH)).toMatchObject({ attempt: 1, visible: true });
   });

@@ -19,7 +19,7 @@ export function functionTableRuntime(env: Environment): TableRuntime & FunctionR
   const scratch = join(tmpdir(), 'rollout-store');
   rmSync(scratch, { recursive: true, force: true });
   mkdirSync(scratch);
-  // Lance makes temporary files of its own as it builds an index.
+  // Lance may make temporary files of its own.
   process.env.TMPDIR = scratch;
   const { objects } = runtime;
   return {

@@ -27,7 +27,7 @@ export interface RowTest {
   valuesOf(row: Row): Iterable<unknown>;
 }
 
-/** Picks records. All its tests must hold: Lance applies `where`, and what it cannot apply is `local`. */
+/** Picks records. All its tests must hold: `where` has those that are plain data, and `local` the rest. */
 export interface Filter {
   readonly where: readonly Condition[];
   readonly local: readonly RowTest[];
@@ -44,10 +44,10 @@ export const isEmpty = ({ where, local }: Filter): boolean => where.length + loc
 export const parseFilter = (json: string | undefined): Filter => filterOf(parseTests('filters', json, readRowTests));
 
 export function filterOf(tests: readonly RowTest[]): Filter {
-  const isForLance = ({ key, check }: RowTest): boolean => isFieldName(key) && check.test !== undefined;
+  const isPlain = ({ key, check }: RowTest): boolean => isFieldName(key) && check.test !== undefined;
   return {
-    where: tests.filter(isForLance).map(({ key, check }) => ({ ...check.test, column: key }) as Condition),
-    local: tests.filter((test) => !isForLance(test)),
+    where: tests.filter(isPlain).map(({ key, check }) => ({ ...check.test, column: key }) as Condition),
+    local: tests.filter((test) => !isPlain(test)),
   };
 }
 

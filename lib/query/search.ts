@@ -77,7 +77,7 @@ export async function thosePassing<T extends { position: number }>(
   return items.filter(({ position }) => passing.has(position));
 }
 
-/** The records of these rollouts in the span that meet the conditions, in order, found through the indexes. */
+/** The records of these rollouts in the span that meet the conditions, in order, found through the lookups. */
 export async function lookUpRecords(
   search: Search,
   rolloutIds: readonly string[],

@@ -7,14 +7,14 @@ import { JSON_READERS } from '../record/json/record.ts';
 import type { JsonScanner } from '../record/json/scanner.ts';
 import { readJson } from '../record/json/values.ts';
 import { METRIC } from '../record/rollout-fields.ts';
+import { substringTest } from '../record/substring.ts';
 import { Pattern } from './pattern.ts';
-import { substringTest } from './substring.ts';
 
 const COMPARISONS = ['eq', 'ne', 'lt', 'lte', 'gt', 'gte'] as const;
 
 export interface Check {
   readonly op: Test['op'] | 'matches';
-  /** The same as data, for Lance and for ruling out tables. Absent if only `passes` can decide. */
+  /** The same as data, for lookups and for ruling out tables. Absent if only `passes` can decide. */
   readonly test?: Test;
   /** Set for `matches`. Its search can pause, which `passes` cannot. */
   readonly pattern?: Pattern;

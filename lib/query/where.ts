@@ -75,7 +75,7 @@ function unknownColumn(key: string): string {
   return `unknown column ${quote(key)}; did you mean "${nearest}"? If not, test "metrics.<name>" or "metadata.<key>"`;
 }
 
-/** What some record of each picked rollout meets, as far as Lance and ranges of steps can use it. */
+/** What some record of each picked rollout meets, as far as lookups and ranges of steps can use it. */
 export const firstConditions = ({ columns }: Where): Condition[] =>
   columns.flatMap((test) =>
     isOfFirst(test) && test.check.test ? ({ ...test.check.test, column: test.key } as Condition) : [],

@@ -75,6 +75,12 @@ export function requireSealed(
       store,
       [...left.keys()].filter((name) => left.get(name) === obstacle),
     );
+  if (obstacle === 'erased_list_lost')
+    throw new RolloutStoreError(
+      'INTERNAL',
+      'The list of erased rollouts is missing or changed, and writes wait for it, since they could bring one back. ' +
+        'Put the file that verify names back from a copy, or erase those rollouts again.',
+    );
   if (obstacle)
     throw new DamagedTable(
       store.objects,

@@ -83,7 +83,7 @@ async function verifyOnce(store: TableStore): Promise<[Verdict, Manifest]> {
   await verifyRejections(findings, manifest);
   await verifyBlobs(findings, blobs, erasuresOf(manifest).count);
   if (!(await readErasedList(store, manifest))) {
-    const cure = 'until it is copied back, or those rollouts are erased again, a retry can bring them back';
+    const cure = 'until it is copied back, or those rollouts are erased again, new records stay unflushed';
     findings.add(
       'damaged',
       erasuresOf(manifest).list?.path ?? '',

@@ -6,7 +6,7 @@ import { parseFilter } from '../../lib/query/filters.ts';
 import { Pace } from '../../lib/query/pace.ts';
 import { Pattern } from '../../lib/query/pattern.ts';
 import { searchSpan } from '../../lib/query/search.ts';
-import { substringTest } from '../../lib/query/substring.ts';
+import { substringTest } from '../../lib/record/substring.ts';
 import { withView } from '../../lib/store/read/view.ts';
 import { ModelledStore } from '../query/modelled-store.ts';
 import { SEED } from '../support/arbitrary-records.ts';
@@ -114,8 +114,10 @@ test("a slow pattern on a rollout's column is refused, and a long substring is a
   expect((await store.send('GET', '/trajectories', where('e+t'))).body).toMatchObject({
     rollouts: [{ rollout_id: 'r' }],
   });
-  const json = { filters: { text: { contains: `${'a'.repeat(300)}b${'a'.repeat(200_000)}` } } };
-  expect((await store.send('POST', '/query/records', { json })).body).toMatchObject({ records: [] });
+  for (const key of ['text', 'content']) {
+    const json = { filters: { [key]: { contains: `${'a'.repeat(300)}b${'a'.repeat(200_000)}` } } };
+    expect((await store.send('POST', '/query/records', { json })).body).toMatchObject({ records: [] });
+  }
 });
 
 test('the automaton finds what the library finds', () => {

@@ -81,6 +81,7 @@ test('a false payload_checksum or payload_size is a 400, and a true one in any u
   const claims = [
     { payload_checksum: `sha256:${md5}${md5}` },
     { payload_checksum: 'md5:00' },
+    { payload_checksum: 'SHA-256:00' },
     { payload_checksum: 'other' },
     { payload_size: 7 },
   ];
@@ -156,6 +157,18 @@ test('a worker that keeps sending an erased rollout starts no erasure, and leave
   });
   expect(await store.observe()).toMatchObject({ pending_erasures: 0, row_count: 5, unflushed_rows: 0 });
   expect((await storedKeys(env)).filter((key) => /^(blobs|transfers\/uploads)/.test(key))).toEqual([]);
+});
+
+test('while the list of erased rollouts is damaged, no retry brings one back', async () => {
+  const { env, store: first } = await merged();
+  const json = { rollout_ids: ['rollout-of-a-0'] };
+  await first.require(200, 'POST', '/erase', { json });
+  await flip(env, /\.erased$/);
+  const store = (await startInstance(env)).api.store();
+  await store.add([record('a-0'), record('new')]);
+  expectRefusal(await store.send('GET', '/records?consistent'), 'INTERNAL', 'erase those rollouts again');
+  await store.require(200, 'POST', '/erase', { json });
+  expect(await store.ids({ consistent: true })).toEqual(['a-1', 'a-2', 'a-3', 'a-4', 'shot', 'new']);
 });
 
 test('the caches share one budget, which leaves room for the largest job', () => {

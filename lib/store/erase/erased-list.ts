@@ -45,7 +45,7 @@ export async function findErasedList(store: Store, manifest: Manifest): Promise<
   return isNamed(fresh, key) ? key : findErasedList(store, fresh);
 }
 
-/** A lost list raises an alarm, and stops no job. */
+/** For what must go on without it, such as the erasure that replaces it. A lost list raises an alarm. */
 export async function loadErasedList(store: Store, manifest: Manifest): Promise<ErasedList> {
   const list = await findErasedList(store, manifest);
   if (typeof list !== 'string') return list;

@@ -74,7 +74,7 @@ export async function shownMembers(view: View): Promise<ErasedMember[]> {
   if (typeof list === 'string')
     throw new RolloutStoreError(
       'INTERNAL',
-      `${store.objects.uri(list)}, which says what erased rollouts were members of, is missing or changed. Put it back from a copy.`,
+      `${store.objects.uri(list)}, which says what erased rollouts were members of, is missing or changed. Put it back from a copy, or erase those rollouts again.`,
     );
   const members = membersIn(list);
   const hidden = members.length > 0 ? attempts.hiddenIn(attempts.at(version)) : [];

@@ -44,7 +44,7 @@ export interface BaseTableOptions {
   readonly source?: TableStore;
 }
 
-/** Streams the pieces, from checked files, into one indexed table that nothing names yet. */
+/** Streams the pieces, from checked files, into one base table that nothing names yet. */
 export async function writeBaseTable(
   store: TableStore,
   manifest: Manifest,
@@ -53,7 +53,7 @@ export async function writeBaseTable(
 ): Promise<{ table: TableEntry; copied: Piece[] }> {
   const path = tablePath('base', store.storeId, manifest.revision, store.randomId());
   const groups = groupPieces(pieces, store.bounds.sliceBytes);
-  // The other half is for the indexes and the upload.
+  // The other half is for the lookups and the upload.
   const copying = deadline && halfOf(deadline);
   const copied: Piece[][] = [];
   const idHashes: BigUint64Array[] = [];

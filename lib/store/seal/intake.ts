@@ -7,7 +7,7 @@ import { eraOf } from '../../format/keys.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import { isTurn, judges } from '../../record/turn.ts';
-import { lists, loadErasedList } from '../erase/erased-list.ts';
+import { findErasedList, lists } from '../erase/erased-list.ts';
 import type { View } from '../read/view.ts';
 import {
   asideSign,
@@ -21,8 +21,11 @@ import { type Owner, Owners } from './owners.ts';
 import type { ReadSegment } from './segments.ts';
 import type { FreshAdd } from './table.ts';
 
-/** What keeps a segment from being sealed: a newer release wrote it, or this damaged table may have one of its ids or rollouts. */
-export type Obstacle = 'too_new' | TableEntry;
+/**
+ * What keeps a segment from being sealed: a newer release wrote it, nobody can tell whether its rollouts are erased, or
+ * this damaged table may have one of its ids or rollouts.
+ */
+export type Obstacle = 'too_new' | 'erased_list_lost' | TableEntry;
 
 /** Takes one seal's segments in order, a few at a time, and keeps its account. */
 export class Intake {
@@ -62,7 +65,12 @@ export class Intake {
   /** Answers the records that are to be stored. */
   async take(read: readonly ReadSegment[]): Promise<FreshAdd[]> {
     const { store, manifest, hidden } = this.#view;
-    const erased = await loadErasedList(store, manifest);
+    const erased = await findErasedList(store, manifest);
+    if (typeof erased === 'string') {
+      store.report('erased_list_lost', { storeId: store.storeId, key: erased });
+      for (const { name } of read) this.left.set(name, 'erased_list_lost');
+      return [];
+    }
     const adds = read.map((segment) => this.#unerased(segment, erased));
     const ids = adds.flatMap((records) => records.map(({ id }) => id));
     const [holders, owners] = await Promise.all([

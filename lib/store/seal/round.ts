@@ -35,7 +35,8 @@ export async function sealRound(
   const [conflicts, taken] = [intake.conflicts.length, segments.length + intake.left.size];
   for (const [segment, obstacle] of intake.left) {
     left.set(segment, obstacle);
-    if (obstacle !== 'too_new') store.report('segment_held', { storeId: store.storeId, segment, table: obstacle.path });
+    if (typeof obstacle !== 'string')
+      store.report('segment_held', { storeId: store.storeId, segment, table: obstacle.path });
   }
   if (segments.length === 0) return { snapshot: start, rows: 0, taken };
 

@@ -10,6 +10,7 @@ import { spanOf, type TableEntry } from '../../format/manifest.ts';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import { type Condition, passes } from '../../record/condition.ts';
 import { type Column, isNarrow, type Row, type RowWith } from '../../record/fields.ts';
+import { substringTest } from '../../record/substring.ts';
 import type { TableStore } from '../runtime.ts';
 import { lookUp } from '../summary/lookups.ts';
 import { readSpans, slicesOf, spanOfSlice } from './slices.ts';
@@ -67,6 +68,10 @@ function inPieces({ bounds }: TableStore, table: TableEntry, spans: readonly Spa
 
 function testOf(condition: Condition): (row: Row) => boolean {
   const { column } = condition;
+  if (condition.op === 'contains') {
+    const isIn = substringTest(condition.value);
+    return (row) => typeof row[column] === 'string' && isIn(row[column]);
+  }
   if (condition.op !== 'in' || condition.value.some((value) => typeof value !== 'string'))
     return (row) => passes(row[column], condition);
   const texts = new Set<unknown>(condition.value);

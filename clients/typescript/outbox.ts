@@ -3,12 +3,15 @@
 // than all that is in memory, and order holds.
 
 import { hasCode, messageOf, RolloutStoreError } from '../../lib/base/errors.ts';
+import { atExit, listenForExit, notAtExit } from './exit.ts';
 import type { Membership } from './membership.ts';
 import { bytesOf, type Outgoing, prepareJson, splitIntoAdds } from './outgoing.ts';
-import { UnsentRecordsError, unsent } from './sender.ts';
+import { type Sending, UnsentRecordsError, unsent } from './sender.ts';
+import type { AddHead } from './spool/entry.ts';
 import { REFUSED, type Spool, WAITING } from './spool/folder.ts';
 import { Names } from './spool/names.ts';
 import { linesOf, type Replayer, stopsAll, warnOfSpool } from './spool/replay.ts';
+import type { Scope } from './spool/scope.ts';
 
 /** A batch that is this old goes to the spool, even though no request has failed. */
 const MEMORY_MS = 10_000;
@@ -20,7 +23,8 @@ export const RETRIES = 2;
 
 export interface Destination {
   readonly replayer: Replayer;
-  send(records: readonly Outgoing[], membership: Membership): Promise<unknown>;
+  readonly scope: Scope | undefined;
+  send(records: readonly Outgoing[], sending: Sending): Promise<unknown>;
 }
 
 interface Batch {
@@ -35,6 +39,12 @@ interface Batch {
   keeping?: Promise<void>;
   readonly files: Set<string>;
   readonly done: () => void;
+}
+
+/** Records that the service has refused with one code, and the first reason. */
+interface Refused {
+  readonly records: Outgoing[];
+  readonly why: RolloutStoreError;
 }
 
 export const idsOf = (records: readonly Outgoing[]): string[] => records.map(({ id }) => id);
@@ -72,6 +82,7 @@ export class Outbox {
     this.#destination = destination;
     this.#maxBytes = maxBytes;
     this.#fail = fail;
+    listenForExit();
     void this.#sendAll();
   }
 
@@ -83,6 +94,7 @@ export class Outbox {
     for (const record of records) batch.records.push(record);
     batch.bytes += bytesOf(records);
     this.#bytes += bytesOf(records);
+    atExit(this.#keepAtExit);
     if (!this.#isSending) void this.#sendAll();
     if (!this.#isKeeping) void this.#keepAll();
     this.#notify();
@@ -149,24 +161,52 @@ export class Outbox {
       const note = await this.spool.note<{ attempt: number }>(`${membership.key}.attempt`).catch(() => {});
       membership.attempt ??= note?.attempt;
     }
+    const refused = new Map<string, Refused>();
+    const skip = (record: Outgoing, why: RolloutStoreError): void => {
+      const alike = refused.get(why.code) ?? { records: [], why };
+      refused.set(why.code, alike);
+      alike.records.push(record);
+    };
     try {
-      await this.#destination.send(batch.records, membership);
+      await this.#destination.send(batch.records, { membership, skip });
     } catch (error) {
       if (!(error instanceof UnsentRecordsError)) throw error;
+      const ids = new Set(error.ids);
+      const left = batch.records.filter(({ id }) => ids.has(id));
       if (stopsAll(error)) {
-        const left = new Set(error.ids);
-        batch.records = batch.records.filter(({ id }) => left.has(id));
+        await this.#setAside([...refused.values()], membership);
+        batch.records = left;
         throw error.cause;
       }
-      this.#fail(error);
+      for (const record of left) skip(record, error.cause as RolloutStoreError);
     }
+    const isSetAside = await this.#setAside([...refused.values()], membership);
     this.#release(batch);
     await batch.keeping;
     if (batch.files.size > 0 && membership.attempt !== undefined)
       await this.spool.pin(`${membership.key}.attempt`, { attempt: membership.attempt }).catch(() => {});
-    for (const name of batch.files) {
+    // They may have the only copy of what was refused.
+    for (const name of isSetAside ? batch.files : []) {
       this.#owners.delete(name);
       await this.spool.remove(name);
+    }
+  }
+
+  /** Keeps refused records, never to be sent again. False if the disk did not take them. */
+  async #setAside(refused: readonly Refused[], membership: Membership): Promise<boolean> {
+    for (const { records, why } of refused) this.#fail(unsent(idsOf(records), why));
+    try {
+      for (const { records, why } of refused) {
+        for (const [name, head, lines] of this.#entriesOf({ name: this.#names.next(), records, membership })) {
+          await this.spool.write(name, head, lines, REFUSED);
+          this.#hasSpooled = true;
+          await this.spool.explain(name, why);
+        }
+      }
+      return true;
+    } catch (error) {
+      warnOfSpool(`Refused records could not be kept in the spool ${this.spool.path}: ${messageOf(error)}`);
+      return false;
     }
   }
 
@@ -230,18 +270,10 @@ export class Outbox {
 
   async #keep(batch: Batch): Promise<void> {
     batch.isOpen = false;
-    const { key: member, attempt = null } = batch.membership;
     try {
-      for (const [part, add] of splitIntoAdds(batch.records).entries()) {
-        const name = `${batch.name}-${String(part).padStart(6, '0')}`;
-        const about = { records: add.length, own_ids: add.some(({ hasOwnId }) => hasOwnId) };
-        const head = { kind: 'add', member, attempt, follows_rewind: false, creates: false, ...about } as const;
+      for (const [name, head, lines] of this.#entriesOf(batch)) {
         this.#owners.set(name, batch.membership);
-        await this.spool.write(
-          name,
-          head,
-          add.map(({ line }) => line),
-        );
+        await this.spool.write(name, head, lines);
         batch.files.add(name);
         this.#hasSpooled = true;
       }
@@ -261,8 +293,41 @@ export class Outbox {
       );
   }
 
+  /** It prints, since a process warning would come too late. */
+  readonly #keepAtExit = (): void => {
+    const { store, path } = this.spool;
+    try {
+      for (const batch of this.#batches) {
+        for (const entry of this.#entriesOf(batch)) this.spool.writeSync(...entry);
+        this.#release(batch);
+      }
+      console.error(
+        `The process is ending, so records for ${store} wait in the spool ${path}; run "rollout-store sync"`,
+      );
+    } catch (error) {
+      this.#diskFault = error;
+      console.error(this.#lost([...this.#batches].flatMap(({ records }) => records)).message);
+    }
+  };
+
+  #entriesOf({
+    name,
+    records,
+    membership,
+  }: Pick<Batch, 'name' | 'records' | 'membership'>): [string, AddHead, Buffer[]][] {
+    const { key: member, attempt = null } = membership;
+    const { scope } = this.#destination;
+    const head = { kind: 'add', member, attempt, follows_rewind: false, creates: false, scope } as const;
+    return splitIntoAdds(records).map((add, part) => [
+      `${name}-${String(part).padStart(6, '0')}`,
+      { ...head, records: add.length, own_ids: add.some(({ hasOwnId }) => hasOwnId) },
+      add.map(({ line }) => line),
+    ]);
+  }
+
   #release(batch: Batch): void {
     if (this.#batches.delete(batch)) this.#bytes -= batch.bytes;
+    if (this.#batches.size === 0) notAtExit(this.#keepAtExit);
     if (this.#last === batch) this.#last = undefined;
     batch.done();
     this.#notify();

@@ -48,6 +48,8 @@ export interface Sending {
   readonly conflicts?: ConflictWatch;
   /** Without one, the adds are never fenced. */
   readonly membership?: Membership;
+  /** With this, a record that the server refuses is reported here, and the rest go on. */
+  readonly skip?: (record: Outgoing, error: RolloutStoreError) => void;
 }
 
 /** Sends the records as one add after another, so that they are sealed in order. Answers the write tokens. */
@@ -55,7 +57,7 @@ export async function sendRecords(
   transport: Transport,
   storePath: string,
   records: readonly Outgoing[],
-  { flush = false, conflicts, membership }: Sending,
+  { flush = false, conflicts, membership, skip }: Sending,
 ): Promise<string[]> {
   const tokens: string[] = [];
   const adds = splitIntoAdds(records);
@@ -76,8 +78,18 @@ export async function sendRecords(
         membership?.hear(attempt);
         return write_token;
       };
-      tokens.push(await (conflicts && add.some(({ hasOwnId }) => hasOwnId) ? conflicts.watch(send) : send()));
-      adds.shift();
+      try {
+        tokens.push(await (conflicts && add.some(({ hasOwnId }) => hasOwnId) ? conflicts.watch(send) : send()));
+        adds.shift();
+      } catch (error) {
+        if (!(skip && error instanceof RolloutStoreError) || error.code === 'FENCED') throw error;
+        const bad = add[error.record ?? -1];
+        if (!bad) throw error;
+        skip(bad, error);
+        const rest = add.filter((record) => record !== bad);
+        // In halves, or a batch full of bad records would go whole once for each of them.
+        adds.splice(0, 1, ...splitIntoAdds(rest, bytesOf(rest) / 2));
+      }
     }
   } catch (error) {
     // With a write token, the records are safe and only the flush failed.

@@ -5,6 +5,7 @@ import { parseJson, stringifyJson } from '../../lib/record/json/values.ts';
 import { checkBody } from './checksum.ts';
 import { type Conflict, warnOfConflict } from './conflict.ts';
 import { checkOptions } from './options.ts';
+import { type Scope, scopeOf } from './spool/scope.ts';
 
 export interface ClientOptions {
   /** The default is `ROLLOUT_URL`, and then `http://127.0.0.1:3000`. */
@@ -43,6 +44,7 @@ export class Transport {
   readonly url: string;
   readonly onConflict: (conflict: Conflict) => void;
   readonly retries: number;
+  readonly scope: Scope | undefined;
   readonly #token: string | undefined;
   readonly #timeoutMs: number;
 
@@ -57,6 +59,7 @@ export class Transport {
     // fetch would refuse it with a message that holds the token.
     if (this.#token && !/^[!-~]+$/.test(this.#token))
       throw invalid('ROLLOUT_TOKEN: expected one token, in printable ASCII');
+    this.scope = scopeOf(this.#token);
     this.onConflict = options.onConflict ?? warnOfConflict;
     this.retries = options.retries ?? 10;
     this.#timeoutMs = options.timeoutMs ?? 120_000;

@@ -1,3 +1,4 @@
+import { messageOf } from '../../lib/base/errors.ts';
 import { LIMITS } from '../../lib/base/limits.ts';
 import type { Transport } from './transport.ts';
 
@@ -15,10 +16,17 @@ export async function postAnySize<Reply>(
     headers: { 'content-type': 'application/gzip' },
   } as const;
   if (body.length <= LIMITS.wireBytes) return transport.json({ ...call, query, body });
-  const { upload_id, url } = await transport.json<{ upload_id: string; url: string }>({
-    method: 'POST',
-    path: `${storePath}/uploads`,
+  const byUpload = async (): Promise<Reply> => {
+    const { upload_id, url } = await transport.json<{ upload_id: string; url: string }>({
+      method: 'POST',
+      path: `${storePath}/uploads`,
+    });
+    await transport.upload(url, body);
+    return transport.json({ ...call, query: { upload: upload_id, ...query } });
+  };
+  return byUpload().catch((error) => {
+    // The service deletes an upload that has a record of an erased rollout, so a retry may find it gone.
+    if (!messageOf(error).startsWith('upload: nothing is stored')) throw error;
+    return byUpload();
   });
-  await transport.upload(url, body);
-  return transport.json({ ...call, query: { upload: upload_id, ...query } });
 }

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, renameSync, statSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
@@ -200,4 +201,72 @@ test('with a full disk the buffer holds what it can, add does not wait, and clos
   end();
   await expect(writer.close()).rejects.toMatchObject({ ids: ['lost'], message: expect.stringContaining('ENOSPC') });
   expect(await ids()).toEqual(['kept']);
+});
+
+test.each([
+  ['NOT_FOUND', ['a', 'b'], []],
+  ['FENCED', ['a', 'b'], []],
+  ['FORBIDDEN', ['a'], ['b']],
+])('what a working service refuses as %s is set aside, and no writer sends it again', async (code, refused, stored) => {
+  const { admin, direct, proxy, end, ids, sync } = await outage();
+  end();
+  const name = code === 'NOT_FOUND' ? 'missing' : 'run';
+  const narrow = await admin.createToken({ access: 'append', stores: name, rollouts: 'b', ttl_secs: 600 });
+  const worker = new RolloutClient({ url: proxy.url, token: code === 'FORBIDDEN' ? narrow.token : TOKEN }).store(name);
+  if (code === 'FENCED') await worker.rejoin().then(() => direct.rewind({ to: 0 }));
+  const writer = worker.writer();
+  await writer.add(['a', 'b'].map((id) => ({ id, rollout_id: id, content: 'text' })));
+  await expect(writer.close()).rejects.toMatchObject({ code, ids: refused, spool: new Spool(proxy.url, name).path });
+  proxy.exchanges.length = 0;
+  await new RolloutClient({ url: proxy.url }).store(name).writer().close();
+  expect([proxy.exchanges, await ids()]).toEqual([[], stored]);
+  expect(await sync()).toMatchObject({ code: 1, stdout: expect.stringContaining(`Refused: ${refused.length} record`) });
+});
+
+test('a wider token sends only what the token that added them allowed', async () => {
+  const { admin, proxy, open, end, ids, spool, sync } = await outage();
+  const { token } = await admin.createToken({ access: 'append', stores: 'run', rollouts: 'r17', ttl_secs: 600 });
+  const writer = new RolloutClient({ url: proxy.url, token, retries: 0 }).store('run').writer();
+  await writer.add([{ rollout_id: 'r19' }, { id: 'r170', rollout_id: 'r17' }, { id: 'r17/0', rollout_id: 'r17' }]);
+  await expect(writer.close()).rejects.toMatchObject({ code: 'OVERLOADED' });
+  const [name = ''] = await spool.names();
+  expect((await spool.read(name))?.head).toHaveProperty('scope', { access: 'append', stores: 'run', rollouts: 'r17' });
+  end();
+  await open().writer().close();
+  expect([await ids(), await spool.names()]).toEqual([['r17/0'], []]);
+  expect((await sync()).stdout).toMatch(/Refused: 2 records.*r19/);
+});
+
+test.each(['process.exit(0)', 'throw new Error()'])(
+  '%s leaves the records in the spool, and says so',
+  async (ending) => {
+    const { open, end, ids, spool, proxy } = await outage();
+    const script = join(newFolder(), 'worker.mts');
+    writeFileSync(
+      script,
+      `import { RolloutClient } from ${JSON.stringify(join(PROJECT_ROOT, 'clients/typescript/index.ts'))};
+     const writer = new RolloutClient().store('run').writer();
+     process.on('exit', () => writer.add([{ id: 'last', rollout_id: 'r' }]));
+     await writer.add([{ id: 'first', rollout_id: 'r' }]);
+     ${ending};`,
+    );
+    const child = spawnScript(script, { ROLLOUT_URL: proxy.url });
+    await child.exited;
+    end();
+    await open().writer().close();
+    expect([await ids(), child.output.stderr]).toEqual([['first', 'last'], expect.stringContaining(spool.path)]);
+  },
+);
+
+test('an upload that the service deleted before a lost reply is made again', async () => {
+  const { direct, proxy } = await outage();
+  await direct.add([{ rollout_id: 'gone' }], { flush: true });
+  await direct.erase({ rollout_ids: ['gone'] });
+  const faults = [{ kind: 'drop_reply' } as const];
+  proxy.rule = ({ url }) => (url.includes('upload=') ? faults.pop() : undefined);
+  const store = new RolloutClient({ url: proxy.url }).store('run');
+  expect(await store.add([{ id: 'big', rollout_id: 'gone', binary_payload: randomBytes(5e6) }])).toMatchObject({
+    ids: ['big'],
+  });
+  expect(proxy.exchanges.filter(({ method }) => method === 'PUT')).toHaveLength(2);
 });

@@ -7,7 +7,7 @@ import pytest
 from loopback_proxy import DROP
 
 from rollout_store import RolloutStoreError, UnsentRecordsError
-from rollout_store._write import limits
+from rollout_store._write import limits, sender
 
 MIB = 1024 * 1024
 
@@ -104,6 +104,18 @@ def test_a_record_over_the_limit_is_named(store, monkeypatch):
     monkeypatch.setattr(limits, "DECODED_BYTES", MIB)
     with pytest.raises(RolloutStoreError, match=r"records\[0\]: over 1 MiB"):
         store.add([{"rollout_id": "r", "content": "x" * MIB}])
+
+
+def test_an_upload_that_the_service_deleted_before_a_lost_reply_is_made_again(store, proxy, proxied, monkeypatch):
+    store.add([{"rollout_id": "gone"}], flush=True)
+    store.erase(rollout_ids=["gone"])
+    monkeypatch.setattr(limits, "WIRE_BYTES", 1)
+    monkeypatch.setattr(sender, "_cut_to_fit", lambda add, *_: [add])
+    once = iter([DROP])
+    proxy.rule = lambda request: next(once, None) if "upload=" in request.path else None
+    proxied.add([{"id": id, "rollout_id": id} for id in ("gone", "kept")], flush=True)
+    assert [record["id"] for record in store.records()] == ["kept"]
+    assert [request.method for request in proxy.requests].count("PUT") == 2
 
 
 def test_a_large_record_goes_and_comes_by_signed_urls_that_never_see_the_token(proxy, proxied):

@@ -291,3 +291,51 @@ def test_another_users_spool_is_not_sent(
     monkeypatch.setattr(folder.os, "geteuid", lambda: os.getuid() + 1)
     proxied.writer().close()
     assert ids(store) == ""
+
+
+def set_aside(spool_dir: Path) -> list[str]:
+    files = sorted(spool_dir.glob("*/*.refused.gz"))
+    return [json.loads(line)["id"] for file in files for line in gzip.decompress(file.read_bytes()).splitlines()[1:]]
+
+
+@pytest.mark.parametrize("code", ["NOT_FOUND", "FORBIDDEN", "FENCED", "INVALID_REQUEST"])
+def test_what_a_working_service_refuses_is_set_aside_and_no_writer_sends_it_again(
+    store: StoreClient, proxy: Proxy, spool_dir: Path, code: str
+) -> None:
+    name = f"{store.name}-missing" if code == "NOT_FOUND" else store.name
+    token = (
+        RolloutClient().create_token("append", name, rollouts="b", ttl_secs=600)["token"]
+        if code == "FORBIDDEN"
+        else TOKEN
+    )
+    worker = RolloutClient(proxy.url, token=token).store(name)
+    if code == "FENCED":
+        worker.rejoin()
+        store.rewind(to=0)
+    a, b = turns("ab")
+    with pytest.raises(UnsentRecordsError) as raised, worker.writer() as writer:
+        writer.add([{**a, "rewrad": 1} if code == "INVALID_REQUEST" else a, b])
+    refused, stored = (["a", "b"], "") if code in ("NOT_FOUND", "FENCED") else (["a"], "b")
+    [path] = spool_dir.iterdir()
+    assert (raised.value.code, raised.value.ids, raised.value.spool) == (code, refused, str(path))
+    assert (set_aside(spool_dir), ids(store)) == (refused, stored)
+    assert [json.loads(why.read_bytes())["code"] for why in path.glob("*.why")] == [code]
+    proxy.requests.clear()
+    RolloutClient(proxy.url).store(name).writer().close()
+    assert proxy.requests == []
+
+
+@pytest.mark.parametrize("sender", ["sync", "writer"])
+def test_a_wider_token_sends_only_what_the_token_that_added_them_allowed(
+    store: StoreClient, proxy: Proxy, proxied: StoreClient, spool_dir: Path, sync: Sync, sender: str
+) -> None:
+    def holder(access: Any, stores: str, rollouts: str | None = None) -> StoreClient:
+        token = RolloutClient().create_token(access, stores, rollouts=rollouts, ttl_secs=600)["token"]
+        return RolloutClient(proxy.url, token=token, retries=0).store(store.name)
+
+    taken, own = ({"id": id, "rollout_id": "r17"} for id in ("r170", "r17/0"))
+    spool_up(holder("append", store.name, "r17"), proxy, [*turns(["r19"]), taken, own])
+    spool_up(holder("read", store.name), proxy, turns("a"))
+    spool_up(holder("write", "other*"), proxy, turns("b"))
+    sync(proxy.url) if sender == "sync" else proxied.writer().close()
+    assert (ids(store), set_aside(spool_dir), waiting(spool_dir)) == ("r17/0", ["r19", "r170", "a", "b"], [])

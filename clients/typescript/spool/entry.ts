@@ -1,5 +1,7 @@
 // What a file of the spool holds. `clients/python/rollout_store/_spool` reads and writes the same.
 
+import type { Scope } from './scope.ts';
+
 export interface AddHead {
   readonly kind: 'add';
   /** Shared by the entries that belong in one attempt. */
@@ -9,6 +11,8 @@ export interface AddHead {
   readonly follows_rewind: boolean;
   /** The store is made if it is missing. */
   readonly creates: boolean;
+  /** Of the token that added the records, if it was a signed one. Whoever sends them keeps within it. */
+  readonly scope?: Scope | null;
   readonly records: number;
   readonly own_ids: boolean;
 }

@@ -8,12 +8,12 @@
 //   MEMBER.attempt       the attempt of the entries of that member, once it is known
 
 import { hash, randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { link, mkdir, readdir, readFile, rename, rm, stat, statfs, writeFile } from 'node:fs/promises';
+import { existsSync, linkSync, mkdirSync, renameSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
+import { readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { gunzip, gzip } from 'node:zlib';
+import { gunzip, gzip, gzipSync } from 'node:zlib';
 import { type ErrorCode, hasCode, invalid, messageOf, RolloutStoreError } from '../../../lib/base/errors.ts';
 import { LIMITS, MIB } from '../../../lib/base/limits.ts';
 import type { Entry, Head } from './entry.ts';
@@ -65,7 +65,7 @@ export class Spool {
     const list = async (): Promise<string[]> =>
       (await readdir(this.path)).filter((file) => file.endsWith(ending)).sort();
     try {
-      await this.#requireOwn();
+      this.#requireOwn();
       // A listing may miss a file that arrives meanwhile and have a later one. The next has both.
       const last = (await list()).at(-1) ?? '';
       return (await list()).filter((file) => file <= last).map((file) => file.slice(0, -ending.length));
@@ -94,13 +94,12 @@ export class Spool {
   }
 
   async write(name: string, head: Head, lines: readonly Uint8Array[], ending = WAITING): Promise<void> {
-    const first = Buffer.from(`${JSON.stringify({ format: FORMAT, ...head })}\n`);
-    const packed = await promisify(gzip)(Buffer.concat([first, ...lines]), { level: 1 });
-    await this.#make();
-    const { bavail, blocks, bsize } = await statfs(this.path);
-    if (bavail * bsize - packed.length < Math.min(RESERVE_BYTES, (blocks * bsize) / 20))
-      throw new Error('The disk is nearly full');
-    await this.#put(name + ending, packed, rename);
+    this.#putEntry(name + ending, await promisify(gzip)(contentOf(head, lines), { level: 1 }));
+  }
+
+  /** For a process that is exiting, in which no promise settles. */
+  writeSync(name: string, head: Head, lines: readonly Uint8Array[]): void {
+    this.#putEntry(name + WAITING, gzipSync(contentOf(head, lines), { level: 1 }));
   }
 
   remove(name: string): Promise<void> {
@@ -141,34 +140,50 @@ export class Spool {
   /** Writes a note unless it is there, and answers the one that stands. */
   async pin<T>(file: string, value: T): Promise<T> {
     if (!(await this.note(file))) {
-      await this.#make();
-      await this.#put(file, JSON.stringify(value), link).catch(ifCode('EEXIST'));
+      this.#make();
+      try {
+        this.#put(file, JSON.stringify(value), linkSync);
+      } catch (error) {
+        if (!hasCode(error, 'EEXIST')) throw error;
+      }
     }
     return (await this.note(file)) as T;
   }
 
-  async #make(): Promise<void> {
-    await mkdir(this.path, { recursive: true, mode: 0o700 });
-    await this.#requireOwn();
-    if (!existsSync(join(this.path, 'about.json')))
-      await this.#put('about.json', JSON.stringify({ url: this.url, store: this.store }), rename);
+  #putEntry(file: string, packed: Buffer): void {
+    this.#make();
+    const { bavail, blocks, bsize } = statfsSync(this.path);
+    if (bavail * bsize - packed.length < Math.min(RESERVE_BYTES, (blocks * bsize) / 20))
+      throw new Error('The disk is nearly full');
+    this.#put(file, packed, renameSync);
   }
 
-  async #requireOwn(): Promise<void> {
-    const { uid } = await stat(this.path);
+  #make(): void {
+    mkdirSync(this.path, { recursive: true, mode: 0o700 });
+    this.#requireOwn();
+    if (!existsSync(join(this.path, 'about.json')))
+      this.#put('about.json', JSON.stringify({ url: this.url, store: this.store }), renameSync);
+  }
+
+  #requireOwn(): void {
+    const { uid } = statSync(this.path);
     if (uid !== (process.geteuid?.() ?? uid)) throw new Error('It belongs to another user');
   }
 
-  async #put(file: string, content: string | Buffer, move: typeof rename): Promise<void> {
+  /** Synchronous, so that `process.exit()` cannot come in the middle of it. */
+  #put(file: string, content: string | Buffer, move: typeof renameSync): void {
     const part = join(this.path, `${file}.${randomUUID().slice(0, 8)}${PART}`);
     try {
-      await writeFile(part, content, { flag: 'wx', mode: 0o600, flush: true });
-      await move(part, join(this.path, file));
+      writeFileSync(part, content, { flag: 'wx', mode: 0o600, flush: true });
+      move(part, join(this.path, file));
     } finally {
-      await rm(part, { force: true });
+      rmSync(part, { force: true });
     }
   }
 }
+
+const contentOf = (head: Head, lines: readonly Uint8Array[]): Buffer =>
+  Buffer.concat([Buffer.from(`${JSON.stringify({ format: FORMAT, ...head })}\n`), ...lines]);
 
 /** For `catch`: these errors mean that there is no answer. */
 export const ifCode =

@@ -13,6 +13,7 @@ import type { AddHead, Entry, RewindHead } from './entry.ts';
 import { ifCode, REFUSED, Spool } from './folder.ts';
 import { msOf } from './names.ts';
 import { type Plan, Rewinder } from './rewinds.ts';
+import { requireWithin } from './scope.ts';
 
 /** Nothing else would get through either, so the entries keep their order. */
 export const stopsAll = (error: unknown): boolean =>
@@ -110,7 +111,7 @@ export class Replayer {
     await spool.pin(attemptNote, { attempt: await rewinder.carryOut(plan, this.#say) });
   }
 
-  /** Python spools its records unchecked. A bad one stays, and the others go. */
+  /** Python spools its records unchecked. A bad one stays, as does one outside the entry's scope, and the others go. */
   async #add(name: string, head: AddHead, body: Buffer): Promise<Outcome> {
     if (head.creates) {
       const creating = { method: 'POST', path: '/rollouts', ...jsonBody({ name: this.spool.store }) } as const;
@@ -122,7 +123,9 @@ export class Replayer {
     let refusal: RolloutStoreError | undefined;
     for (const [at, line] of linesOf(body).entries()) {
       try {
-        records.push({ ...prepareJson(line.subarray(0, -1), at), hasOwnId: head.own_ids });
+        const record = { ...prepareJson(line.subarray(0, -1), at), hasOwnId: head.own_ids };
+        if (head.scope) requireWithin(head.scope, this.spool.store, record);
+        records.push(record);
       } catch (error) {
         if (!(error instanceof RolloutStoreError)) throw error;
         refusal ??= error;

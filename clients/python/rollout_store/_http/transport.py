@@ -13,6 +13,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 from httpx import InvalidURL
 
 from .._errors import ErrorCode, RolloutStoreError, invalid
+from .._spool.scope import scope_of
 from .._values import to_json
 from .checksum import check_body
 from .route import proxy_for, trusted
@@ -54,6 +55,7 @@ class Transport:
         self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
         # Two transports with the same identity see the same stores.
         self.identity = (self._url, token)
+        self.scope = scope_of(token)
         self.retries = retries
         self.timeout_secs = timeout_secs
 

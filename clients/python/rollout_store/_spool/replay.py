@@ -18,6 +18,7 @@ from .._write.sender import send_records
 from .folder import REFUSED, Entry, Spool
 from .names import secs_of
 from .rewinds import carry_out, is_overtaken, plan_rewind
+from .scope import refusal_by
 
 # Nothing else would get through either, so the entries keep their order.
 STOPS_ALL = ("OVERLOADED", "INTERNAL", "UNAUTHENTICATED")
@@ -141,6 +142,13 @@ def _add(store: Store, spool: Spool, name: str, entry: Entry) -> Steps[RolloutSt
     membership.warns_if_behind = False
     records = yield Compute(partial(records_of, entry))
     bad: dict[str, RolloutStoreError] = {}
+    allowed: list[Outgoing] = []
+    outside: list[Outgoing] = []
+    refusal = None
+    for record in records:
+        why = refusal_by(head.get("scope"), store.name, record.id, record.rollout_id)
+        (outside if why else allowed).append(record)
+        refusal = refusal or why
 
     def skip(id: str, error: RolloutStoreError) -> None:
         if error.code in HOLDS_ONE:
@@ -148,16 +156,16 @@ def _add(store: Store, spool: Spool, name: str, entry: Entry) -> Steps[RolloutSt
         bad[id] = error
 
     try:
-        yield from send_records(store, records, membership, skip=skip)
+        yield from send_records(store, allowed, membership, skip=skip)
     except UnsentRecordsError as error:
         raise error.errors[error.ids[0]] from None
     if membership.attempt is not None:
         # Sending is what frees a full disk.
         with suppress(OSError):
             spool.pin(note, {"attempt": membership.attempt})
-    refusal = next(iter(bad.values()), None)
+    refusal = refusal or next(iter(bad.values()), None)
     if refusal:
-        lines = [json_line(record) for record in records if record.id in bad]
+        lines = [json_line(record) for record in outside + [one for one in allowed if one.id in bad]]
         spool.write(name, {**head, "records": len(lines)}, lines, REFUSED)
         spool.explain(name, refusal)
     return refusal

@@ -212,7 +212,11 @@ class Outbox:
     def _send(self, parcel: Parcel) -> None:
         membership = parcel.membership
         self.learn_attempt(membership)
-        if not run(parcel.send(self._store, self.spool, self._fail)):
+        try:
+            is_sent = run(parcel.send(self._store, self.spool, self._fail))
+        finally:
+            is_set_aside = self._set_aside(parcel)
+        if not is_sent:
             if not self._keep(parcel):
                 raise RolloutStoreError("FORBIDDEN", "A rewind was refused, and what follows it is held back")
             return
@@ -220,11 +224,26 @@ class Outbox:
             if membership.attempt is not None and parcel.files:
                 with suppress(OSError):
                     self.spool.pin(f"{membership.key}.attempt", {"attempt": membership.attempt})
-            for name in parcel.files:
+            # They may have the only copy of what was refused.
+            for name in parcel.files if is_set_aside else ():
                 self.spool.remove(name)
                 self._owners.pop(name, None)
             self._release(parcel)
         self.has_sent |= isinstance(parcel, Records)
+
+    def _set_aside(self, parcel: Parcel) -> bool:
+        """Keeps its refused records, never to be sent again. False if the disk did not take them."""
+        refused, parcel.refused = parcel.refused, []
+        try:
+            for records, why in refused:
+                with self._changed:
+                    name = self._names.next()
+                records.set_aside(self.spool, name, why)
+                self.has_spooled = True
+        except OSError as error:
+            log.warning("Refused records could not be kept in the spool %s: %s", self.spool.path, error)
+            return False
+        return True
 
     def _send_spool(self) -> None:
         for name in self.spool.names():

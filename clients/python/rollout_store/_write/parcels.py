@@ -8,9 +8,10 @@ from threading import Event, Lock
 from .._errors import RolloutStoreError, UnsentRecordsError, log
 from .._http.steps import Steps
 from .._membership import Membership
-from .._spool.folder import Spool
+from .._spool.folder import REFUSED, WAITING, Spool
 from .._spool.replay import STOPS_ALL, create_if_allowed, offer_tokenizer
 from .._spool.rewinds import Plan, Target, carry_out, plan_rewind
+from .._spool.scope import Scope
 from .._store import Store
 from .outgoing import Outgoing, json_line, split_into_adds
 from .sender import JSON_TARGET_BYTES, send_records
@@ -31,6 +32,8 @@ class Parcel(ABC):
         # Held while it is written to the spool, which may happen while it is being sent.
         self.lock = Lock()
         self.files: set[str] = set()
+        # The records that the service has refused and that are yet to be set aside, with the reason.
+        self.refused: list[tuple[Records, RolloutStoreError]] = []
         self.done = Event()
 
     @abstractmethod
@@ -43,10 +46,12 @@ class Parcel(ABC):
 
 
 class Records(Parcel):
-    def __init__(self, membership: Membership, records: list[Outgoing], creates: Callable[[], bool]) -> None:
+    def __init__(
+        self, membership: Membership, records: list[Outgoing], creates: Callable[[], bool], scope: Scope | None
+    ) -> None:
         super().__init__(membership)
         self.records = records
-        self._creates = creates
+        self._creates, self._scope = creates, scope
 
     def send(self, store: Store, spool: Spool, fail: Fail) -> Steps[bool]:
         membership = self.membership
@@ -54,18 +59,20 @@ class Records(Parcel):
             return False
         if self._creates():
             yield from create_if_allowed(store)
+        errors: dict[str, RolloutStoreError] = {}
         try:
-            yield from send_records(store, self.records, membership, skip=lambda id, error: fail({id: error}))
+            yield from send_records(store, self.records, membership, skip=errors.__setitem__)
         except UnsentRecordsError as error:
-            if error.code not in STOPS_ALL:
-                fail(error.errors)
-                return True
-            with self.lock:
-                self.records = [record for record in self.records if record.id in error.errors]
-            raise error.errors[error.ids[0]] from None
+            if error.code in STOPS_ALL:
+                self._note_refused(errors, fail)
+                with self.lock:
+                    self.records = [record for record in self.records if record.id in error.errors]
+                raise error.errors[error.ids[0]] from None
+            errors.update(error.errors)
+        self._note_refused(errors, fail)
         return True
 
-    def write(self, spool: Spool) -> Iterator[str]:
+    def write(self, spool: Spool, ending: str = WAITING) -> Iterator[str]:
         head = {
             "kind": "add",
             "member": self.membership.key,
@@ -73,12 +80,26 @@ class Records(Parcel):
             "follows_rewind": self.membership.awaits_rewind,
             "attempt": self.membership.attempt,
             "creates": self._creates(),
+            "scope": self._scope,
         }
         for part, add in enumerate(_as_json_adds(self.records)):
             name = f"{self.name}-{part:06d}"
             about = {"records": len(add), "own_ids": any(record.has_own_id for record in add)}
-            spool.write(name, head | about, map(json_line, add))
+            spool.write(name, head | about, map(json_line, add), ending)
             yield name
+
+    def set_aside(self, spool: Spool, name: str, why: RolloutStoreError) -> None:
+        self.name = name
+        for written in self.write(spool, REFUSED):
+            spool.explain(written, why)
+
+    def _note_refused(self, errors: dict[str, RolloutStoreError], fail: Fail) -> None:
+        for code in dict.fromkeys(error.code for error in errors.values()):
+            alike = {id: error for id, error in errors.items() if error.code == code}
+            records = [record for record in self.records if record.id in alike]
+            fail(alike)
+            parcel = Records(self.membership, records, self._creates, self._scope)
+            self.refused.append((parcel, next(iter(alike.values()))))
 
 
 class Rewind(Parcel):

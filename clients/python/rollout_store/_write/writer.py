@@ -91,7 +91,7 @@ class BackgroundWriter:
         if prepared and outbox.is_stuck():
             self._fail(dict.fromkeys((record.id for record in prepared), outbox.lost()))
         elif prepared:
-            outbox.put(Records(membership, prepared, self._creates_store))
+            outbox.put(Records(membership, prepared, self._creates_store, self._store._transport.scope))
         return ids
 
     def _creates_store(self) -> bool:

@@ -41,7 +41,7 @@ export async function select(
     (name) => !isNarrow(name),
   );
   const batchRows = wide.length > 0 ? BATCH_ROWS : NARROW_BATCH_ROWS;
-  if (stored.has(SUMS_COLUMN) && !open.isChecked)
+  if (stored.has(SUMS_COLUMN) && !open.isChecked && derived.length === 0)
     return collect(
       checked(stream(queryOf(table, selection).select([...present, SUMS_COLUMN]), batchRows), [...stored]),
       columns,

@@ -239,7 +239,12 @@ export function groups(rows: readonly Row[], query: Query) {
   const { size, incomplete, shard, where, filters, as_of } = query;
   const everyRow = rows.filter((row) => row.isShownAt(as_of ?? rows.length, true));
   // The id of a rollout that was erased by position is free for another.
-  const everyRollout = partition(everyRow, (row) => `${row.erasedAt} ${row.rollout_id}`);
+  const everyRollout = partition(everyRow, (row) => `${row.erasedAt} ${row.rollout_id}`).filter(([first]) => {
+    // An erased rollout leaves only the place that it had in the end.
+    const end = rows.findLastIndex((_, at) => first.erasedAt !== undefined && first.isShownAt(at + 1, true)) + 1;
+    const whole = rows.filter((row) => row.rollout_id === first.rollout_id && row.isShownAt(end, true));
+    return end === 0 || readyRecord(whole as Rollout)?.position < (as_of ?? rows.length);
+  });
   const takesExcluded = 'include_in_training' in { ...where, ...filters };
   const isWanted = (rollout: Row[]) =>
     (takesExcluded || rowOf(rollout).include_in_training !== false) &&

@@ -35,7 +35,7 @@ const LAYOUTS: [name: string, Layout][] = [
   ['a rewind inside a base table', { mergesAfter: [2, 4, 6], hides: { rewindAfter: 4 } }],
   ['a rewind that the totals do not know of', { mergesAfter: [5], hides: { rewindAfter: 6 } }],
   ['a rewind by step', { mergesAfter: [3, 5], hides: { rewindAfter: 6, step: 2 }, hasWholeKeys: true }],
-  ['a rewind by step that is undone', { mergesAfter: [2, 5], hides: { rewindAfter: 4, step: 1, backAfter: 7 } }],
+  ['a rewind by step that is undone', { mergesAfter: [2, 6], hides: { rewindAfter: 6, step: 1, backAfter: 7 } }],
   ['a return to an abandoned attempt', { mergesAfter: [5], hides: { rewindAfter: 5, backAfter: 6 } }],
   ['an erasure among whole keys', { mergesAfter: [7], hides: { rewindAfter: 1, eraseAfter: 5 }, hasWholeKeys: true }],
   ['an erasure that awaits its cleanup', { mergesAfter: [2, 6], hides: { rewindAfter: 3, eraseAfter: 7 } }],

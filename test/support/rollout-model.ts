@@ -52,6 +52,7 @@ export class RolloutModel<R extends Sent = Sent> {
   /** What erasures and repairs took. */
   gone: ReadonlySet<number> = new Set();
   readonly #rolloutAt = new Map<number, Rollout>();
+  readonly #byId = new Map<string, Rollout[]>();
   readonly #sealedHidden = new Set<number>();
 
   get attempt(): number {
@@ -80,11 +81,16 @@ export class RolloutModel<R extends Sent = Sent> {
 
   /** The rollout that a record of this add is of. Undefined for a new one. */
   rolloutOf(record: R, add: readonly R[], attempt: number | undefined): Rollout | undefined {
-    const named = (version: number): Rollout | undefined =>
-      this.#rolloutsAt(version).find(({ id }) => id === record.rollout_id);
+    const named = (version: number): Rollout | undefined => {
+      const { rollouts, doubles } = this.attempts[this.attemptAt(version)];
+      const shows = (one: Rollout) =>
+        rollouts.has(one) && this.held(one).some((at) => at < version && !doubles.has(at));
+      return this.#byId.get(record.rollout_id)?.find(shows);
+    };
     const current = named(this.records.length);
     if (attempt !== undefined) return (attempt < this.attempt && named(this.attempts[attempt].end)) || current;
-    if (current || add.some((other) => other.rollout_id === record.rollout_id && !judges(other))) return current;
+    if (current || !this.#byId.has(record.rollout_id)) return current;
+    if (add.some((other) => other.rollout_id === record.rollout_id && !judges(other))) return undefined;
     const isOrdinary = (position: number): boolean => !this.gone.has(position) && !this.#sealedHidden.has(position);
     const last = this.records.findLastIndex((other, at) => other?.rollout_id === record.rollout_id && isOrdinary(at));
     const hidden = this.#rolloutAt.get(last);
@@ -96,6 +102,7 @@ export class RolloutModel<R extends Sent = Sent> {
   store(record: R, known: Rollout | undefined): void {
     const [rollout, position] = [known ?? { id: record.rollout_id, positions: [] }, this.records.length];
     if (!known) this.attempts[this.attempt].rollouts.add(rollout);
+    if (!known) this.#byId.set(rollout.id, [...(this.#byId.get(rollout.id) ?? []), rollout]);
     if (!this.isShown(rollout)) this.#sealedHidden.add(position);
     rollout.positions.push(position);
     this.#rolloutAt.set(position, rollout);

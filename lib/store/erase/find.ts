@@ -1,7 +1,8 @@
 // What an erasure takes: whole rollouts, of every attempt.
 
 import pMap from 'p-map';
-import { type Span, spansOf } from '../../base/spans.ts';
+import { groupBy } from '../../base/lists.ts';
+import { type Span, spansOf, unite } from '../../base/spans.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { Condition } from '../../record/condition.ts';
 import { HashSet, hashText } from '../../summary/hashes.ts';
@@ -9,6 +10,7 @@ import { textAt } from '../../summary/texts.ts';
 import { laterRecords } from '../hide/later-records.ts';
 import { type Found, findInTable } from '../read/table-reader.ts';
 import { type View, withRewound } from '../read/view.ts';
+import { type Block, Blocks } from '../summary/blocks.ts';
 import { loadHashes } from '../summary/files.ts';
 import { type PartTest, Rollouts } from '../summary/rollouts.ts';
 import { entryOf, noteOf } from './erased-list.ts';
@@ -47,27 +49,38 @@ export async function findBefore(view: View, before: number): Promise<Erasure> {
   for await (const records of laterRecords(view, before)) positions.push(records.map(({ position }) => position));
   const later = spansOf(positions.flat());
 
-  // Only a group that keeps a rollout has any use for a note.
-  const rollouts = new Rollouts(view);
-  const { all, hasSplitKeys } = rollouts.blocks;
-  const lastStep = Math.max(...all.flatMap(({ from, steps }) => (from < before && steps ? steps[1] : [])));
-  const sharing = all.filter(
-    ({ reach, steps }) =>
-      Math.min(reach.groups, reach.placing) < before || (hasSplitKeys && !(steps && steps[0] > lastStep)),
-  );
+  // An abandoned attempt may show more of a group than any later one does.
+  const end = sharingGroups(new Blocks(withRewound(view, [])), before).at(-1)?.until ?? 0;
+  const ended = view.attempts.rewinds.filter(({ to, version }) => version > before && to < Math.min(end, version));
   const isEarlier: PartTest = (rows) => (row) => (rows.numbers('position')[row] as number) < before;
   const members: ErasedMember[][] = [];
-  for (const span of rollouts.windows(sharing, before))
-    members.push(await membersAmong(rollouts, await rollouts.touching(span), isEarlier, view.version));
+  for (const { version } of [...ended, view]) {
+    const rollouts = new Rollouts(view.asOf(version));
+    for (const span of rollouts.windows(sharingGroups(rollouts.blocks, before), before))
+      members.push(await membersAmong(rollouts, await rollouts.touching(span), isEarlier, view.version));
+  }
   return {
     spans: [{ from: 0, until: before }, ...later],
     lines: [...later.map((span) => noteOf('range', span)), ...notesOf(members.flat())],
   };
 }
 
-/** One for each rollout: the last. */
-const notesOf = (members: readonly ErasedMember[]): string[] =>
-  [...new Map(members.map((member) => [member.began, member])).values()].map((member) => noteOf('member', member));
+/** Those that may have a rollout of a group that began below this position. Only such a group has any use for a note. */
+function sharingGroups({ all, hasSplitKeys }: Blocks, before: number): Block[] {
+  const lastStep = Math.max(...all.flatMap(({ from, steps }) => (from < before && steps ? steps[1] : [])));
+  return all.filter(
+    ({ reach, steps }) =>
+      Math.min(reach.groups, reach.placing) < before || (hasSplitKeys && !(steps && steps[0] > lastStep)),
+  );
+}
+
+/** One for each rollout, with the siblings that it had in any attempt. */
+function notesOf(members: readonly ErasedMember[]): string[] {
+  return [...groupBy(members, ({ began }) => began).values()].map((own) => {
+    const spans = unite(own.map(({ siblings }) => siblings));
+    return noteOf('member', { ...own.at(-1), siblings: { from: spans[0]?.from, until: spans.at(-1)?.until } });
+  });
+}
 
 async function recordsOf(view: View, rolloutIds: readonly string[]): Promise<Found<'id'>[]> {
   const where: Condition[] = [{ column: 'rollout_id', op: 'in', value: rolloutIds }];

@@ -71,9 +71,9 @@ describe('a rewind keeps or hides whole rollouts', () => {
     const env = folderBackend.newEnv();
     const [rewinder, store] = [await startInstance(env), await serveStore(env)];
     await store.add([turn('a', 1), turn('b', 2)]);
-    before(rewinder, /\.attempts$/, () => store.add([note('raced', 'b')], FLUSH));
+    before(rewinder, /\.attempts$/, () => store.add([note('kept', 'a'), note('raced', 'b')], FLUSH));
     await rewinder.api.store().rewind({ step: 2 });
-    expect(await store.ids()).toEqual(['a']);
+    expect(await store.ids()).toEqual(['a', 'kept']);
   });
 
   test('writers that seal all the time cannot keep it from committing', async () => {

@@ -87,9 +87,9 @@ describe('a group', () => {
     expect(await groups(store)).toEqual([[2, 'b=1', 'c=1']]);
   });
 
-  test('is whole when its step is run again after a member was erased', async () => {
+  test('is whole when its step is run again after its members were erased', async () => {
     const store = await storeWith([turn('a', { reward: 1 }), turn('b', { reward: 1 })]);
-    await erase(store, { rollout_ids: ['a'] });
+    await erase(store, { rollout_ids: ['a', 'b'] });
     await store.rewind({ step: 1 });
     await store.add([turn('c', { reward: 1 }), turn('d', { reward: 1 })], { flush: true });
     expect(await groups(store)).toEqual([[4, 'c=1', 'd=1']]);

@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { hasCode, messageOf, RolloutStoreError } from '../../base/errors.ts';
 import { attemptOf } from '../../format/attempts.ts';
 import { erasuresOf } from '../../format/hiding.ts';
-import { blobKey, blobName, sha256Of } from '../../format/keys.ts';
+import { blobKey, blobName } from '../../format/keys.ts';
 import { type Manifest, versionOf } from '../../format/manifest.ts';
 import { encodeSegment } from '../../format/segment.ts';
 import { segmentKey } from '../../format/segment-name.ts';
@@ -104,13 +104,15 @@ async function putAlone(runtime: Runtime, name: string, records: readonly Comple
  * An erasure starts a new era, seals the WAL, and later deletes the payloads of earlier eras that no record has. So the
  * payloads go first, then the segment, and only then is the era checked: if it still lasts, that seal will find the segment.
  */
-async function putWithPayloads(runtime: Runtime, name: string, records: readonly CompleteRecord[]): Promise<Written> {
+async function putWithPayloads(runtime: Runtime, name: string, sent: readonly CompleteRecord[]): Promise<Written> {
   const [store, { manifest }] = await openStore(runtime, name);
   const era = erasuresOf(manifest).count;
   // The seal drops a record of an erased rollout. Its payload would take another erasure to remove.
   const erased = await loadErasedList(store, manifest);
-  for (const record of records)
-    record.blob &&= lists(erased, 'rollout_id', record.rollout_id) ? undefined : blobName(era, sha256Of(record.blob));
+  const nameOf = ({ blob, rollout_id }: CompleteRecord): string | undefined =>
+    blob && !lists(erased, 'rollout_id', rollout_id) ? blobName(era, blob) : undefined;
+  // Copies, since another try may find another store, in which that rollout is not erased.
+  const records = sent.map((record) => ({ ...record, blob: nameOf(record) }));
   const body = encodeSegment(records);
   const segment = nameSegment(runtime, records.length, body);
   await putBlobs(store, records);

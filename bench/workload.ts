@@ -5,7 +5,7 @@ import type { Environment } from '../lib/base/settings.ts';
 import { type RecordBatch, Table } from '../lib/record/arrow/apache.cjs';
 import { encodeRows } from '../lib/record/arrow/encode.ts';
 import type { SentRecord } from '../lib/record/fields.ts';
-import type { Runtime } from '../lib/store/runtime.ts';
+import type { Runtime } from '../lib/store/state/runtime.ts';
 import { add } from '../lib/store/write/add.ts';
 import { STORE } from './rig.ts';
 

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
 import { sum } from '../../lib/base/lists.ts';
-import { createStore } from '../../lib/store/catalog.ts';
 import { cleanup } from '../../lib/store/jobs.ts';
-import { findWork } from '../../lib/store/schedule.ts';
+import { findWork } from '../../lib/store/run/schedule.ts';
+import { createStore } from '../../lib/store/state/catalog.ts';
 import { add } from '../../lib/store/write/add.ts';
 import { NO_DEADLINE, type Result, versus } from '../measure.ts';
 import { create, type Rig, STORE } from '../rig.ts';

@@ -1,8 +1,8 @@
 import { encodeSegment } from '../../lib/format/segment.ts';
 import { toIpcStream } from '../../lib/record/arrow/encode.ts';
 import { completeRecord } from '../../lib/record/complete.ts';
-import type { TableStore } from '../../lib/store/runtime.ts';
-import { turnTakingSealer } from '../../lib/store/seal/turn-taking-sealer.ts';
+import { turnTakingSealer } from '../../lib/store/run/turn-taking-sealer.ts';
+import type { TableStore } from '../../lib/store/state/runtime.ts';
 import { add, makeVisible } from '../../lib/store/write/add.ts';
 import type { Exchange } from '../../test/support/proxy.ts';
 import { isList, median, medianMs, type Result, send, timeMs, versus } from '../measure.ts';

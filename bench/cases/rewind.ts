@@ -1,8 +1,8 @@
 import { manifestKey } from '../../lib/format/keys.ts';
 import type { RewindRequest, RewindResult } from '../../lib/shapes/store.ts';
-import { rewind } from '../../lib/store/hide/rewind.ts';
+import { rewind } from '../../lib/store/edit/rewind.ts';
 import { cleanup } from '../../lib/store/jobs.ts';
-import { readSnapshot } from '../../lib/store/snapshot.ts';
+import { readSnapshot } from '../../lib/store/state/snapshot.ts';
 import { add } from '../../lib/store/write/add.ts';
 import { NO_DEADLINE, type Result, versus } from '../measure.ts';
 import { create, type Rig, reopen, STORE } from '../rig.ts';

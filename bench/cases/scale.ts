@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { sum } from '../../lib/base/lists.ts';
 import type { Environment } from '../../lib/base/settings.ts';
 import { cleanup, flush } from '../../lib/store/jobs.ts';
-import type { TableStore } from '../../lib/store/runtime.ts';
+import type { TableStore } from '../../lib/store/state/runtime.ts';
 import { add } from '../../lib/store/write/add.ts';
 import { medianMs, NO_DEADLINE, type Result, send, versus } from '../measure.ts';
 import { create, type Rig, reopen, STORE } from '../rig.ts';

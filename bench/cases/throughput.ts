@@ -6,7 +6,7 @@ import { versionOf } from '../../lib/format/manifest.ts';
 import { RolloutStore } from '../../lib/index.ts';
 import type { RecordBatch } from '../../lib/record/arrow/apache.cjs';
 import { cleanup, flush } from '../../lib/store/jobs.ts';
-import { readSnapshot } from '../../lib/store/snapshot.ts';
+import { readSnapshot } from '../../lib/store/state/snapshot.ts';
 import { medianMs, NO_DEADLINE, type Result, timeMs, versus } from '../measure.ts';
 import { create, type Rig, STORE } from '../rig.ts';
 import { BATCH_BYTES, BATCH_RECORDS, batch, connectLance, fillWal, toArrow } from '../workload.ts';

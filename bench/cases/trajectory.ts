@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { sum } from '../../lib/base/lists.ts';
 import { generationsOf } from '../../lib/format/manifest.ts';
 import { flush } from '../../lib/store/jobs.ts';
-import { readSnapshot } from '../../lib/store/snapshot.ts';
+import { readSnapshot } from '../../lib/store/state/snapshot.ts';
 import { add } from '../../lib/store/write/add.ts';
 import { medianMs, NO_DEADLINE, send, timeMs, versus } from '../measure.ts';
 import { reopen, STORE } from '../rig.ts';

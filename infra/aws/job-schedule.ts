@@ -5,7 +5,7 @@ import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
 import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
-import type { Job } from '../../lib/store/schedule.ts';
+import type { Job } from '../../lib/store/run/schedule.ts';
 
 const MAX_EVENT_AGE_SECS = 6 * 3600;
 

@@ -4,8 +4,8 @@ import { JOB_WORK_MS } from '../../lib/base/limits.ts';
 import type { Environment } from '../../lib/base/settings.ts';
 import { type CopyResult, copyStore } from '../../lib/store/copy/copy.ts';
 import { flush, requireSealed } from '../../lib/store/jobs.ts';
-import { observe } from '../../lib/store/observe.ts';
-import { openStore } from '../../lib/store/snapshot.ts';
+import { observe } from '../../lib/store/read/observe.ts';
+import { openStore } from '../../lib/store/state/snapshot.ts';
 import { locateStore } from '../../lib/verify/locate.ts';
 import { withStorage } from './storage.ts';
 

@@ -1,10 +1,10 @@
 import type { Environment } from '../../lib/base/settings.ts';
 import type { Span } from '../../lib/base/spans.ts';
 import { spanOf, visibleRowsOf } from '../../lib/format/manifest.ts';
-import { planRepair, type TableRepair } from '../../lib/store/damage/plan-repair.ts';
-import { repairTable } from '../../lib/store/damage/repair.ts';
-import type { TableRuntime, TableStore } from '../../lib/store/runtime.ts';
-import { openStore } from '../../lib/store/snapshot.ts';
+import { planRepair, type TableRepair } from '../../lib/store/repair/plan.ts';
+import { repairTable } from '../../lib/store/repair/repair.ts';
+import type { TableRuntime, TableStore } from '../../lib/store/state/runtime.ts';
+import { openStore } from '../../lib/store/state/snapshot.ts';
 import { locateStore } from '../../lib/verify/locate.ts';
 import { withStorage } from './storage.ts';
 

@@ -1,5 +1,5 @@
 import type { Environment } from '../../lib/base/settings.ts';
-import { logEvent } from '../../lib/store/log.ts';
+import { logEvent } from '../../lib/store/state/log.ts';
 import { startServer } from './server.ts';
 
 /** Serves until SIGINT or SIGTERM. */

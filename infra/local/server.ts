@@ -14,10 +14,10 @@ import { s3Signer } from '../../lib/http/s3-urls.ts';
 import { type ViewerFiles, viewerApp } from '../../lib/http/viewer.ts';
 import { openRuntime } from '../../lib/library/open-runtime.ts';
 import { S3Store } from '../../lib/storage/s3.ts';
-import type { Report } from '../../lib/store/events.ts';
-import type { TableRuntime } from '../../lib/store/runtime.ts';
-import { findWork, runJob } from '../../lib/store/schedule.ts';
-import { sharedSealer } from '../../lib/store/seal/shared-sealer.ts';
+import { findWork, runJob } from '../../lib/store/run/schedule.ts';
+import { sharedSealer } from '../../lib/store/run/shared-sealer.ts';
+import type { Report } from '../../lib/store/state/events.ts';
+import type { TableRuntime } from '../../lib/store/state/runtime.ts';
 import { startExpiry, startTimer } from './timers.ts';
 import { refuseUnreadable } from './unreadable-request.ts';
 

@@ -1,6 +1,6 @@
 import { type Environment, readSettings } from '../../lib/base/settings.ts';
 import { openRuntime } from '../../lib/library/open-runtime.ts';
-import type { TableRuntime } from '../../lib/store/runtime.ts';
+import type { TableRuntime } from '../../lib/store/state/runtime.ts';
 
 /** Opens a storage, by default that of the settings, for one piece of work. To write a folder is to own it, and to make it. */
 export async function withStorage<T>(

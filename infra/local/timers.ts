@@ -2,8 +2,8 @@ import pLimit from 'p-limit';
 import { type Deadline, deadlineIn } from '../../lib/base/clock.ts';
 import { JOB_WORK_MS } from '../../lib/base/limits.ts';
 import { expireTransfers } from '../../lib/http/transfers.ts';
-import type { TableRuntime } from '../../lib/store/runtime.ts';
-import { findWork, type Job, runJob } from '../../lib/store/schedule.ts';
+import { findWork, type Job, runJob } from '../../lib/store/run/schedule.ts';
+import type { TableRuntime } from '../../lib/store/state/runtime.ts';
 
 /** Each job can hold a few hundred MB. */
 const STORES_AT_ONCE = 4;

@@ -5,7 +5,7 @@
 // cut into files by the hash, so that finding a value takes one request.
 
 import type { Column } from '../record/fields.ts';
-import { hashText } from '../summary/hashes.ts';
+import { hashText } from './hashes.ts';
 import { summaryFolder } from './keys.ts';
 import { checkedBody, withChecksum } from './packed.ts';
 

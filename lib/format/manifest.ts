@@ -24,7 +24,7 @@ const SummaryBlock = z.looseObject({
   reach: z.tuple([count, count]),
   /** The same for the rollouts to which it gives a step, a dataset, a problem, a group or a policy version. */
   placing: z.optional(count),
-  /** Which parts of a group's key its rollouts have. See lib/summary/group-keys.ts. */
+  /** Which parts of a group's key its rollouts have. See lib/store/rollouts/frame/group-keys.ts. */
   keyShapes: z.optional(count),
 });
 
@@ -73,7 +73,7 @@ const NamedFile = z.looseObject({ path: z.string(), crc32: count });
 /** It hid the positions from `to` up to `version`. */
 const Format2Rewind = z.looseObject({ to: count, version: count, rows: count, step: z.optional(z.int()) });
 
-/** An erasure is committed, then settled, then finished. See lib/store/erase/finish.ts. */
+/** An erasure is committed, then settled, then finished. See lib/store/tidy/erasures.ts. */
 const Erasures = z.looseObject({
   count,
   /** When the last was committed. */
@@ -124,7 +124,7 @@ const Manifest = z.extend(Protocol, {
   /** The file of rewinds. It takes the place of `rewinds`. */
   attempts: z.optional(z.extend(NamedFile, { current: count })),
   rewinds: z.optional(z.array(Format2Rewind)),
-  /** Seals wait until then, so that a rewind or an erasure can commit. See lib/store/hide/pause.ts. */
+  /** Seals wait until then, so that a rewind or an erasure can commit. See lib/store/pending/pause.ts. */
   pausedUntilMs: z.optional(z.number()),
   /** Positions that no version shows, and that tables still hold. */
   erased: z.optional(z.array(Range)),

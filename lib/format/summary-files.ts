@@ -3,8 +3,7 @@
 
 import { crc32 } from 'node:zlib';
 import { sum } from '../base/lists.ts';
-import type { BlockHashes } from '../summary/block-builder.ts';
-import type { PackedHashes } from '../summary/hashes.ts';
+import type { BlockHashes, PackedHashes } from './hashes.ts';
 import { summaryFolder } from './keys.ts';
 import { decodeLookup, LOOKUP_COLUMNS, lookupKey } from './lookup-files.ts';
 import type { Summary, SummaryBlock } from './manifest.ts';

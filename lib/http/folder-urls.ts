@@ -2,7 +2,7 @@ import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { Hono } from 'hono';
 import { RolloutStoreError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
-import type { Runtime } from '../store/runtime.ts';
+import type { Runtime } from '../store/state/runtime.ts';
 import { readBody } from './body.ts';
 import { errorReply } from './replies.ts';
 import { URL_LIFETIME_SECS, type UrlSigner } from './transfers.ts';

@@ -1,8 +1,8 @@
-import type { FilledGroup, GroupPage } from '../query/groups.ts';
 import { batchOf, columnsOf, encodeColumn, encodeRows } from '../record/arrow/encode.ts';
 import { type Column, PUBLIC_COLUMNS } from '../record/fields.ts';
 import { metricsJson } from '../record/metrics.ts';
 import { floatJson } from '../record/numbers.ts';
+import type { FilledGroup, GroupPage } from '../store/rollouts/groups/groups.ts';
 import { arrowPayload, listJson, listPieces, recordPieces } from './record-replies.ts';
 import type { Payload } from './replies.ts';
 

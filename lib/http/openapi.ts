@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { STATUS_OF } from '../base/errors.ts';
 import { described } from '../shapes/described.ts';
-import type { TableRuntime } from '../store/runtime.ts';
+import type { TableRuntime } from '../store/state/runtime.ts';
 import { RECORD_SCHEMAS } from './record-schemas.ts';
 import { JSON_TYPE } from './replies.ts';
 import { API_PREFIX, type Body, type Route } from './route.ts';

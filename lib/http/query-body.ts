@@ -5,7 +5,7 @@ import { naming } from '../record/bad-value.ts';
 import { JsonScanner } from '../record/json/scanner.ts';
 import { readJsonText } from '../record/json/values.ts';
 import { described } from '../shapes/described.ts';
-import type { TableRuntime } from '../store/runtime.ts';
+import type { TableRuntime } from '../store/state/runtime.ts';
 import { readBody } from './body.ts';
 import { type Parameter, parseQuery } from './parameters.ts';
 import { type Route, STORE } from './route.ts';

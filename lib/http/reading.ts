@@ -1,11 +1,11 @@
 // What the read routes share: their parameters, and how a request becomes a read of one view.
 
 import { deadlineIn } from '../base/clock.ts';
-import { Pace } from '../query/pace.ts';
-import { chooseColumns } from '../query/records.ts';
 import type { Column } from '../record/fields.ts';
 import { type View, withView } from '../store/read/view.ts';
-import type { TableRuntime } from '../store/runtime.ts';
+import { chooseColumns } from '../store/records/records.ts';
+import { Pace } from '../store/search/pace.ts';
+import type { TableRuntime } from '../store/state/runtime.ts';
 import { flag, jsonObject, names, type QueryValues, wholeNumber } from './parameters.ts';
 import type { Call } from './route.ts';
 

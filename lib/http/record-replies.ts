@@ -1,10 +1,10 @@
-import type { Cursor } from '../query/paging.ts';
-import type { RecordPage } from '../query/records.ts';
 import { RecordBatch, Schema } from '../record/arrow/apache.cjs';
 import { decodeRows } from '../record/arrow/decode.ts';
 import { encodeRows, toIpcStream, withMetricsAsMap } from '../record/arrow/encode.ts';
 import type { Column, Row } from '../record/fields.ts';
 import { recordJson } from '../record/json/output.ts';
+import type { RecordPage } from '../store/records/records.ts';
+import type { Cursor } from '../store/search/paging.ts';
 import { ARROW_TYPE, jsonPayload, Payload } from './replies.ts';
 
 export const wantsArrow = (request: Request): boolean => request.headers.get('accept')?.includes(ARROW_TYPE) ?? false;

@@ -1,9 +1,9 @@
-import type { RolloutPage } from '../query/rollouts.ts';
 import { batchOf, encodeColumn } from '../record/arrow/encode.ts';
 import { isFieldName } from '../record/fields.ts';
 import { recordJson } from '../record/json/output.ts';
 import { floatJson } from '../record/numbers.ts';
 import { fieldOfColumn, type RolloutCells, type RolloutColumn } from '../record/rollout-fields.ts';
+import type { RolloutPage } from '../store/rollouts/list.ts';
 import { arrowPayload, listJson } from './record-replies.ts';
 import type { Payload } from './replies.ts';
 

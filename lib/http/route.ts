@@ -1,5 +1,5 @@
 import type * as z from 'zod/mini';
-import type { Runtime } from '../store/runtime.ts';
+import type { Runtime } from '../store/state/runtime.ts';
 import type { Sealer } from '../store/write/add.ts';
 import type { Access, Caller } from './caller.ts';
 import type { QueryShape, QueryValues } from './parameters.ts';

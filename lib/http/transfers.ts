@@ -5,9 +5,9 @@ import { LIMITS, MIB } from '../base/limits.ts';
 import { nameOf, REPLIES, uploadKey } from '../format/keys.ts';
 import type { SentRecord } from '../record/fields.ts';
 import { listAll } from '../storage/object-store.ts';
-import { lists, loadErasedList } from '../store/erase/erased-list.ts';
-import type { Runtime, Store } from '../store/runtime.ts';
-import { lastSeen, readSnapshot } from '../store/snapshot.ts';
+import { lists, loadErasedList } from '../store/files/erased-list.ts';
+import type { Runtime, Store } from '../store/state/runtime.ts';
+import { lastSeen, readSnapshot } from '../store/state/snapshot.ts';
 
 export const URL_LIFETIME_SECS = 900;
 const UPLOAD_LIFETIME_MS = 24 * 3600_000;

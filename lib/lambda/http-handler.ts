@@ -6,7 +6,7 @@ import { tokenGate } from '../http/access.ts';
 import { createApp } from '../http/app.ts';
 import type { Route } from '../http/route.ts';
 import { s3Signer } from '../http/s3-urls.ts';
-import type { Runtime } from '../store/runtime.ts';
+import type { Runtime } from '../store/state/runtime.ts';
 import { remoteSealer } from './remote-sealer.ts';
 import type { FunctionRuntime } from './runtime.ts';
 import { cachedTokens, secretsManagerReader } from './secret-tokens.ts';

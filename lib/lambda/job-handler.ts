@@ -2,9 +2,9 @@ import type { APIGatewayProxyEventV2, Context, ScheduledEvent, SQSEvent } from '
 import { RolloutStoreError } from '../base/errors.ts';
 import { type Environment, readSettings } from '../base/settings.ts';
 import type { Route } from '../http/route.ts';
-import type { TableRuntime } from '../store/runtime.ts';
-import type { Job } from '../store/schedule.ts';
-import { turnTakingSealer } from '../store/seal/turn-taking-sealer.ts';
+import type { Job } from '../store/run/schedule.ts';
+import { turnTakingSealer } from '../store/run/turn-taking-sealer.ts';
+import type { TableRuntime } from '../store/state/runtime.ts';
 import { httpHandler } from './http-handler.ts';
 import { jobQueue } from './job-queue.ts';
 import type { SealReply, SealRequest } from './remote-sealer.ts';

@@ -1,4 +1,4 @@
-import type { EventDetails, StoreEvent } from '../store/events.ts';
+import type { EventDetails, StoreEvent } from '../store/state/events.ts';
 
 // Read by the functions, which emit these, and by the stack, which draws and watches them.
 

@@ -1,7 +1,7 @@
 import { type Environment, readSettings } from '../base/settings.ts';
 import { S3Store } from '../storage/s3.ts';
 import { parseS3Location } from '../storage/s3-location.ts';
-import { createRuntime, type Runtime } from '../store/runtime.ts';
+import { createRuntime, type Runtime } from '../store/state/runtime.ts';
 import { reportToCloudWatch } from './telemetry.ts';
 
 export type FunctionRuntime = Runtime & { readonly objects: S3Store };

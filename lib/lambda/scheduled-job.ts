@@ -2,10 +2,10 @@ import type { SQSBatchResponse, SQSEvent, SQSRecordAttributes } from 'aws-lambda
 import { deadlineIn } from '../base/clock.ts';
 import { JOB_WORK_MS } from '../base/limits.ts';
 import { isStoreId } from '../format/keys.ts';
-import type { Report } from '../store/events.ts';
-import { runLeased } from '../store/lease.ts';
-import type { TableRuntime } from '../store/runtime.ts';
-import { findWork, type Job } from '../store/schedule.ts';
+import { runLeased } from '../store/run/lease.ts';
+import { findWork, type Job } from '../store/run/schedule.ts';
+import type { Report } from '../store/state/events.ts';
+import type { TableRuntime } from '../store/state/runtime.ts';
 import type { Enqueue, JobMessage } from './job-queue.ts';
 
 const MIN_WORK_MS = 60_000;

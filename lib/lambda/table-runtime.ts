@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Environment } from '../base/settings.ts';
 import { LanceTables } from '../lance/lance-tables.ts';
-import type { TableRuntime } from '../store/runtime.ts';
+import type { TableRuntime } from '../store/state/runtime.ts';
 import { type FunctionRuntime, functionRuntime } from './runtime.ts';
 
 /**

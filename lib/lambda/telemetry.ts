@@ -1,8 +1,8 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import type { Context } from 'aws-lambda';
-import { EVENT_LEVELS, type Report } from '../store/events.ts';
-import { logFields } from '../store/log.ts';
+import { EVENT_LEVELS, type Report } from '../store/state/events.ts';
+import { logFields } from '../store/state/log.ts';
 import { METRIC_NAMESPACE, metricOf } from './metrics.ts';
 
 const logger = new Logger();

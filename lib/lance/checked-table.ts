@@ -1,8 +1,8 @@
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { ObjectStore } from '../storage/object-store.ts';
+import type { CheckedTable, Tables } from '../store/state/tables.ts';
 import { checkFiles } from '../store/tables/check.ts';
-import type { CheckedTable, Tables } from '../store/tables/tables.ts';
 import { explain } from './explain.ts';
 
 /**

@@ -6,7 +6,7 @@ import type { RecordBatch } from '../record/arrow/apache.cjs';
 import { decodeRows } from '../record/arrow/decode.ts';
 import { encodeRows, withColumns } from '../record/arrow/encode.ts';
 import { type Column, isNarrow, type Row } from '../record/fields.ts';
-import type { Selection } from '../store/tables/tables.ts';
+import type { Selection } from '../store/state/tables.ts';
 import { DERIVED_FROM, derivedColumns } from './derived.ts';
 import { changedColumn, SUMS_COLUMN } from './record-sums.ts';
 

@@ -7,8 +7,8 @@ import { FolderStore } from '../storage/folder.ts';
 import { probeServer } from '../storage/probe.ts';
 import { S3Store } from '../storage/s3.ts';
 import { parseS3Location } from '../storage/s3-location.ts';
-import type { Report } from '../store/events.ts';
-import { createRuntime, type TableRuntime } from '../store/runtime.ts';
+import type { Report } from '../store/state/events.ts';
+import { createRuntime, type TableRuntime } from '../store/state/runtime.ts';
 
 export interface OpenOptions {
   readonly report?: Report;

@@ -4,10 +4,6 @@ import { JOB_WORK_MS } from '../base/limits.ts';
 import { type Environment, readSettings } from '../base/settings.ts';
 import { attemptOf } from '../format/attempts.ts';
 import { checkName } from '../format/keys.ts';
-import { parseFilter } from '../query/filters.ts';
-import { chooseColumns, getRecord, listRecords, type RecordQuery } from '../query/records.ts';
-import { streamRecords } from '../query/stream.ts';
-import { parseWhere } from '../query/where.ts';
 import type { RecordBatch } from '../record/arrow/apache.cjs';
 import { decodeRows } from '../record/arrow/decode.ts';
 import { naming } from '../record/bad-value.ts';
@@ -25,15 +21,19 @@ import {
   RewindRequest,
   type RewindResult,
 } from '../shapes/store.ts';
-import { createStore } from '../store/catalog.ts';
-import { rewind } from '../store/hide/rewind.ts';
+import { rewind } from '../store/edit/rewind.ts';
 import { cleanup, cleanupResult, flush, flushResult } from '../store/jobs.ts';
-import { observe } from '../store/observe.ts';
+import { observe } from '../store/read/observe.ts';
 import { type ViewOptions, withView } from '../store/read/view.ts';
-import type { TableRuntime } from '../store/runtime.ts';
-import { runJob } from '../store/schedule.ts';
-import { sharedSealer } from '../store/seal/shared-sealer.ts';
-import { openStore } from '../store/snapshot.ts';
+import { chooseColumns, getRecord, listRecords, type RecordQuery } from '../store/records/records.ts';
+import { streamRecords } from '../store/records/stream.ts';
+import { parseWhere } from '../store/rollouts/where.ts';
+import { runJob } from '../store/run/schedule.ts';
+import { sharedSealer } from '../store/run/shared-sealer.ts';
+import { parseFilter } from '../store/search/filters.ts';
+import { createStore } from '../store/state/catalog.ts';
+import type { TableRuntime } from '../store/state/runtime.ts';
+import { openStore } from '../store/state/snapshot.ts';
 import { add, makeVisible, type Sealer } from '../store/write/add.ts';
 import { openRuntime } from './open-runtime.ts';
 

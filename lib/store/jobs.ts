@@ -3,17 +3,17 @@ import { RolloutStoreError } from '../base/errors.ts';
 import { nameOf } from '../format/keys.ts';
 import { generationsOf, versionOf } from '../format/manifest.ts';
 import type { CleanupResult, FlushResult } from '../shapes/store.ts';
-import { reportDamage } from './damage/mark.ts';
-import { scrub } from './damage/scrub.ts';
-import { finishErasures, settleErasures } from './erase/finish.ts';
 import { type MergeResult, merge, NOTHING_MERGED } from './merge/merge.ts';
-import { postponeIfBusy } from './postponed.ts';
-import type { TableStore } from './runtime.ts';
+import { reportDamage } from './pending/damage.ts';
 import type { Obstacle } from './seal/intake.ts';
 import { type SealResult, seal, type Waiter } from './seal/seal.ts';
-import { refreshSummaries } from './summary/refresh.ts';
-import { sweep } from './sweep/sweep.ts';
+import { postponeIfBusy } from './state/postponed.ts';
+import type { TableStore } from './state/runtime.ts';
 import { DamagedTable } from './tables/check.ts';
+import { finishErasures, settleErasures } from './tidy/erasures.ts';
+import { refreshSummaries } from './tidy/refresh.ts';
+import { scrub } from './tidy/scrub.ts';
+import { sweep } from './tidy/sweep.ts';
 
 export interface JobResult {
   readonly version: number;

@@ -1,4 +1,4 @@
-import type { TableStore } from '../store/runtime.ts';
+import type { TableStore } from '../store/state/runtime.ts';
 
 export interface Problem {
   /** Only `orphaned` is harmless: it costs space, and no record. */

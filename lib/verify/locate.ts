@@ -1,8 +1,8 @@
 import { hasCode, RolloutStoreError } from '../base/errors.ts';
 import { isStoreId, manifestKey, nameOf, prefixOf, STORE_KINDS, trashKey } from '../format/keys.ts';
 import { listAllFolders } from '../storage/object-store.ts';
-import type { Runtime } from '../store/runtime.ts';
-import { openStore } from '../store/snapshot.ts';
+import type { Runtime } from '../store/state/runtime.ts';
+import { openStore } from '../store/state/snapshot.ts';
 
 /** `openStore` for a command that is given a storage, or two. If the store is not there, it says where it looked. */
 export const locateStore: typeof openStore = (runtime, name) =>

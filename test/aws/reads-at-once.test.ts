@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { functionTableRuntime } from '../../lib/lambda/table-runtime.ts';
-import { readSnapshot } from '../../lib/store/snapshot.ts';
+import { readSnapshot } from '../../lib/store/state/snapshot.ts';
 import { behindProxy, startInstance } from '../faults/instance.ts';
 import { describeS3, newFolder } from '../support/backends.ts';
 import { range, record } from '../support/records.ts';

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { checkInvariants, INVARIANTS } from '../../lib/format/invariants.ts';
 import { newManifest } from '../../lib/format/manifest.ts';
-import { commit } from '../../lib/store/commit.ts';
-import { readSnapshot } from '../../lib/store/snapshot.ts';
+import { commit } from '../../lib/store/state/commit.ts';
+import { readSnapshot } from '../../lib/store/state/snapshot.ts';
 import { startInstance } from '../faults/instance.ts';
 import { folderBackend } from '../support/backends.ts';
 import { records } from '../support/records.ts';

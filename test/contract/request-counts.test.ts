@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { readSettings } from '../../lib/base/settings.ts';
 import { openRuntime } from '../../lib/library/open-runtime.ts';
-import { findWork } from '../../lib/store/schedule.ts';
+import { findWork } from '../../lib/store/run/schedule.ts';
 import { type Backend, describeS3 } from '../support/backends.ts';
 import { startProxy } from '../support/proxy.ts';
 import { range, records } from '../support/records.ts';

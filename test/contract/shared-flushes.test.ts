@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { readSettings } from '../../lib/base/settings.ts';
 import { openRuntime } from '../../lib/library/open-runtime.ts';
-import { createStore } from '../../lib/store/catalog.ts';
-import { sharedSealer } from '../../lib/store/seal/shared-sealer.ts';
+import { sharedSealer } from '../../lib/store/run/shared-sealer.ts';
+import { createStore } from '../../lib/store/state/catalog.ts';
 import { add, makeVisible } from '../../lib/store/write/add.ts';
 import { folderBackend } from '../support/backends.ts';
 import { range } from '../support/records.ts';

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { REQUEST_WORK_MS } from '../../lib/base/limits.ts';
-import { BOUNDS } from '../../lib/store/runtime.ts';
+import { BOUNDS } from '../../lib/store/state/runtime.ts';
 import { describeBackends } from '../support/backends.ts';
 import { range, records } from '../support/records.ts';
 import { startInstance } from './instance.ts';

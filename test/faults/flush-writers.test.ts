@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { turnTakingSealer } from '../../lib/store/seal/turn-taking-sealer.ts';
+import { turnTakingSealer } from '../../lib/store/run/turn-taking-sealer.ts';
 import { add, makeVisible, type Write } from '../../lib/store/write/add.ts';
 import type { StoreApi } from '../support/api.ts';
 import { describeBackends, describeS3 } from '../support/backends.ts';

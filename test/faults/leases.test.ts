@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { deadlineIn } from '../../lib/base/clock.ts';
-import { leaseKey, runLeased } from '../../lib/store/lease.ts';
-import type { Job } from '../../lib/store/schedule.ts';
+import { leaseKey, runLeased } from '../../lib/store/run/lease.ts';
+import type { Job } from '../../lib/store/run/schedule.ts';
 import { folderBackend } from '../support/backends.ts';
 import { record } from '../support/records.ts';
 import { startInstance } from './instance.ts';

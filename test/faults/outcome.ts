@@ -3,7 +3,7 @@ import { deadlineIn } from '../../lib/base/clock.ts';
 import { JOB_WORK_MS } from '../../lib/base/limits.ts';
 import { folderOf } from '../../lib/format/keys.ts';
 import type { RecordInput } from '../../lib/record/plain.ts';
-import { findWork } from '../../lib/store/schedule.ts';
+import { findWork } from '../../lib/store/run/schedule.ts';
 import type { StoreApi } from '../support/api.ts';
 import { storedKeys, type TestEnv } from '../support/backends.ts';
 import { runTick } from '../support/run-tick.ts';

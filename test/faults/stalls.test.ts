@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sweep } from '../../lib/store/sweep/sweep.ts';
+import { sweep } from '../../lib/store/tidy/sweep.ts';
 import { describeBackends, storedKeys } from '../support/backends.ts';
 import { records } from '../support/records.ts';
 import { expectRefusal } from '../support/refusal.ts';

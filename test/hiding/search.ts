@@ -3,7 +3,7 @@ import { folderOf } from '../../lib/format/keys.ts';
 import { decodeRows } from '../../lib/record/arrow/decode.ts';
 import { STORED_COLUMNS } from '../../lib/record/fields.ts';
 import { listAll } from '../../lib/storage/object-store.ts';
-import type { TableRuntime } from '../../lib/store/runtime.ts';
+import type { TableRuntime } from '../../lib/store/state/runtime.ts';
 
 /** Every key whose bytes hold the text, and every table, named or not, that holds it once decoded. */
 export async function whereIs({ objects, tables }: TableRuntime, text: string): Promise<string[]> {

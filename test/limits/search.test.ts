@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { RE2JS } from 're2js';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Automaton, EDGE, MATCHED } from '../../lib/query/automaton.ts';
-import { parseFilter } from '../../lib/query/filters.ts';
-import { Pace } from '../../lib/query/pace.ts';
-import { Pattern } from '../../lib/query/pattern.ts';
-import { searchSpan } from '../../lib/query/search.ts';
 import { substringTest } from '../../lib/record/substring.ts';
 import { withView } from '../../lib/store/read/view.ts';
+import { Automaton, EDGE, MATCHED } from '../../lib/store/search/automaton.ts';
+import { parseFilter } from '../../lib/store/search/filters.ts';
+import { Pace } from '../../lib/store/search/pace.ts';
+import { Pattern } from '../../lib/store/search/pattern.ts';
+import { searchSpan } from '../../lib/store/search/search.ts';
 import { ModelledStore } from '../query/modelled-store.ts';
 import { SEED } from '../support/arbitrary-records.ts';
 import { folderBackend } from '../support/backends.ts';

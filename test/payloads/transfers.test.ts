@@ -7,7 +7,7 @@ import { folderUrls } from '../../lib/http/folder-urls.ts';
 import { expireTransfers } from '../../lib/http/transfers.ts';
 import * as arrow from '../../lib/record/arrow/apache.cjs';
 import { listAll } from '../../lib/storage/object-store.ts';
-import { createRuntime } from '../../lib/store/runtime.ts';
+import { createRuntime } from '../../lib/store/state/runtime.ts';
 import { describeBackends, folderBackend, openObjects, type TestEnv } from '../support/backends.ts';
 import { range, record, records, toNdjson } from '../support/records.ts';
 import { expectRefusal } from '../support/refusal.ts';

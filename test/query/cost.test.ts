@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import type { RecordInput } from '../../lib/record/plain.ts';
-import { SUMMARIZED_COLUMNS } from '../../lib/summary/from-records.ts';
+import { SUMMARIZED_COLUMNS } from '../../lib/store/rollouts/summary/from-records.ts';
 import { range, tokenRecord } from '../support/records.ts';
 import { longTest } from '../support/size.ts';
 import { ModelledStore } from './modelled-store.ts';

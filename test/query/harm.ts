@@ -1,7 +1,7 @@
 import { manifestKey } from '../../lib/format/keys.ts';
 import { decodeManifest, encodeManifest } from '../../lib/format/manifest.ts';
 import { listAll } from '../../lib/storage/object-store.ts';
-import { createCaches } from '../../lib/store/caches.ts';
+import { createCaches } from '../../lib/store/state/caches.ts';
 import type { ModelledStore } from './modelled-store.ts';
 
 export type Harm = 'forgetSummaries' | 'damageFiles' | 'loseFiles';

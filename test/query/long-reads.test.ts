@@ -2,7 +2,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { loopbackGate } from '../../lib/http/access.ts';
 import { createApp } from '../../lib/http/app.ts';
 import { ALL_ROUTES } from '../../lib/http/routes/all.ts';
-import { createCaches } from '../../lib/store/caches.ts';
+import { createCaches } from '../../lib/store/state/caches.ts';
 import { range } from '../support/records.ts';
 import { longTest } from '../support/size.ts';
 import { harm } from './harm.ts';

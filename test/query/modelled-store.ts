@@ -5,7 +5,7 @@ import { withColumns } from '../../lib/record/arrow/encode.ts';
 import { STORED_COLUMNS } from '../../lib/record/fields.ts';
 import { parseJson, stringifyJson } from '../../lib/record/json/values.ts';
 import { type RecordInput, toPlain } from '../../lib/record/plain.ts';
-import { BOUNDS, type Bounds } from '../../lib/store/runtime.ts';
+import { BOUNDS, type Bounds } from '../../lib/store/state/runtime.ts';
 import { type Instance, startInstance } from '../faults/instance.ts';
 import type { StoreApi } from '../support/api.ts';
 import { folderBackend, type TestEnv } from '../support/backends.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { hashText } from '../../lib/format/hashes.ts';
 import { tableFromIPC } from '../../lib/record/arrow/apache.cjs';
 import { ANNOTATION } from '../../lib/record/rollout-fields.ts';
-import { hashText } from '../../lib/summary/hashes.ts';
 import { folderBackend } from '../support/backends.ts';
 import { range } from '../support/records.ts';
 import { expectRefusal } from '../support/refusal.ts';

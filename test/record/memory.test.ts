@@ -15,9 +15,9 @@ import { type Column, type RowWith, STORED_COLUMNS } from '../../lib/record/fiel
 import { parseNdjsonBatch } from '../../lib/record/json/batch.ts';
 import { recordJson } from '../../lib/record/json/output.ts';
 import { parseRecords } from '../../lib/record/plain-input.ts';
-import { planBaseMerges, planGenerationMerge, sizeOf } from '../../lib/store/merge/plan.ts';
-import { BOUNDS } from '../../lib/store/runtime.ts';
-import type { Selection } from '../../lib/store/tables/tables.ts';
+import { planBaseMerges, planGenerationMerge, sizeOf } from '../../lib/store/pending/merge-plan.ts';
+import { BOUNDS } from '../../lib/store/state/runtime.ts';
+import type { Selection } from '../../lib/store/state/tables.ts';
 import { SEED } from '../support/arbitrary-records.ts';
 import { folderBackend, newFolder, openObjects } from '../support/backends.ts';
 import { range } from '../support/records.ts';

@@ -1,4 +1,4 @@
-import { EVENT_LEVELS, type StoreEvent } from '../../lib/store/events.ts';
+import { EVENT_LEVELS, type StoreEvent } from '../../lib/store/state/events.ts';
 
 /** Faults, and turns of the protocol that report no event of their own. */
 const COUNTED_HERE = [

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { manifestKey } from '../../lib/format/keys.ts';
 import { decodeManifest } from '../../lib/format/manifest.ts';
 import { copyStore } from '../../lib/store/copy/copy.ts';
-import { planRepair } from '../../lib/store/damage/plan-repair.ts';
-import { repairTable } from '../../lib/store/damage/repair.ts';
+import { planRepair } from '../../lib/store/repair/plan.ts';
+import { repairTable } from '../../lib/store/repair/repair.ts';
 import type { Call } from './call.ts';
 import { dataFileOf } from './memory-tables.ts';
 

@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { deadlineIn } from '../../lib/base/clock.ts';
 import { REQUEST_WORK_MS } from '../../lib/base/limits.ts';
 import type { RewindRequest } from '../../lib/shapes/store.ts';
-import { erase } from '../../lib/store/erase/erase.ts';
-import { rewind } from '../../lib/store/hide/rewind.ts';
+import { erase } from '../../lib/store/edit/erase.ts';
+import { rewind } from '../../lib/store/edit/rewind.ts';
 import type { Call } from './call.ts';
 
 function chooseRewind({ world: { random }, life }: Call): RewindRequest {

@@ -3,10 +3,10 @@ import { type Deadline, deadlineIn } from '../../lib/base/clock.ts';
 import { JOB_WORK_MS } from '../../lib/base/limits.ts';
 import { summaryFolder, TRASH } from '../../lib/format/keys.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
-import { createStore, deleteStore } from '../../lib/store/catalog.ts';
 import { cleanup, flush } from '../../lib/store/jobs.ts';
-import { purgeDeleted } from '../../lib/store/sweep/purge.ts';
+import { createStore, deleteStore } from '../../lib/store/state/catalog.ts';
 import { idHashesKey } from '../../lib/store/tables/id-hashes.ts';
+import { purgeDeleted } from '../../lib/store/tidy/purge.ts';
 import { runTick } from '../support/run-tick.ts';
 import type { Call } from './call.ts';
 

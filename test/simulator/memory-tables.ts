@@ -6,8 +6,8 @@ import { decodeRows } from '../../lib/record/arrow/decode.ts';
 import { encodeRows } from '../../lib/record/arrow/encode.ts';
 import type { Column, Row } from '../../lib/record/fields.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
+import type { CheckedTable, Selection, Tables } from '../../lib/store/state/tables.ts';
 import { checkFiles } from '../../lib/store/tables/check.ts';
-import type { CheckedTable, Selection, Tables } from '../../lib/store/tables/tables.ts';
 
 export const dataFileOf = (path: string): string => `${path}/data/1`;
 export const filesOf = (path: string): string[] => [dataFileOf(path), `${path}/${FILE_SUMS}`];

@@ -1,7 +1,7 @@
 import { hasCode, messageOf } from '../../lib/base/errors.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
-import { createRuntime, type TableRuntime } from '../../lib/store/runtime.ts';
-import { sharedSealer } from '../../lib/store/seal/shared-sealer.ts';
+import { sharedSealer } from '../../lib/store/run/shared-sealer.ts';
+import { createRuntime, type TableRuntime } from '../../lib/store/state/runtime.ts';
 import type { Sealer } from '../../lib/store/write/add.ts';
 import { faultyObjects } from './faulty-objects.ts';
 import { Lifeline } from './lifeline.ts';

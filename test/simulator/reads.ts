@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { parseFilter } from '../../lib/query/filters.ts';
-import { listRecords } from '../../lib/query/records.ts';
 import { decodeRows } from '../../lib/record/arrow/decode.ts';
 import type { Condition } from '../../lib/record/condition.ts';
-import { observe } from '../../lib/store/observe.ts';
+import { observe } from '../../lib/store/read/observe.ts';
 import { withView } from '../../lib/store/read/view.ts';
+import { listRecords } from '../../lib/store/records/records.ts';
+import { parseFilter } from '../../lib/store/search/filters.ts';
 import type { Call } from './call.ts';
 
 const COLUMNS = ['position', 'id', 'rollout_id', 'content', 'step', 'output_tokens', 'blob'] as const;

@@ -9,7 +9,7 @@ import { encodeRows } from '../../lib/record/arrow/encode.ts';
 import { type Row, STORED_COLUMNS } from '../../lib/record/fields.ts';
 import { FolderStore } from '../../lib/storage/folder.ts';
 import { listAll, type ObjectStore } from '../../lib/storage/object-store.ts';
-import type { Selection, Tables } from '../../lib/store/tables/tables.ts';
+import type { Selection, Tables } from '../../lib/store/state/tables.ts';
 import { MemoryObjects } from './memory-objects.ts';
 import { MemoryTables } from './memory-tables.ts';
 

@@ -1,5 +1,5 @@
 import type { Row } from '../../lib/record/fields.ts';
-import type { Bounds } from '../../lib/store/runtime.ts';
+import type { Bounds } from '../../lib/store/state/runtime.ts';
 import type { Branch, Counts } from './branches.ts';
 import { MemoryObjects } from './memory-objects.ts';
 import { Random } from './random.ts';

@@ -4,7 +4,7 @@ import { eraOf } from '../../lib/format/keys.ts';
 import { segmentKey } from '../../lib/format/segment-name.ts';
 import type { SentRecord } from '../../lib/record/fields.ts';
 import type { ObjectStore } from '../../lib/storage/object-store.ts';
-import { turnTakingSealer } from '../../lib/store/seal/turn-taking-sealer.ts';
+import { turnTakingSealer } from '../../lib/store/run/turn-taking-sealer.ts';
 import { add, makeVisible, type Write } from '../../lib/store/write/add.ts';
 import { writeState } from '../../lib/store/write/write-token.ts';
 import { isTurn } from '../support/rollout-model.ts';

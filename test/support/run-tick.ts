@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import type { Deadline } from '../../lib/base/clock.ts';
-import type { TableRuntime } from '../../lib/store/runtime.ts';
-import { findWork, type Job, runJob } from '../../lib/store/schedule.ts';
+import { findWork, type Job, runJob } from '../../lib/store/run/schedule.ts';
+import type { TableRuntime } from '../../lib/store/state/runtime.ts';
 
 const STORES_AT_ONCE = 4;
 

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { LanceTables } from '../../lib/lance/lance-tables.ts';
 import { tableFromIPC } from '../../lib/record/arrow/apache.cjs';
 import { stringifyJson } from '../../lib/record/json/values.ts';
-import { BOUNDS } from '../../lib/store/runtime.ts';
+import { BOUNDS } from '../../lib/store/state/runtime.ts';
 import { startInstance } from '../faults/instance.ts';
 import { forgetCaches } from '../query/harm.ts';
 import { Random } from '../simulator/random.ts';

@@ -1,4 +1,4 @@
-import type { TableRuntime } from '../../store/runtime.ts';
+import type { TableRuntime } from '../../store/state/runtime.ts';
 import { openApiDocument } from '../openapi.ts';
 import { JSON_TYPE } from '../replies.ts';
 import type { Route } from '../route.ts';

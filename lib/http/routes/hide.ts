@@ -5,11 +5,11 @@ import { naming } from '../../record/bad-value.ts';
 import { parseJson } from '../../record/json/values.ts';
 import { parseRequest } from '../../shapes/request.ts';
 import { EraseRequest, EraseResult, PurgeResult, RewindRequest, RewindResult } from '../../shapes/store.ts';
-import { erase } from '../../store/erase/erase.ts';
-import { rewind } from '../../store/hide/rewind.ts';
-import type { TableRuntime } from '../../store/runtime.ts';
-import { openStore } from '../../store/snapshot.ts';
-import { purgeDeleted } from '../../store/sweep/purge.ts';
+import { erase } from '../../store/edit/erase.ts';
+import { rewind } from '../../store/edit/rewind.ts';
+import type { TableRuntime } from '../../store/state/runtime.ts';
+import { openStore } from '../../store/state/snapshot.ts';
+import { purgeDeleted } from '../../store/tidy/purge.ts';
 import { readBody } from '../body.ts';
 import { routeOn, STORE } from '../route.ts';
 

@@ -3,8 +3,8 @@ import { deadlineIn } from '../../base/clock.ts';
 import { REQUEST_WORK_MS } from '../../base/limits.ts';
 import { CleanupResult, FlushResult } from '../../shapes/store.ts';
 import { cleanup, cleanupResult, flush, flushResult, type JobResult } from '../../store/jobs.ts';
-import type { TableRuntime } from '../../store/runtime.ts';
-import { openStore } from '../../store/snapshot.ts';
+import type { TableRuntime } from '../../store/state/runtime.ts';
+import { openStore } from '../../store/state/snapshot.ts';
 import { routeOn, STORE } from '../route.ts';
 import { eraseRoutes, rewindRoute } from './hide.ts';
 

@@ -1,16 +1,22 @@
 import * as z from 'zod/mini';
 import { deadlineIn, hasPassed } from '../../base/clock.ts';
-import { parseFilter } from '../../query/filters.ts';
-import { fillGroups, type GroupPage, type GroupQuery, outlineGroups, parseShard } from '../../query/groups.ts';
-import { listRecords } from '../../query/records.ts';
-import { chooseRolloutColumns, listRollouts, parseOrder } from '../../query/rollouts.ts';
-import { computeStats, parseStatsKeys } from '../../query/stats.ts';
-import { awaitLaterVersion, sealWhatWaits } from '../../query/wait.ts';
-import { parseWhere } from '../../query/where.ts';
 import { described } from '../../shapes/described.ts';
 import { GroupKey, STATS_KEYS, StatsRow } from '../../shapes/reads.ts';
-import type { TableRuntime } from '../../store/runtime.ts';
-import { openStore } from '../../store/snapshot.ts';
+import { listRecords } from '../../store/records/records.ts';
+import {
+  fillGroups,
+  type GroupPage,
+  type GroupQuery,
+  outlineGroups,
+  parseShard,
+} from '../../store/rollouts/groups/groups.ts';
+import { awaitLaterVersion, sealWhatWaits } from '../../store/rollouts/groups/wait.ts';
+import { chooseRolloutColumns, listRollouts, parseOrder } from '../../store/rollouts/list.ts';
+import { computeStats, parseStatsKeys } from '../../store/rollouts/stats/stats.ts';
+import { parseWhere } from '../../store/rollouts/where.ts';
+import { parseFilter } from '../../store/search/filters.ts';
+import type { TableRuntime } from '../../store/state/runtime.ts';
+import { openStore } from '../../store/state/snapshot.ts';
 import { groupsArrow, groupsJson } from '../group-replies.ts';
 import { choice, flag, integer, names, required, seconds, text, wholeNumber } from '../parameters.ts';
 import { byPost } from '../query-body.ts';

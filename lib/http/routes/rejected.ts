@@ -1,11 +1,11 @@
 import * as z from 'zod/mini';
 import { RolloutStoreError } from '../../base/errors.ts';
-import { Pace } from '../../query/pace.ts';
 import { recordJson } from '../../record/json/output.ts';
 import { described } from '../../shapes/described.ts';
-import { fetchRejected, listRejected } from '../../store/rejections/read.ts';
-import type { Runtime } from '../../store/runtime.ts';
-import { openStore } from '../../store/snapshot.ts';
+import { Pace } from '../../store/search/pace.ts';
+import type { Runtime } from '../../store/state/runtime.ts';
+import { openStore } from '../../store/state/snapshot.ts';
+import { fetchRejected, listRejected } from '../../store/write/rejected.ts';
 import { wholeNumber } from '../parameters.ts';
 import { reference } from '../record-schemas.ts';
 import { BYTES_TYPE, Payload } from '../replies.ts';

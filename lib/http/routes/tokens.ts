@@ -2,7 +2,7 @@ import { invalid } from '../../base/errors.ts';
 import { naming } from '../../record/bad-value.ts';
 import { parseJson } from '../../record/json/values.ts';
 import { IssuedToken, TokenRequest } from '../../shapes/tokens.ts';
-import type { Runtime } from '../../store/runtime.ts';
+import type { Runtime } from '../../store/state/runtime.ts';
 import { readBody } from '../body.ts';
 import { scopeOf } from '../caller.ts';
 import { routeOn } from '../route.ts';

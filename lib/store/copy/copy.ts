@@ -7,10 +7,10 @@ import { hidingsAt, pendingErasures } from '../../format/hiding.ts';
 import { manifestKey, nameOf, trashKey } from '../../format/keys.ts';
 import { forksOf, isPlainCopy, sharedBy } from '../../format/lineage.ts';
 import { encodeManifest, type Manifest, rowCountOf, versionOf } from '../../format/manifest.ts';
-import type { Runtime, Snapshot, Store, TableRuntime } from '../runtime.ts';
-import { fetchSnapshot, openStore, readSnapshot, requireWriter, untilDone } from '../snapshot.ts';
-import { hasPendingWork, putPendingSign } from '../sweep/pending.ts';
-import { listWal } from '../write/wal.ts';
+import { hasPendingWork, putPendingSign } from '../pending/sign.ts';
+import type { Runtime, Snapshot, Store, TableRuntime } from '../state/runtime.ts';
+import { fetchSnapshot, openStore, readSnapshot, requireWriter, untilDone } from '../state/snapshot.ts';
+import { listWal } from '../state/wal.ts';
 import { FileCopier } from './files.ts';
 
 export interface CopyResult {

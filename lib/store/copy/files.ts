@@ -7,15 +7,15 @@ import { blobKey, byFolder, folderOf, prefixOf, type StoreKind, sha256Of, tokeni
 import { damagedOf, hasTable, isNamed, type Manifest, type TableEntry } from '../../format/manifest.ts';
 import { sha256 } from '../../record/complete.ts';
 import { listAll, type StoredObject } from '../../storage/object-store.ts';
-import { readErasedList } from '../erase/erased-list.ts';
-import { CONFLICTS_FILE, listRejections } from '../rejections/folders.ts';
-import type { Store, TableStore } from '../runtime.ts';
-import { readSnapshot } from '../snapshot.ts';
+import { readErasedList } from '../files/erased-list.ts';
+import { CONFLICTS_FILE, listRejections } from '../files/rejections.ts';
+import { checkTokenizer } from '../files/tokenizer.ts';
+import type { Store, TableStore } from '../state/runtime.ts';
+import { readSnapshot } from '../state/snapshot.ts';
 import { checkFiles, DamagedTable, getIntact } from '../tables/check.ts';
 import { idHashesKey } from '../tables/id-hashes.ts';
 import { looksWhole } from '../tables/listed.ts';
 import { payloadsOf } from '../tables/payloads.ts';
-import { checkTokenizer } from '../tokenizer.ts';
 
 const TABLES_AT_ONCE = 2;
 const FILES_AT_ONCE = 8;

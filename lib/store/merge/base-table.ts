@@ -6,12 +6,12 @@ import { kindOf, tablePath } from '../../format/keys.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import { STORED_COLUMNS } from '../../record/fields.ts';
-import type { TableStore } from '../runtime.ts';
+import { writeTable } from '../seal/write-table.ts';
+import type { TableStore } from '../state/runtime.ts';
 import { diagnosing } from '../tables/check.ts';
 import { CheckedReads } from '../tables/checked-reads.ts';
 import { hashIdsIn, storedIdHashes } from '../tables/id-hashes.ts';
 import { heldIn, type Slice, slicesOf, spanOfSlice } from '../tables/slices.ts';
-import { writeTable } from '../write-table.ts';
 
 const READS_AT_ONCE = 16;
 const GROUPS_AHEAD = 2;

@@ -7,15 +7,15 @@ import { intersect, subtract } from '../../base/spans.ts';
 import { withErased } from '../../format/hiding.ts';
 import { kindOf } from '../../format/keys.ts';
 import { type Manifest, spanOf, type TableEntry, versionOf, visibleRowsOf } from '../../format/manifest.ts';
-import { commit } from '../commit.ts';
-import { unlessUnusable } from '../damage/mark.ts';
-import { backOff, type TableStore } from '../runtime.ts';
-import { type LiveSnapshot, readSnapshot } from '../snapshot.ts';
-import { putPendingSign } from '../sweep/pending.ts';
-import { retire } from '../sweep/retirement.ts';
+import { unlessUnusable } from '../pending/damage.ts';
+import { sizeOf } from '../pending/merge-plan.ts';
+import { retire } from '../pending/retirement.ts';
+import { putPendingSign } from '../pending/sign.ts';
+import { dueBaseMerges, dueGenerationMerge, dueRewrite } from '../pending/stretches.ts';
+import { commit } from '../state/commit.ts';
+import { backOff, type TableStore } from '../state/runtime.ts';
+import { type LiveSnapshot, readSnapshot } from '../state/snapshot.ts';
 import { piecesOf, writeBaseTable } from './base-table.ts';
-import { sizeOf } from './plan.ts';
-import { dueBaseMerges, dueGenerationMerge, dueRewrite } from './stretches.ts';
 
 export interface MergeResult {
   readonly generations: number;

@@ -1,12 +1,12 @@
 // A lookup by id or rollout would scan every generation, which has no lookups. The hashes beside such a table rule most
 // of them out, at one request that a process makes once.
 
+import { HashSet, hashText } from '../../format/hashes.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { Condition } from '../../record/condition.ts';
-import { HashSet, hashText } from '../../summary/hashes.ts';
-import type { TableStore } from '../runtime.ts';
-import { loadHashes } from '../summary/files.ts';
+import type { TableStore } from '../state/runtime.ts';
 import { hashIds, shareAHash, storedIdHashes } from '../tables/id-hashes.ts';
+import { loadHashes } from '../tables/summary-files.ts';
 
 const namesIds = ({ column, op }: Condition): boolean =>
   (column === 'id' || column === 'rollout_id') && (op === 'eq' || op === 'in');

@@ -3,9 +3,9 @@ import { type Span, unite } from '../../base/spans.ts';
 import type { Attempts } from '../../format/attempts.ts';
 import { hiddenIn, hidingsAt } from '../../format/hiding.ts';
 import { type Manifest, type TableEntry, versionOf } from '../../format/manifest.ts';
-import { loadAttempts } from '../attempts-file.ts';
-import type { TableRuntime, TableStore } from '../runtime.ts';
-import { openStore, readSnapshot, unlessOutdated } from '../snapshot.ts';
+import { loadAttempts } from '../files/attempts.ts';
+import type { TableRuntime, TableStore } from '../state/runtime.ts';
+import { openStore, readSnapshot, unlessOutdated } from '../state/snapshot.ts';
 import type { Sealer } from '../write/add.ts';
 
 const MAX_FRESH_STARTS = 5;

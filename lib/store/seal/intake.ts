@@ -7,15 +7,15 @@ import { eraOf } from '../../format/keys.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import { isTurn, judges } from '../../record/turn.ts';
-import { findErasedList, lists } from '../erase/erased-list.ts';
-import type { View } from '../read/view.ts';
+import { findErasedList, lists } from '../files/erased-list.ts';
 import {
   asideSign,
   CONFLICTS_FILE,
   encodeConflicts,
   type RejectionReport,
   writeRejection,
-} from '../rejections/folders.ts';
+} from '../files/rejections.ts';
+import type { View } from '../read/view.ts';
 import { findHolders, type Holders } from '../tables/id-hashes.ts';
 import { type Owner, Owners } from './owners.ts';
 import type { ReadSegment } from './segments.ts';

@@ -4,16 +4,16 @@
 import pMap from 'p-map';
 import { groupBy } from '../../base/lists.ts';
 import { includes, overlaps } from '../../base/spans.ts';
+import type { BlockHashes } from '../../format/hashes.ts';
+import { HashSet, hashText } from '../../format/hashes.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import type { Condition } from '../../record/condition.ts';
 import { isVerdict, judges } from '../../record/turn.ts';
-import type { BlockHashes } from '../../summary/block-builder.ts';
-import { HashSet, hashText } from '../../summary/hashes.ts';
 import { type Found, findInTable } from '../read/table-reader.ts';
 import { type View, withRewound } from '../read/view.ts';
-import { loadHashes } from '../summary/files.ts';
 import { diagnosing } from '../tables/check.ts';
+import { loadHashes } from '../tables/summary-files.ts';
 
 const TABLES_AT_ONCE = 16;
 const COLUMNS = ['id', 'rollout_id', 'fingerprint', 'attempt', 'step', 'is_turn'] as const;

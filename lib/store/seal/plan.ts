@@ -3,8 +3,8 @@
 import { sum } from '../../base/lists.ts';
 import type { TableKind } from '../../format/keys.ts';
 import { generationsOf, type Manifest } from '../../format/manifest.ts';
-import type { Bounds } from '../runtime.ts';
-import type { ListedSegment } from '../write/wal.ts';
+import type { Bounds } from '../state/runtime.ts';
+import type { ListedSegment } from '../state/wal.ts';
 import { type EarlyFetch, isHuge } from './segments.ts';
 
 export interface SealPlan {

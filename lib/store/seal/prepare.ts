@@ -1,9 +1,9 @@
 import { type Deadline, hasPassed } from '../../base/clock.ts';
 import { lengthOf } from '../../base/spans.ts';
 import type { Manifest, TableEntry } from '../../format/manifest.ts';
-import { type AttemptsFile, writeAttempts } from '../attempts-file.ts';
+import { type AttemptsFile, writeAttempts } from '../files/attempts.ts';
 import { viewOf } from '../read/view.ts';
-import type { TableStore } from '../runtime.ts';
+import type { TableStore } from '../state/runtime.ts';
 import { Intake } from './intake.ts';
 import type { SealPlan } from './plan.ts';
 import { readSegments } from './segments.ts';

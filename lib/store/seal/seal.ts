@@ -6,11 +6,11 @@
 
 import { type Deadline, hasPassed } from '../../base/clock.ts';
 import { generationsOf, type Manifest } from '../../format/manifest.ts';
-import { isPaused } from '../hide/pause.ts';
-import { deleteSealed } from '../postponed.ts';
-import { backOff, type TableStore } from '../runtime.ts';
-import { type LiveSnapshot, lastSeen, readSnapshot, requireWriter } from '../snapshot.ts';
-import { type ListedSegment, listWal, type WalListing } from '../write/wal.ts';
+import { isPaused } from '../pending/pause.ts';
+import { deleteSealed } from '../state/postponed.ts';
+import { backOff, type TableStore } from '../state/runtime.ts';
+import { type LiveSnapshot, lastSeen, readSnapshot, requireWriter } from '../state/snapshot.ts';
+import { type ListedSegment, listWal, type WalListing } from '../state/wal.ts';
 import { writeState } from '../write/write-token.ts';
 import type { Obstacle } from './intake.ts';
 import { isBacklog, planSeal } from './plan.ts';

@@ -2,8 +2,8 @@ import pLimit from 'p-limit';
 import { pack } from '../../base/lists.ts';
 import { decodeSegment, type SegmentContents } from '../../format/segment.ts';
 import { type Segment, segmentKey } from '../../format/segment-name.ts';
-import type { Bounds, Store } from '../runtime.ts';
-import type { ListedSegment } from '../write/wal.ts';
+import type { Bounds, Store } from '../state/runtime.ts';
+import type { ListedSegment } from '../state/wal.ts';
 
 const SEGMENTS_AT_ONCE = 64;
 /** Damage on the way is likelier than damage at rest, so a segment gets more than one chance. */

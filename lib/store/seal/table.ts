@@ -6,9 +6,9 @@ import { encodeRows } from '../../record/arrow/encode.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
 import { type Row, STORED_COLUMNS } from '../../record/fields.ts';
 import { isTurn, isVerdict } from '../../record/turn.ts';
-import type { TableStore } from '../runtime.ts';
-import { putPendingSign } from '../sweep/pending.ts';
-import { writeTable } from '../write-table.ts';
+import { putPendingSign } from '../pending/sign.ts';
+import type { TableStore } from '../state/runtime.ts';
+import { writeTable } from './write-table.ts';
 
 /** What a row takes in Arrow before any text or list: an offset or a value in each column. */
 const FIXED_ROW_BYTES = 200;

@@ -2,9 +2,9 @@ import type { Span } from '../../base/spans.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import type { Column } from '../../record/fields.ts';
-import type { TableRuntime } from '../runtime.ts';
+import type { TableRuntime } from '../state/runtime.ts';
+import type { CheckedTable } from '../state/tables.ts';
 import { readSpans } from './slices.ts';
-import type { CheckedTable } from './tables.ts';
 
 /** A job's reads of tables whose files are checked first. Each table is fetched once, and kept until its last read. */
 export class CheckedReads {

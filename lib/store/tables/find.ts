@@ -11,8 +11,8 @@ import { decodeRows } from '../../record/arrow/decode.ts';
 import { type Condition, passes } from '../../record/condition.ts';
 import { type Column, isNarrow, type Row, type RowWith } from '../../record/fields.ts';
 import { substringTest } from '../../record/substring.ts';
-import type { TableStore } from '../runtime.ts';
-import { lookUp } from '../summary/lookups.ts';
+import type { TableStore } from '../state/runtime.ts';
+import { lookUp } from './lookups.ts';
 import { readSpans, slicesOf, spanOfSlice } from './slices.ts';
 
 const READS_AT_ONCE = 4;

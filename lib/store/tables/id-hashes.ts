@@ -12,7 +12,7 @@ import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import { withColumns } from '../../record/arrow/encode.ts';
 import type { RowWith } from '../../record/fields.ts';
-import type { TableStore } from '../runtime.ts';
+import type { TableStore } from '../state/runtime.ts';
 import { checkFiles, diagnosing } from './check.ts';
 import { findAmong } from './find.ts';
 import { readSpans, slicesOf, spanOfSlice } from './slices.ts';

@@ -1,7 +1,7 @@
 import { type Span, subtract } from '../../base/spans.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import { decodeRows } from '../../record/arrow/decode.ts';
-import type { TableStore } from '../runtime.ts';
+import type { TableStore } from '../state/runtime.ts';
 import { diagnosing } from './check.ts';
 import { readSpans, slicesOf, spanOfSlice } from './slices.ts';
 

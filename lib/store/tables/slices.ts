@@ -7,9 +7,9 @@ import { intersect, lengthOf, positionsIn, type Span, unite } from '../../base/s
 import type { TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import type { Column } from '../../record/fields.ts';
-import type { Runtime } from '../runtime.ts';
+import type { Runtime } from '../state/runtime.ts';
+import type { Selection, Tables } from '../state/tables.ts';
 import { DamagedTable } from './check.ts';
-import type { Selection, Tables } from './tables.ts';
 
 /** Runs of rows that are shorter than this on average are fetched in one list, and not one by one. */
 const LONG_RUN_ROWS = 256;

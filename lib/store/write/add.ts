@@ -11,10 +11,10 @@ import { type CompleteRecord, completeRecord } from '../../record/complete.ts';
 import type { SentRecord } from '../../record/fields.ts';
 import { checkPayloadClaims } from '../../record/payload-claims.ts';
 import { isTurn } from '../../record/turn.ts';
-import { lists, loadErasedList } from '../erase/erased-list.ts';
-import type { Runtime, Store } from '../runtime.ts';
-import { guessStore, type LiveSnapshot, lastSeen, openStore, readSnapshot } from '../snapshot.ts';
-import { nameSegment } from './wal.ts';
+import { lists, loadErasedList } from '../files/erased-list.ts';
+import type { Runtime, Store } from '../state/runtime.ts';
+import { guessStore, type LiveSnapshot, lastSeen, openStore, readSnapshot } from '../state/snapshot.ts';
+import { nameSegment } from '../state/wal.ts';
 import { writeState, writeToken } from './write-token.ts';
 
 const BLOBS_AT_ONCE = 32;

@@ -4,9 +4,9 @@ import { checksumOf } from '../../format/checksum.ts';
 import { nameOf } from '../../format/keys.ts';
 import { parseSegmentName, segmentKey } from '../../format/segment-name.ts';
 import type { WriteStatus } from '../../shapes/store.ts';
-import { setAsideOf } from '../rejections/folders.ts';
-import type { Store } from '../runtime.ts';
-import { type LiveSnapshot, readSnapshot } from '../snapshot.ts';
+import { setAsideOf } from '../files/rejections.ts';
+import type { Store } from '../state/runtime.ts';
+import { type LiveSnapshot, readSnapshot } from '../state/snapshot.ts';
 
 /** Names the segment. The checksum binds it to one life of one store, and keeps a mistyped token from reading as visible. */
 export function writeToken(storeId: string, segment: string): string {

@@ -6,7 +6,7 @@ import type { FunctionName } from '../../../../lib/http/routes/all.ts';
 import type { ObjectStore } from '../../../../lib/storage/object-store.ts';
 import { S3Store } from '../../../../lib/storage/s3.ts';
 import { parseS3Location, type S3Location } from '../../../../lib/storage/s3-location.ts';
-import type { Job } from '../../../../lib/store/schedule.ts';
+import type { Job } from '../../../../lib/store/run/schedule.ts';
 import { Api } from '../../../support/api.ts';
 import type { Bucket } from '../../../support/minio.ts';
 import { DeployedFunction, type Host } from './deployed-function.ts';

@@ -1,0 +1,84 @@
+// What the next attempt hides. A rewind first goes back to a version, and then takes out rollouts by step or by name.
+
+import { groupBy, pack } from '../../base/lists.ts';
+import { includes, type Span, spansOf, subtract, unite } from '../../base/spans.ts';
+import type { RewindRequest } from '../../shapes/store.ts';
+import { loadErasedList } from '../files/erased-list.ts';
+import { type View, withRewound } from '../read/view.ts';
+import { keep } from '../rollouts/frame/frame.ts';
+import { membersIn } from '../rollouts/groups/members.ts';
+import { laterRecords } from '../rollouts/later-records.ts';
+import { spansOfRollouts } from '../rollouts/positions.ts';
+import { type Narrow, Rollouts } from '../rollouts/rollouts.ts';
+import { findIds, type Holder, repeatedIds } from '../tables/id-hashes.ts';
+
+const IDS_AT_ONCE = 100_000;
+
+export async function chooseHidden(view: View, { to, step, attempt, rollout_ids }: RewindRequest): Promise<Span[]> {
+  const { attempts, version } = view;
+  const back = to ?? attempts.endOf(attempt ?? attempts.current);
+  const { hidden, ids } =
+    back < version
+      ? await goBack(view, back, to !== undefined)
+      : { hidden: attempts.hiddenIn(attempts.current), ids: [] };
+  const shown = withRewound(view, hidden);
+  const more = step === undefined ? await spansOfNamed(shown, rollout_ids ?? []) : await spansFromStep(shown, step);
+  const chosen = unite([...hidden, ...more]);
+  const restores = subtract(attempts.hiddenIn(attempts.current), chosen).length > 0;
+  return restores ? unite([...chosen, ...(await secondHolders(withRewound(view, chosen), ids))]) : chosen;
+}
+
+/** Shows the rollouts that an earlier version shows, with the records that they have gained since, whose ids it answers. */
+async function goBack(view: View, version: number, dropsGrown: boolean): Promise<{ hidden: Span[]; ids: string[] }> {
+  const { attempts } = view;
+  const hiddenThen = attempts.hiddenIn(attempts.at(version));
+  const [gained, grown]: [{ id: string; rollout_id: string; position: number }[], Set<string>] = [[], new Set()];
+  for await (const records of laterRecords(view, version)) {
+    for (const { id, rollout_id, position, is_turn, began } of records) {
+      if (includes(hiddenThen, began)) continue;
+      if (is_turn && dropsGrown) grown.add(rollout_id);
+      else gained.push({ id, rollout_id, position });
+    }
+  }
+  const kept = gained.filter(({ rollout_id }) => !grown.has(rollout_id));
+  const since = { from: version, until: view.version };
+  const hidden = unite([
+    ...subtract(unite([...hiddenThen, since]), spansOf(kept.map(({ position }) => position))),
+    ...(await spansOfNamed(view.asOf(version), [...grown])),
+  ]);
+  return { hidden, ids: kept.map(({ id }) => id) };
+}
+
+/** A record may have taken an id while its holder was hidden. Now that both would show, the first keeps it. */
+async function secondHolders({ store, tables, hidden }: View, ids: readonly string[]): Promise<Span[]> {
+  const repeated = await repeatedIds(store, tables, ids);
+  const holders: Holder[][] = [];
+  for (const table of repeated.length > 0 ? tables : []) holders.push(await findIds(store, table, repeated));
+  const shown = holders.flat().filter(({ position }) => !includes(hidden, position));
+  shown.sort((a, b) => a.position - b.position);
+  const later = [...groupBy(shown, ({ id }) => id).values()].flatMap((records) => records.slice(1));
+  return spansOf(later.map(({ position }) => position));
+}
+
+async function spansOfNamed(view: View, ids: readonly string[]): Promise<Span[]> {
+  const [rollouts, spans]: [Rollouts, Span[][]] = [new Rollouts(view), []];
+  for (const some of pack(ids, IDS_AT_ONCE, () => 1))
+    spans.push(await spansOfRollouts(rollouts, await rollouts.named(some)));
+  return spans.flat();
+}
+
+async function spansFromStep(view: View, step: number): Promise<Span[]> {
+  const rollouts = new Rollouts(view);
+  const narrow: Narrow = (rows, mayBePlaced) => {
+    const steps = rows.numbers('step');
+    return keep(rows, (row) => (steps[row] as number) >= step || (mayBePlaced && Number.isNaN(steps[row])));
+  };
+  // An erased rollout must give up its place in its group too.
+  const erased = membersIn(await loadErasedList(view.store, view.manifest)).filter(
+    (member) => member.step !== null && member.step >= step,
+  );
+  const spans = [spansOf(erased.map(({ began }) => began))];
+  for (const span of rollouts.windows(rollouts.blocks.all.filter(({ steps }) => steps && steps[1] >= step)))
+    spans.push(await spansOfRollouts(rollouts, await rollouts.startingIn(span, narrow)));
+  return spans.flat();
+}

@@ -1,0 +1,121 @@
+import { invalid, quote } from '../../base/errors.ts';
+import type { RecordBatch } from '../../record/arrow/apache.cjs';
+import { type Column, isFieldName, PUBLIC_COLUMNS, type Row, unknownField } from '../../record/fields.ts';
+import { isLookup } from '../read/lookup.ts';
+import { type Found, positionAfter } from '../read/table-reader.ts';
+import { checkFrom, type Span, type View } from '../read/view.ts';
+import { distinctTexts } from '../rollouts/frame/texts.ts';
+import { Picker } from '../rollouts/picker.ts';
+import { filtersOf, picksAll, type Where } from '../rollouts/where.ts';
+import { type Filter, isEmpty } from '../search/filters.ts';
+import { Pace } from '../search/pace.ts';
+import { type Cursor, findPage, growing, type PageQuery, wantedOf } from '../search/paging.ts';
+import { fetchRows, findRows, tablesFor } from '../search/scan.ts';
+import { scanEnds, searchSpan } from '../search/search.ts';
+
+const MOST_SPAN_ROWS = 200_000;
+/** A record takes at least 32 bytes of a reply. */
+const MOST_RECORDS = 8_000_000;
+
+export interface RecordQuery extends PageQuery {
+  readonly filter: Filter;
+  /** Keeps only the records of the rollouts that it picks. */
+  readonly where?: Where;
+  readonly columns: readonly Column[];
+}
+
+export interface RecordPage extends Cursor {
+  /** In position order. */
+  readonly batches: RecordBatch[];
+}
+
+/** `id` and `position` always come. */
+export function chooseColumns(names: readonly string[] | undefined): Column[] {
+  for (const name of names ?? []) {
+    if (!isFieldName(name)) throw invalid(`columns: ${unknownField(name, 'leave it out')}`);
+    if (name === 'binary_payload')
+      throw invalid(`columns: ${quote(name)} comes only from the blob route; leave it out`);
+  }
+  return PUBLIC_COLUMNS.filter((name) => !names || name === 'id' || name === 'position' || names.includes(name));
+}
+
+export const picksEveryRecord = ({ filter, where }: RecordQuery): boolean =>
+  isEmpty(filter) && (!where || picksAll(where));
+
+export async function listRecords(view: View, query: RecordQuery, pace = new Pace()): Promise<RecordPage> {
+  const { columns, from = 0, offset = 0, limit = Number.POSITIVE_INFINITY } = query;
+  const { version } = view;
+  checkFrom(view, from);
+  if (picksEveryRecord(query)) {
+    const start = (await positionAfter(view, from, offset)) ?? version;
+    const until = (await positionAfter(view, start, limit)) ?? version;
+    // All the positions that are left may be hidden.
+    const hasMore = (await positionAfter(view, until, 1)) !== undefined;
+    return {
+      batches: await fetchRows(view, columns, { from: start, until }),
+      next: hasMore ? until : version,
+      hasMore,
+      version,
+    };
+  }
+  const picker = new Picker(view, pace);
+  const { items, ...cursor } = await findPage(picker, query, {
+    spans: await spansFor(picker, query),
+    find: (span) => findRecords(picker, query, span),
+    positionOf: (position) => position,
+    mostItems: MOST_RECORDS,
+  });
+  return { batches: await fetchRows(view, columns, items), ...cursor };
+}
+
+/** The positions in the span that the query picks, ascending. */
+export async function findRecords(picker: Picker, { filter, where }: RecordQuery, span: Span): Promise<number[]> {
+  if (!where || picksAll(where)) return (await searchSpan(picker, filter, span)).map(({ position }) => position);
+  const picked = await picker.pick(await picker.rollouts.touching(span), where, span);
+  if (picked.length === 0) return [];
+  const ids = new Set(distinctTexts(picked.texts('rollout_id')).values);
+  const rows = await searchSpan(picker, filter, span, ['rollout_id']);
+  return rows.filter(({ rollout_id }) => ids.has(rollout_id)).map(({ position }) => position);
+}
+
+async function spansFor(picker: Picker, query: RecordQuery): Promise<Iterable<Span>> {
+  const { view, rollouts } = picker;
+  const { filter, where, from = 0 } = query;
+  const scanEnd = scanEnds(picker, [filter, ...(where ? filtersOf(where) : [])]);
+  const latestEnd = (start: number): number => Math.min(start + MOST_SPAN_ROWS, scanEnd(start));
+  const endFrom = growing(Math.max(4096, wantedOf(query) * 4), latestEnd);
+  if (where && !picksAll(where))
+    return rollouts.windows(picker.andLater(await picker.firstBlocks(where), 'rollouts'), from, endFrom);
+  if (isLookup(filter.where)) return [{ from, until: view.version }];
+  function* spans(): Generator<Span> {
+    for (let start = Math.max(from, tablesFor(view, filter.where)[0]?.first ?? view.version); start < view.version; ) {
+      const until = Math.min(view.version, endFrom(start));
+      yield { from: start, until };
+      start = until;
+    }
+  }
+  return spans();
+}
+
+export async function getRecord(view: View, id: string, columns: readonly Column[]): Promise<Row | undefined> {
+  const [row] = await findRows(view, columns, [{ column: 'id', op: 'eq', value: id }]);
+  return row;
+}
+
+/** A rollout's records, by `sequence_order` and then position. */
+export async function getTrajectory(view: View, rolloutId: string, columns: readonly Column[]): Promise<Row[]> {
+  const rows = await findRows(view, withOrderColumns(columns), [{ column: 'rollout_id', op: 'eq', value: rolloutId }]);
+  return asTrajectory(rows, columns);
+}
+
+export type TrajectoryRow = Found<'sequence_order'>;
+
+export const withOrderColumns = (columns: readonly Column[]): Column[] => [
+  ...new Set([...columns, 'sequence_order' as const]),
+];
+
+/** Sorts the rows, and drops what was read only for that. */
+export function asTrajectory(rows: TrajectoryRow[], columns: readonly Column[]): Row[] {
+  rows.sort((a, b) => a.sequence_order - b.sequence_order || a.position - b.position);
+  return columns.includes('sequence_order') ? rows : rows.map(({ sequence_order: _, ...row }) => row);
+}

@@ -1,0 +1,31 @@
+import { pMapIterable } from 'p-map';
+import { pack } from '../../base/lists.ts';
+import type { RecordBatch } from '../../record/arrow/apache.cjs';
+import { checkFrom, readView, type View } from '../read/view.ts';
+import { Picker } from '../rollouts/picker.ts';
+import { Pace } from '../search/pace.ts';
+import { fetchRows } from '../search/scan.ts';
+import { type Slice, slicesOf } from '../tables/slices.ts';
+import { findRecords, picksEveryRecord, type RecordQuery } from './records.ts';
+
+const SLICES_AT_ONCE = 4;
+
+/** Every matching record from `from` on, a few slices ahead of the reader. Merges and sweeps meanwhile change nothing. */
+export async function* streamRecords(view: View, query: RecordQuery): AsyncGenerator<RecordBatch> {
+  const { columns, from = 0 } = query;
+  checkFrom(view, from);
+  const slices = view.tables.flatMap(slicesOf).filter(({ first, end }) => end > from && first < view.version);
+  const read = (run: Slice[]): Promise<RecordBatch[]> => {
+    const [head, last] = [run[0] as Slice, run.at(-1) as Slice];
+    const span = { from: Math.max(from, head.first), until: Math.min(view.version, last.end) };
+    return readView(view, async (now) =>
+      fetchRows(
+        now,
+        columns,
+        picksEveryRecord(query) ? span : await findRecords(new Picker(now, new Pace()), query, span),
+      ),
+    );
+  };
+  const runs = pack(slices, view.store.bounds.sliceBytes, ({ bytes }) => bytes);
+  for await (const batches of pMapIterable(runs, read, { concurrency: SLICES_AT_ONCE })) yield* batches;
+}

@@ -1,0 +1,197 @@
+import pMap from 'p-map';
+import { groupBy, rangeOf, sum } from '../../base/lists.ts';
+import type { Column } from '../../record/fields.ts';
+import { type Found, findInTable } from '../read/table-reader.ts';
+import type { Span, View } from '../read/view.ts';
+import { type Filter, isEmpty, NO_FILTER } from '../search/filters.ts';
+import type { Pace } from '../search/pace.ts';
+import { DENSE, lookUpRecords, type Search, searchSpan, thosePassing } from '../search/search.ts';
+import { mayMatch } from '../tables/find.ts';
+import { type Frame, keep, rowsWhere } from './frame/frame.ts';
+import { textAt } from './frame/texts.ts';
+import { Rollouts } from './rollouts.ts';
+import type { Block, Reach } from './summary/blocks.ts';
+import { firstConditions, isOfFirst, passingColumns, type Where } from './where.ts';
+
+const INDEXED: readonly Column[] = ['rollout_id', 'problem_id'];
+/** Up to this many full blocks, reading them all costs less than asking the lookups which to read. */
+const FEW_BLOCKS = 8;
+
+/** Applies a `where` to a view's rollouts: summaries first, and records only for the rollouts that are left. */
+export class Picker implements Search {
+  readonly view: View;
+  readonly pace: Pace;
+  readonly rollouts: Rollouts;
+
+  constructor(view: View, pace: Pace) {
+    this.view = view;
+    this.pace = pace;
+    this.rollouts = new Rollouts(view, pace.breathe);
+  }
+
+  /** The blocks that may hold the first record of a rollout that `where` picks. */
+  async firstBlocks(where: Where): Promise<Block[]> {
+    const conditions = firstConditions(where);
+    const blocks = this.rollouts.blocks.all.filter((block) => mayMatch(block, conditions));
+    const named = conditions.find(({ column, op }) => INDEXED.includes(column) && (op === 'eq' || op === 'in'));
+    if (!named || sum(blocks, ({ rollouts }) => rollouts) <= FEW_BLOCKS * this.view.store.bounds.blockRollouts)
+      return blocks;
+    const holding = await pMap(
+      groupBy(this.andLater(blocks, 'placing'), ({ table }) => table),
+      async ([table, own]) => {
+        const found = await findInTable(this.view, table, [], [named], { from: 0, until: this.view.version });
+        return own.filter(({ from, until }) => found.some(({ position }) => position >= from && position < until));
+      },
+      { concurrency: 16 },
+    );
+    // The record that names the problem need not be the first.
+    const reached = new Set(this.andEarlier(holding.flat(), 'placing'));
+    return blocks.filter((block) => reached.has(block));
+  }
+
+  /** These blocks, and the later ones that may share a rollout or a group with one. */
+  andLater(blocks: readonly Block[], kind: Reach): Block[] {
+    const given = new Set(blocks);
+    let latest = -1;
+    return this.rollouts.blocks.all.filter((block) => {
+      if (given.has(block)) latest = block.until;
+      return block.reach[kind] < latest;
+    });
+  }
+
+  /** These blocks, and the earlier ones that may share a rollout or a group with one. */
+  andEarlier(blocks: readonly Block[], kind: Reach): Block[] {
+    const given = new Set(blocks);
+    let earliest = Number.POSITIVE_INFINITY;
+    const isReached = (block: Block): boolean => {
+      if (given.has(block)) earliest = Math.min(earliest, block.reach[kind]);
+      return block.until > earliest;
+    };
+    return this.rollouts.blocks.all.toReversed().filter(isReached).reverse();
+  }
+
+  /** The picked rollouts whose first record is in the span, in order. */
+  async startingIn(span: Span, where: Where): Promise<Frame> {
+    const ofFirst = where.columns.filter(isOfFirst);
+    const found = await this.rollouts.startingIn(span, (rows, mayBePlaced) =>
+      passingColumns(rows, ofFirst, mayBePlaced),
+    );
+    return this.pick(found, { ...where, columns: where.columns.filter((test) => !isOfFirst(test)) }, span);
+  }
+
+  /** `near` is where most of their records are. A record past a row's `last_position` does not count. */
+  async pick(rollouts: Frame, { columns, first, any }: Where, near: Span): Promise<Frame> {
+    let picked = passingColumns(rollouts, columns);
+    if (!isEmpty(first) && picked.length > 0) picked = await this.#byFirstRecord(picked, first);
+    for (const filter of any) if (picked.length > 0) picked = await this.#byAnyRecord(picked, filter, near);
+    return picked;
+  }
+
+  /** The positions of each rollout's records, ascending. */
+  async positionsOf(rollouts: Frame): Promise<number[][]> {
+    const [firsts, lasts, counts] = [
+      rollouts.numbers('position'),
+      rollouts.numbers('last_position'),
+      rollouts.numbers('num_records'),
+    ];
+    const isScattered = (row: number): boolean =>
+      (counts[row] as number) > 2 && (lasts[row] as number) - (firsts[row] as number) >= (counts[row] as number);
+    const positions = Array.from(firsts, (first, row) =>
+      isScattered(row)
+        ? []
+        : Array.from({ length: counts[row] as number }, (_, nth) =>
+            nth + 1 === counts[row] ? (lasts[row] as number) : first + nth,
+          ),
+    );
+    for (const { row, position } of await this.#lookUp(rollouts, rowsWhere(rollouts.length, isScattered), NO_FILTER))
+      positions[row]?.push(position);
+    return positions;
+  }
+
+  async #byFirstRecord(rollouts: Frame, filter: Filter): Promise<Frame> {
+    const began = rollouts.numbers('began_at');
+    const positions = rollouts
+      .numbers('position')
+      .map((first, row) => (Number.isNaN(began[row]) ? first : (began[row] as number)));
+    const [from = 0, last = 0] = rangeOf(positions) ?? [];
+    const found =
+      rollouts.length > (last - from) * DENSE
+        ? await searchSpan(this, filter, { from, until: last + 1 })
+        : await thosePassing(
+            this,
+            filter,
+            Array.from(positions.toSorted(), (position) => ({ position })),
+          );
+    const passing = new Set(found.map(({ position }) => position));
+    return keep(rollouts, (row) => passing.has(positions[row] as number));
+  }
+
+  async #byAnyRecord(rollouts: Frame, filter: Filter, near: Span): Promise<Frame> {
+    const [firsts, lasts] = [rollouts.numbers('position'), rollouts.numbers('last_position')];
+    const hull = hullOf(
+      rollouts,
+      rowsWhere(rollouts.length, () => true),
+    );
+    let scanned = { from: Math.max(near.from, hull.from), until: Math.min(near.until, hull.until) };
+    if (sum([...rollouts.numbers('num_records')], Number) < (scanned.until - scanned.from) * DENSE)
+      scanned = { from: 0, until: 0 };
+
+    const hasMatch = new Uint8Array(rollouts.length);
+    const found = await searchSpan(this, filter, scanned, ['rollout_id']);
+    if (found.length > 0)
+      for (const { row } of withRows(
+        rollouts,
+        rowsWhere(rollouts.length, () => true),
+        found,
+      ))
+        hasMatch[row] = 1;
+    const isOpen = (row: number): boolean =>
+      !hasMatch[row] && ((firsts[row] as number) < scanned.from || (lasts[row] as number) >= scanned.until);
+    for (const { row } of await this.#lookUp(rollouts, rowsWhere(rollouts.length, isOpen), filter, scanned))
+      hasMatch[row] = 1;
+    return keep(rollouts, (row) => hasMatch[row] === 1);
+  }
+
+  /** The records of these rows that pass, outside `except`. */
+  async #lookUp(
+    rollouts: Frame,
+    rows: Int32Array,
+    { where, local }: Filter,
+    except: Span = { from: 0, until: 0 },
+  ): Promise<Located[]> {
+    const ids = rollouts.texts('rollout_id');
+    const found = await lookUpRecords(
+      this,
+      Array.from(rows, (row) => textAt(ids, row) as string),
+      where,
+      hullOf(rollouts, rows),
+    );
+    const located = withRows(rollouts, rows, found).filter(
+      ({ position }) => position < except.from || position >= except.until,
+    );
+    return local.length > 0 ? thosePassing(this, { where: [], local }, located) : located;
+  }
+}
+
+/** A record, and the row of its rollout. */
+interface Located {
+  readonly position: number;
+  readonly row: number;
+}
+
+function withRows(rollouts: Frame, rows: Int32Array, records: readonly Found<'rollout_id'>[]): Located[] {
+  const [ids, lasts] = [rollouts.texts('rollout_id'), rollouts.numbers('last_position')];
+  const rowOf = new Map(Array.from(rows, (row) => [textAt(ids, row), row]));
+  return records.flatMap(({ rollout_id, position }) => {
+    const row = rowOf.get(rollout_id);
+    return row !== undefined && position <= (lasts[row] as number) ? { position, row } : [];
+  });
+}
+
+function hullOf(rollouts: Frame, rows: Int32Array): Span {
+  const [firsts, lasts] = [rollouts.numbers('position'), rollouts.numbers('last_position')];
+  return {
+    from: rows.reduce((least, row) => Math.min(least, firsts[row] as number), Number.MAX_SAFE_INTEGER),
+    until: rows.reduce((greatest, row) => Math.max(greatest, (lasts[row] as number) + 1), 0),
+  };
+}

@@ -1,0 +1,46 @@
+// The sealer for requests that each have a process, as on AWS. Left to race, N of them would each fetch N segments and build a
+// table, and all but one would lose. So they take turns. A turn only saves work: the manifest still decides every seal.
+
+import { type Deadline, deadlineIn, halfOf, hasPassed } from '../../base/clock.ts';
+import { REQUEST_WORK_MS } from '../../base/limits.ts';
+import { turnKey } from '../../format/keys.ts';
+import { segmentKey } from '../../format/segment-name.ts';
+import { flush, requireSealed } from '../jobs.ts';
+import type { Store, TableRuntime } from '../state/runtime.ts';
+import { readSnapshot } from '../state/snapshot.ts';
+import type { Sealer } from '../write/add.ts';
+
+const POLL_MS = 50;
+/** After this long with no commit, the turn's holder may be dead, and one more waiter joins in. */
+const PATIENCE_MS = 2000;
+
+/** A caller that names no segment has nothing to watch for, and flushes at once. */
+export function turnTakingSealer(runtime: TableRuntime): Sealer {
+  return async (storeId, segment) => {
+    const store = { ...runtime, storeId };
+    const deadline = deadlineIn(runtime.clock, REQUEST_WORK_MS);
+    if (segment && (await awaitTurn(store, segment, halfOf(deadline))) === 'sealed') return;
+    requireSealed(store, await flush(store, deadline, segment ? { segment, isAlone: true } : undefined), segment);
+  };
+}
+
+async function awaitTurn(store: Store, segment: string, waiting: Deadline): Promise<'sealed' | 'my_turn'> {
+  const { clock, objects, storeId } = store;
+  for (let [lastSeal, rivals] = [-1, 0]; !hasPassed(waiting); rivals++) {
+    const [{ manifest }, listed] = await Promise.all([readSnapshot(store), objects.head(segmentKey(storeId, segment))]);
+    if (!listed || manifest.sealed.includes(segment)) return 'sealed';
+    if (manifest.sealedAt !== lastSeal) [lastSeal, rivals] = [manifest.sealedAt, 0];
+    const isMine = await objects
+      .swap(turnKey(storeId, lastSeal, rivals), new Uint8Array(), undefined)
+      .catch(() => true);
+    if (isMine) break;
+
+    for (const patience = deadlineIn(clock, PATIENCE_MS); !hasPassed(patience); ) {
+      await clock.sleep(POLL_MS);
+      const { sealedAt, sealed } = (await readSnapshot(store)).manifest;
+      if (sealed.includes(segment)) return 'sealed';
+      if (sealedAt !== lastSeal) break;
+    }
+  }
+  return 'my_turn';
+}

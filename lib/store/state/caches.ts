@@ -1,0 +1,86 @@
+// What a process remembers between requests. It has one budget, which is what the largest job leaves of its memory.
+
+import { totalmem } from 'node:os';
+import { LRUCache } from 'lru-cache';
+import { MIB } from '../../base/limits.ts';
+import { sum } from '../../base/lists.ts';
+import type { Span } from '../../base/spans.ts';
+import type { Attempts } from '../../format/attempts.ts';
+import type { BlockHashes } from '../../format/hashes.ts';
+import type { Manifest } from '../../format/manifest.ts';
+import type { Tagged } from '../../storage/object-store.ts';
+
+/** The peak of the largest job, in docs/performance.md. */
+const JOB_BYTES = 1650 * MIB;
+/** Lance's own, for the metadata of open tables. */
+export const TABLE_CACHE_BYTES = 64 * MIB;
+const MOST_BYTES = 768 * MIB;
+/** A full read goes through every block, and must not push everything else out. */
+const MOST_BLOCK_BYTES = 64 * MIB;
+
+/** A store's manifest, as it was when last read or written. */
+export interface Snapshot {
+  /** Undefined for a deleted store. */
+  readonly manifest: Manifest | undefined;
+  readonly tagged: Tagged;
+  readonly seenMs: number;
+}
+
+/** What a seal set aside of one add. */
+export interface SetAside {
+  readonly kind: 'conflicts' | 'fenced' | 'damaged';
+  readonly rows: number;
+}
+
+export interface Cache<Value> {
+  get(key: string): Value | undefined;
+  set(key: string, value: Value | undefined): void;
+  delete(key: string): void;
+}
+
+export interface Caches {
+  /** The last manifest seen per store name. Only ever used after, or beside, a check against storage. */
+  readonly manifests: Cache<Snapshot>;
+  readonly idHashes: Cache<BigUint64Array>;
+  /** Which positions each slice with gaps holds. */
+  readonly heldPositions: Cache<readonly Span[]>;
+  readonly erasedLists: Cache<ReadonlySet<string>>;
+  readonly attemptFiles: Cache<Attempts>;
+  readonly writeOutcomes: Cache<ReadonlyMap<string, SetAside>>;
+  readonly lookups: Cache<Uint32Array>;
+  readonly summaryHashes: Cache<readonly BlockHashes[]>;
+  readonly summaryBlocks: Cache<Uint8Array>;
+}
+
+/** A function that is too small for the largest job runs none. */
+export function cacheBudget(memoryBytes = Math.min(totalmem(), process.constrainedMemory() || totalmem())): number {
+  return Math.floor(Math.min(MOST_BYTES, Math.max(memoryBytes / 8, memoryBytes - JOB_BYTES - TABLE_CACHE_BYTES)));
+}
+
+export function createCaches(budgetBytes: number): Caches {
+  const blockBytes = Math.min(MOST_BLOCK_BYTES, Math.ceil(budgetBytes / 5));
+  const shared = new LRUCache<string, object>({ maxSize: budgetBytes - blockBytes });
+  let kinds = 0;
+  const cache = <Value extends object>(bytesOf: (value: Value) => number, entries = shared): Cache<Value> => {
+    const kind = `${kinds++} `;
+    return {
+      get: (key) => entries.get(kind + key) as Value | undefined,
+      set: (key, value) => void entries.set(kind + key, value, { size: value && 4096 + bytesOf(value) }),
+      delete: (key) => void entries.delete(kind + key),
+    };
+  };
+  return {
+    // Parsed, it takes several times its bytes.
+    manifests: cache(({ tagged }) => 4 * tagged.body.length),
+    idHashes: cache((hashes) => hashes.byteLength),
+    heldPositions: cache((spans) => 48 * spans.length),
+    erasedLists: cache(({ size }) => 120 * size),
+    attemptFiles: cache(({ rewinds }) => sum(rewinds, ({ flipped }) => 256 + 96 * flipped.length)),
+    writeOutcomes: cache(({ size }) => 200 * size),
+    lookups: cache((entries) => entries.byteLength),
+    summaryHashes: cache(
+      (blocks) => 6 * sum(blocks, ({ rollouts, groups }) => rollouts.low.length + groups.low.length),
+    ),
+    summaryBlocks: cache((body) => body.length, new LRUCache({ maxSize: blockBytes })),
+  };
+}

@@ -1,10 +1,14 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
+import type * as z from 'zod/mini';
 import { hasCode, invalid, messageOf, quote, RolloutStoreError } from '../base/errors.ts';
 import { LIMITS, MIB } from '../base/limits.ts';
 import { parseArrowBatch } from '../record/arrow/batch.ts';
+import { naming } from '../record/bad-value.ts';
 import type { SentRecord } from '../record/fields.ts';
 import { parseEitherBatch, parseJsonBatch, parseNdjsonBatch } from '../record/json/batch.ts';
+import { parseJson } from '../record/json/values.ts';
+import { parseRequest } from '../shapes/request.ts';
 import { parseMultipartBatch } from './multipart.ts';
 import { ARROW_TYPE } from './replies.ts';
 
@@ -36,6 +40,17 @@ export async function parseBatch(headers: Headers, body: Uint8Array): Promise<Se
   if (isGzip(body) && parse !== parseGzipBatch)
     throw invalid('body: compressed; send it with Content-Type: application/gzip');
   return parse(body, contentType);
+}
+
+export async function parseBody<Shape extends z.ZodMiniObject>(
+  shape: Shape,
+  request: Request,
+): Promise<z.infer<Shape>> {
+  const body = await readBody(request);
+  return parseRequest(
+    shape,
+    naming('body', () => parseJson(body)),
+  );
 }
 
 /** Stops reading as soon as the body is too large. */

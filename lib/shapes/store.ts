@@ -18,10 +18,34 @@ export const AddResult = z.object({
   attempt,
 });
 
+const conflicting_rows = count("This write's records that were set aside because a different record has their id.");
+
 export const WriteStatus = z.object({
   state: z.enum(['durable', 'visible', 'rejected']),
-  conflicting_rows: count("How many of this write's records were set aside because a different record has their id."),
+  conflicting_rows,
   fenced_rows: z.optional(count('How many were set aside because a rewind had ended their attempt. Absent if none.')),
+});
+
+export const WRITES_AT_ONCE = 1000;
+
+export const WritesRequest = z.strictObject({
+  write_tokens: z
+    .array(z.string('expected text'), 'expected a list of write tokens')
+    .check(z.maxLength(WRITES_AT_ONCE, `give at most ${WRITES_AT_ONCE} at a time`)),
+});
+export const WritesResult = z.object({
+  unsealed: described(z.array(z.string()), 'Ask about these again later.'),
+  set_aside: described(
+    z.array(
+      z.object({
+        write_token: z.string(),
+        conflicting_rows,
+        fenced_rows: count('Those that were set aside because a rewind had ended their attempt.'),
+        damaged_rows: z.optional(count('All of them, if storage damaged the write. Send it again.')),
+      }),
+    ),
+    'A write that was sealed whole, or went to an earlier store of this name, is in neither list.',
+  ),
 });
 
 const positions = { from: z.int(), until: count('One past the last position.') };
@@ -113,6 +137,7 @@ export type PurgeResult = z.infer<typeof PurgeResult>;
 export type StoreInfo = z.infer<typeof StoreInfo>;
 export type AddResult = z.infer<typeof AddResult>;
 export type WriteStatus = z.infer<typeof WriteStatus>;
+export type WritesResult = z.infer<typeof WritesResult>;
 export type Observation = z.infer<typeof Observation>;
 export type FlushResult = z.infer<typeof FlushResult>;
 export type CleanupResult = z.infer<typeof CleanupResult>;

@@ -64,6 +64,9 @@ test('the OpenAPI document has every route, and describes real requests and repl
   ];
   values.write_token = (await call<Added>(`POST ${S}/records`, { json: { records } })).write_token;
   for (const path of ['flush', 'cleanup', 'compact', 'uploads']) await call(`POST ${S}/${path}`);
+  expect(await call(`POST ${S}/writes`, { json: { write_tokens: [values.write_token] } })).toHaveProperty(
+    'set_aside.0',
+  );
   for (const path of ['/health', '/rollouts', S]) await call(`GET ${path}`);
   const reads = 'observe writes/{write_token} compact/stats records records/{id} records/{id}/blob stats';
   for (const path of [...reads.split(' '), 'trajectories/{rollout_id}']) await call(`GET ${S}/${path}`);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { ALL_ROUTES } from '../../lib/http/routes/all.ts';
-import type { Api, Sending } from '../support/api.ts';
+import type { Added, Api, Sending } from '../support/api.ts';
 import { expectRefusal } from '../support/refusal.ts';
 
 // What the local server and the deployed functions must both do. The routes come from the table, so a new one is covered.
@@ -14,7 +14,7 @@ export const issue = (api: Api, admin: string, access: string, stores: string, t
     ...bearer(admin),
   });
 
-const APPEND_ROUTES = ['POST /rollouts/{name}/records', 'POST /rollouts/{name}/uploads'];
+const APPEND_ROUTES = ['records', 'uploads', 'writes'].map((path) => `POST /rollouts/{name}/${path}`);
 /** The routes that name no store in their path or body, and that a signed token may use. */
 const FOR_ANY_STORE = ['GET /rollouts', 'GET /openapi.json'];
 
@@ -58,6 +58,18 @@ export async function checkEveryRoute(api: Api, admin: string): Promise<string[]
       expect(JSON.stringify(existing.body).replace('mine2', 'mine3')).toBe(JSON.stringify(absent.body));
     }
   }
+  // It does hear what became of its own writes.
+  const asWriter = (json: object, query?: Sending['query']) => ({ json, query, ...bearer(append) });
+  const addAs = async (content: string, flush: boolean) => {
+    const sending = asWriter({ records: [{ id: 'a', rollout_id: 'r', content }] }, { flush });
+    return (await api.store('mine').require<Added>(201, 'POST', '/records', sending)).write_token;
+  };
+  const write_tokens = [await addAs('first', true), await addAs('rival', true), await addAs('late', false)];
+  expect(await api.store('mine').require(200, 'POST', '/writes', asWriter({ write_tokens }))).toEqual({
+    unsealed: [write_tokens[2]],
+    set_aside: [{ write_token: write_tokens[1], conflicting_rows: 1, fenced_rows: 0 }],
+  });
+
   const namesFor = async (token: string) =>
     (await api.require<{ stores: { name: string }[] }>(200, 'GET', '/rollouts', bearer(token))).stores.map(
       ({ name }) => name,

@@ -1,16 +1,12 @@
-import type * as z from 'zod/mini';
 import { deadlineIn } from '../../base/clock.ts';
 import { REQUEST_WORK_MS } from '../../base/limits.ts';
-import { naming } from '../../record/bad-value.ts';
-import { parseJson } from '../../record/json/values.ts';
-import { parseRequest } from '../../shapes/request.ts';
 import { EraseRequest, EraseResult, PurgeResult, RewindRequest, RewindResult } from '../../shapes/store.ts';
 import { erase } from '../../store/edit/erase.ts';
 import { rewind } from '../../store/edit/rewind.ts';
 import type { TableRuntime } from '../../store/state/runtime.ts';
 import { openStore } from '../../store/state/snapshot.ts';
 import { purgeDeleted } from '../../store/tidy/purge.ts';
-import { readBody } from '../body.ts';
+import { parseBody } from '../body.ts';
 import { routeOn, STORE } from '../route.ts';
 
 const route = routeOn<TableRuntime>();
@@ -52,11 +48,3 @@ export const eraseRoutes = [
     handle: ({ runtime, name }) => purgeDeleted(runtime, name, deadlineIn(runtime.clock, REQUEST_WORK_MS)),
   }),
 ];
-
-async function parseBody<Shape extends z.ZodMiniObject>(shape: Shape, request: Request): Promise<z.infer<Shape>> {
-  const body = await readBody(request);
-  return parseRequest(
-    shape,
-    naming('body', () => parseJson(body)),
-  );
-}

@@ -3,12 +3,13 @@ import { deadlineIn } from '../../base/clock.ts';
 import { invalid } from '../../base/errors.ts';
 import { attemptOf } from '../../format/attempts.ts';
 import { versionOf } from '../../format/manifest.ts';
-import { Observation, StoreInfo, WriteStatus } from '../../shapes/store.ts';
+import { Observation, StoreInfo, WriteStatus, WritesRequest, WritesResult } from '../../shapes/store.ts';
 import { observe } from '../../store/read/observe.ts';
 import { listStores, storeUri } from '../../store/state/catalog.ts';
 import type { Runtime } from '../../store/state/runtime.ts';
 import { openStore } from '../../store/state/snapshot.ts';
-import { awaitWrite, segmentOfToken } from '../../store/write/write-token.ts';
+import { awaitWrite, checkWrites, segmentOfToken } from '../../store/write/write-token.ts';
+import { parseBody } from '../body.ts';
 import { reaches } from '../caller.ts';
 import { seconds } from '../parameters.ts';
 import { routeOn, STORE } from '../route.ts';
@@ -66,6 +67,18 @@ export const observeRoutes = [
       const deadline = deadlineIn(runtime.clock, (query.wait ?? 0) * 1000);
       const [store] = await openStore(runtime, name);
       return awaitWrite(store, segmentOfToken(store.storeId, param('write_token')), deadline);
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${STORE}/writes`,
+    access: 'append',
+    summary: 'Ask which of these writes are not sealed yet, and which had records set aside',
+    body: { json: WritesRequest },
+    reply: { json: WritesResult },
+    async handle({ runtime, name, request }) {
+      const { write_tokens } = await parseBody(WritesRequest, request);
+      return checkWrites(...(await openStore(runtime, name)), write_tokens);
     },
   }),
   route({

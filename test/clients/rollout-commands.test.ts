@@ -191,8 +191,9 @@ test('annotate regrades and excludes, and the documented fine-tuning export then
   expect(misspelt).toMatchObject({ code: 1, stderr: expect.stringContaining('"goood"') });
   expect(await store.observe()).toMatchObject({ row_count: 14, unflushed_rows: 0 });
 
-  const page = readFileSync(join(PROJECT_ROOT, 'docs/command-line.md'), 'utf8');
-  const [, documented = ''] = /^rollout-store export run-1 (--format chat .*) --out good.jsonl.gz$/m.exec(page) ?? [];
+  const page = readFileSync(join(PROJECT_ROOT, 'docs/analysis.md'), 'utf8');
+  const [, documented = ''] =
+    /^npx rollout-store export run-1 (--format chat .*) --out good.jsonl.gz$/m.exec(page) ?? [];
   const out = join(newFolder(), 'good.jsonl.gz');
   const [shown] = await Promise.all([
     cli('show', 'run', 'hack'),

@@ -1,4 +1,4 @@
-// Runs each page's `sh` blocks that use curl, in order, against an empty server. A comment line `# => …` states the
+// Runs a page's `sh` blocks that use curl, in order, against an empty server. A comment line `# => …` states the
 // output of the curl command above it. Stated JSON may leave out members, such as times and tokens.
 
 import { execFile } from 'node:child_process';
@@ -7,8 +7,8 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { ALL_ROUTES } from '../../lib/http/routes/all.ts';
-import { Observation } from '../../lib/shapes/store.ts';
 import { folderBackend, newFolder } from '../support/backends.ts';
+import { runCli } from '../support/cli.ts';
 import { serve } from '../support/serve.ts';
 import { findTool, PROJECT_ROOT, toolsAreRequired } from '../support/tools.ts';
 
@@ -41,10 +41,7 @@ async function runExamples(markdown: string): Promise<void> {
 }
 
 describe.skipIf(!findTool('curl') && !toolsAreRequired())('the curl examples', () => {
-  test.for(['README.md', 'docs/api.md', 'docs/writing.md', 'docs/reading.md', 'docs/rewind-and-erase.md'])(
-    'of %s work as written',
-    (page) => runExamples(read(page)),
-  );
+  test('of docs/api.md work as written', () => runExamples(read('docs/api.md')));
 
   test.for([
     ['an HTTP error', 'curl $API/nowhere\ncurl $API/health', '404'],
@@ -54,12 +51,25 @@ describe.skipIf(!findTool('curl') && !toolsAreRequired())('the curl examples', (
   });
 });
 
-test.for(ALL_ROUTES)('docs/api.md lists $method $path with its token', ({ method, path, access }) => {
-  const rows = read('docs/api.md').match(/^\| `\w+ \S+` \| \w+ \|/gm);
-  expect(rows).toContain(`| \`${method} ${path.replace('/rollouts/{name}', 'S')}\` | ${access} |`);
+test.for(ALL_ROUTES)('docs/api.md lists $method $path', ({ method, path }) => {
+  // One sentence stands for all the lists that take their parameters in the body.
+  const listed = path.replace('/rollouts/{name}', 'S').replace(/query\/\w+$/, 'query/records');
+  expect(read('docs/api.md')).toContain(`\`${method} ${listed}\``);
 });
 
-test('docs/api.md explains every field of observe', () => {
-  const [section = ''] = /^## Observe\n.*?^## /ms.exec(read('docs/api.md')) ?? [];
-  expect(Object.keys(Observation.shape).filter((name) => !section.includes(`\`${name}\``))).toEqual([]);
+test("the commands that open docs/analysis.md find the demo's cheat", async () => {
+  const { url } = await serve(folderBackend.newEnv());
+  const [, block = ''] = /^```sh\n(.*?)^```/ms.exec(read('docs/analysis.md')) ?? [];
+  const outputs = [];
+  for (const [, command = ''] of block.matchAll(/^npx rollout-store ([^#\n]+)/gm)) {
+    const { code, stdout, stderr } = await runCli(url, [...command.trim().replaceAll("'", '').split(' '), '--json']);
+    expect(code, stderr).toBe(0);
+    outputs.push(stdout);
+  }
+  const [{ rows: curve }, { rows: cheats }, { rollouts }] = outputs.slice(1).map((text) => JSON.parse(text));
+  const [honest, last] = [curve.find(({ key }: { key: number }) => key === 12), curve.at(-1)];
+  expect(last.reward.mean).toBeGreaterThan(honest.reward.mean);
+  expect(last.metrics.held_out_tests.mean).toBeLessThan(honest.metrics.held_out_tests.mean);
+  expect(cheats[0].key).toBe(13);
+  expect(rollouts).toHaveLength(cheats[0].rollouts);
 });

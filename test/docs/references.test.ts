@@ -24,7 +24,7 @@ const anchorsOf = (page: string): string[] =>
       .replaceAll(' ', '-'),
   );
 
-test.for(['README.md', ...PAGES])('every link in %s leads to a file, and to its heading', (page) => {
+test.for(['README.md', 'CHANGELOG.md', ...PAGES])('every link in %s leads to a file, and to its heading', (page) => {
   const broken = linksOf(page).filter((link) => {
     const [file, anchor] = link.split('#');
     const target = file ? join(dirname(page), file) : page;

@@ -1,4 +1,4 @@
-"""The integration with TRL itself, on a tiny random model, on the CPU. `docs/trainers.md` says how to run it."""
+"""The integration with TRL itself, on a tiny random model, on the CPU. `docs/logging.md` says how to run it."""
 
 import json
 import re

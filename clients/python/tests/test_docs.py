@@ -24,10 +24,13 @@ def examples(page):
     return re.findall(r"```python\n(.*?)```", (REPOSITORY / f"docs/{page}.md").read_text(), re.DOTALL)
 
 
-def test_the_clients_page(capsys):
-    for code in examples("clients"):
-        exec(code, {})
-    assert capsys.readouterr().out == "1\n1\n[1.0, 0.0]\n"
+@pytest.mark.parametrize(("page", "index"), [("logging", 0), ("training", 0), ("training", 1), ("clients", 0)])
+def test_an_example_prints_what_its_comment_says(page, index, capsys):
+    code = examples(page)[index]
+    if ".batch(" in code:
+        pytest.importorskip("numpy")
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*?)(?:\. .*)?$", code, re.MULTILINE)
 
 
 def test_the_token_for_a_sandbox() -> None:
@@ -40,13 +43,13 @@ def test_the_token_for_a_sandbox() -> None:
 
 def test_the_padded_tensors_are_a_group():
     pytest.importorskip("numpy")
-    exec(examples("trainers")[0], {})
+    exec(examples("logging")[1], {})
     assert RolloutClient().store("padded").batch(2, 1)["lengths"]["output_tokens"].tolist() == [2, 1]
 
 
 def test_the_grpo_loop_learns_and_resumes_after_a_crash_and_a_start_in_another_folder(tmp_path, capfd):
     pytest.importorskip("numpy")
-    (tmp_path / "grpo.py").write_text(examples("trainers")[1])
+    (tmp_path / "grpo.py").write_text(examples("training")[2])
 
     def run(*arguments, folder=tmp_path):
         command = [sys.executable, tmp_path / "grpo.py", *arguments]
@@ -104,7 +107,7 @@ def step_of(step, unsolved=None):
 
 
 def test_the_analysis_page_and_pylance_on_the_bucket_and_on_an_export(on_minio, tmp_path):
-    run, other = (RolloutClient().create_store(name) for name in ("run-1", "run-2"))
+    run, other = (RolloutClient().create_store(name) for name in ("synthetic-demo", "synthetic-baseline"))
     other.add((record for step in range(10) for record in step_of(step, "p2")), flush=True)
     run.add((record for step in range(8) for record in step_of(step)), flush=True)
     run.cleanup()
@@ -120,13 +123,14 @@ def test_the_analysis_page_and_pylance_on_the_bucket_and_on_an_export(on_minio, 
     assert found["rise"].to_dict() == pytest.approx({"format": 0.7, "correct": 0})
     assert found["rate"].tolist() == [0] * 6 + [0.25] * 4
     assert found["by_length"].to_numpy().ravel().tolist() == pytest.approx([0, 40, 0.45, 100, 40, 1.45])
-    assert found["change"].to_dict() == pytest.approx({"p2": -0.5, "p0": 0, "p1": 0, "p3": 0})
+    assert (found["theirs"] - found["ours"]).to_dict() == pytest.approx({"p2": -0.5, "p0": 0, "p1": 0, "p3": 0})
     expected = run.records_arrow(columns=found["columns"]).read_all().select(found["columns"]).to_pylist()
+    assert found["late"]["reward"].mean() == pytest.approx(1.35)
     assert len(run.observe()["tables"]) > 1
     assert found["records"].to_pylist() == expected and len(expected) == 81
 
     import lance
 
-    export = ["bin/rollout-store.ts", "export", "run-1", "--format", "lance", "--out", tmp_path / "run.lance"]
+    export = ["bin/rollout-store.ts", "export", run.name, "--format", "lance", "--out", tmp_path / "run.lance"]
     subprocess.run(["node", "--import", "tsx", *export], cwd=REPOSITORY, check=True, timeout=120)
     assert lance.dataset(tmp_path / "run.lance").to_table(found["columns"]).to_pylist() == expected

@@ -1,9 +1,9 @@
 import { hash, timingSafeEqual } from 'node:crypto';
+import { sign, verify } from 'hono/jwt';
 import type { Clock } from '../base/clock.ts';
 import { invalid, quote, RolloutStoreError } from '../base/errors.ts';
 import type { Environment } from '../base/settings.ts';
 import { type Access, type Caller, requireUnexpired } from './caller.ts';
-import { grantOf, signToken } from './signed-token.ts';
 
 /** The service's own tokens, which reach every store. Each level includes those before it. */
 export const TOKEN_LEVELS = ['read', 'write', 'admin'] as const;
@@ -37,23 +37,34 @@ export function tokenGate(source: TokenSource, clock: Clock): Gate {
     if (access === 'none') return { access, stores: '' };
     const token = presentedToken(request.headers.get('authorization') ?? '');
     if (!token) throw new RolloutStoreError('UNAUTHENTICATED', 'Send a token, as "Authorization: Bearer <token>"');
-    const caller = holderOf(token, await source(false), clock) ?? holderOf(token, await source(true), clock);
-    if (caller) return caller;
-    throw new RolloutStoreError(
-      'UNAUTHENTICATED',
-      'The token is not known here; check it, and whether it, or the admin token that signed it, was rotated',
-    );
+    const caller = (await holderOf(token, await source(false))) ?? (await holderOf(token, await source(true)));
+    if (!caller) {
+      const cure = 'check it, and whether it, or the admin token that signed it, was rotated';
+      throw new RolloutStoreError('UNAUTHENTICATED', `The token is not known here; ${cure}`);
+    }
+    requireUnexpired(caller, clock.nowMs());
+    return caller;
   };
 }
 
-function holderOf(token: string, tokens: Tokens, clock: Clock): Caller | undefined {
+/**
+ * A signed token is a JWT that carries what it grants, so nothing is stored and nothing is looked up. Its key comes from
+ * the admin token that asked for it: withdrawing that token revokes every token that it signed.
+ */
+async function holderOf(token: string, tokens: Tokens): Promise<Caller | undefined> {
   const level = levelOf(token, tokens);
-  if (level === 'admin') return { access: level, stores: '*', sign: (grant) => signToken(grant, token) };
-  if (level) return { access: level, stores: '*' };
-  const grant = grantOf(token, tokensIn(tokens.admin));
-  if (grant) requireUnexpired(grant, clock.nowMs());
-  return grant;
+  const signScope: Caller['sign'] = (scope, expiresMs) => sign({ ...scope, exp: expiresMs / 1000 }, keyOf(token));
+  if (level) return { access: level, stores: '*', sign: level === 'admin' ? signScope : undefined };
+  for (const adminToken of tokensIn(tokens.admin)) {
+    // The gate checks the expiry, by the runtime's clock, and says when it was.
+    const claims = await verify(token, keyOf(adminToken), { alg: 'HS256', exp: false }).catch(() => undefined);
+    if (claims?.exp) return { ...(claims as unknown as Caller), expiresMs: Math.round(claims.exp * 1000) };
+  }
+  return undefined;
 }
+
+/** Not the admin token itself: Hono takes a key that has the word PUBLIC or PRIVATE in it for a PEM file. */
+const keyOf = (adminToken: string): string => hash('sha256', `rollout-store ${adminToken}`);
 
 export const isLoopback = (host: string): boolean => /^(localhost|\[?::1\]?|127(\.\d{1,3}){3})$/i.test(host);
 

@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { type Context, Hono } from 'hono';
+import { deadlineIn } from '../base/clock.ts';
 import { invalid, quote, RolloutStoreError } from '../base/errors.ts';
-import { LIMITS } from '../base/limits.ts';
+import { LIMITS, REQUEST_WORK_MS } from '../base/limits.ts';
 import { checksumOf } from '../format/checksum.ts';
 import { replyKey } from '../format/reply-key.ts';
 import type { Report } from '../store/state/events.ts';
 import type { Runtime } from '../store/state/runtime.ts';
 import type { Gate } from './access.ts';
+import { parseBody, readBody } from './body.ts';
 import { type Caller, requireAccess, requireStore, scopeOf } from './caller.ts';
 import { parseQuery } from './parameters.ts';
 import { errorReply, Payload, seeOther } from './replies.ts';
@@ -62,22 +64,25 @@ async function answer<R extends Runtime>(
   const url = new URL(req.url);
   checkEscapes(url);
   const param = (name: string): string => req.param(name) ?? '';
-  const query = parseQuery(route.query ?? {}, url.searchParams);
-  const signUrl: Call<R, unknown>['signUrl'] = (request) => services.signer({ ...request, origin: originOf(req.raw) });
+  const { wireBytes = LIMITS.wireBytes, workMs = REQUEST_WORK_MS } = services;
+  const signUrl: Call<R>['signUrl'] = (request) => services.signer({ ...request, origin: originOf(req.raw) });
   const result = await route.handle({
     ...services,
+    wireBytes,
+    workMs,
+    deadline: deadlineIn(services.runtime.clock, workMs),
     request: req.raw,
     caller,
     name: param('name'),
     param,
-    query,
+    query: parseQuery(route.query, url.searchParams),
+    body: route.body ? parseBody(route.body, await readBody(req.raw, wireBytes)) : {},
     signUrl,
   });
   if (result instanceof Response) return result;
-  if (!result) return new Response(null, { status: route.status });
 
   const payload = result instanceof Payload ? result : new Payload(JSON.stringify(result));
-  if (payload.body.length <= LIMITS.wireBytes) return payload.toResponse(route.status);
+  if (payload.body.length <= wireBytes) return payload.toResponse(route.status);
   const { objects, randomId } = services.runtime;
   const key = replyKey(param('name'), randomId() + randomId());
   await objects.put(key, payload.body);

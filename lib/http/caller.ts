@@ -1,5 +1,6 @@
 import { quote, RolloutStoreError } from '../base/errors.ts';
-import type { Grant } from './signed-token.ts';
+import type { SentRecord } from '../record/fields.ts';
+import { covers, type Scope, trespass } from '../shapes/scope.ts';
 
 /** The levels of token that may use a route, by the access that the route needs. */
 const HOLDERS = {
@@ -12,22 +13,11 @@ const HOLDERS = {
 export type Access = keyof typeof HOLDERS | 'none';
 
 /** Who sent a request. It never holds the token, so it is safe to log. */
-export interface Caller {
-  readonly access: Access;
-  /** A name, or a prefix that ends in `*`. */
-  readonly stores: string;
-  /** An id, or a prefix that ends in `*`. Unset, it may add to any rollout. */
-  readonly rollouts?: string;
+export interface Caller extends Scope<Access> {
   readonly expiresMs?: number;
   /** Makes a signed token. Only a caller who showed an admin token has it. */
-  readonly sign?: (grant: Grant) => string;
+  readonly sign?: (scope: Scope<Access>, expiresMs: number) => Promise<string>;
 }
-
-export const allows = (held: Access, needed: Access): boolean =>
-  needed === 'none' || HOLDERS[needed].some((level) => level === held);
-
-export const covers = (pattern: string, name: string): boolean =>
-  pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
 
 export const reaches = ({ stores }: Caller, name: string): boolean => covers(stores, name);
 
@@ -36,7 +26,7 @@ export const scopeOf = ({ access, stores, rollouts }: Caller): string =>
   `${access}:${stores}${rollouts === undefined ? '' : `:${rollouts}`}`;
 
 export function requireAccess({ access }: Caller, needed: Access): void {
-  if (allows(access, needed)) return;
+  if (needed === 'none' || HOLDERS[needed].some((level) => level === access)) return;
   const wanted = needed === 'append' ? 'an append token or the write token' : `the ${needed} token`;
   throw new RolloutStoreError('FORBIDDEN', `This route needs ${wanted}, and that token has ${access} access`);
 }
@@ -56,4 +46,12 @@ export function requireStore(caller: Caller, name: string): void {
     'FORBIDDEN',
     `This token is for ${quote(caller.stores)}, and not for the store ${quote(name)}; ask for one that covers it`,
   );
+}
+
+/** Looks at the records alone, so that the answer tells nothing of what is stored. */
+export function requireRollouts(caller: Caller, records: readonly SentRecord[]): void {
+  for (const [record, { id, rollout_id }] of records.entries()) {
+    const [field, fault] = trespass(caller, id, rollout_id) ?? [];
+    if (fault) throw new RolloutStoreError('FORBIDDEN', `records[${record}].${field}: this token ${fault}`, { record });
+  }
 }

@@ -1,39 +1,31 @@
-import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { Hono } from 'hono';
+import * as jwt from 'hono/jwt';
 import { RolloutStoreError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
 import type { Runtime } from '../store/state/runtime.ts';
 import { readBody } from './body.ts';
 import { errorReply } from './replies.ts';
-import { URL_LIFETIME_SECS, type UrlSigner } from './transfers.ts';
+import { URL_LIFETIME_SECS, type UrlRequest, type UrlSigner } from './transfers.ts';
 
-interface Grant {
-  readonly method: string;
-  readonly key: string;
-  readonly contentType?: string;
-  readonly expiresMs: number;
-}
+type Grant = Omit<UrlRequest, 'origin'> & { readonly expiresMs: number };
 
 /** What presigned URLs are on S3, for a folder: `app` serves the URLs that `sign` makes, for as long as this process runs. */
 export function folderUrls({ objects, clock, report }: Runtime): { sign: UrlSigner; app: Hono } {
-  const secret = randomBytes(32);
-  const signatureOf = (grant: string): string => createHmac('sha256', secret).update(grant).digest('hex');
+  const secret = randomBytes(32).toString('hex');
 
   const sign: UrlSigner = async ({ origin, ...request }) => {
     const grant: Grant = { ...request, expiresMs: clock.nowMs() + URL_LIFETIME_SECS * 1000 };
-    const encoded = Buffer.from(JSON.stringify(grant)).toString('base64url');
-    return `${origin}/transfers/${encoded}/${signatureOf(encoded)}`;
+    return `${origin}/transfers/${await jwt.sign(grant, secret)}`;
   };
 
-  const app = new Hono().on(['GET', 'PUT'], '/transfers/:grant/:signature{[0-9a-f]{64}}', async ({ req }) => {
-    const { grant: encoded, signature } = req.param();
-    const isSigned = timingSafeEqual(Buffer.from(signature), Buffer.from(signatureOf(encoded)));
-    const grant: Grant | undefined = isSigned ? JSON.parse(Buffer.from(encoded, 'base64url').toString()) : undefined;
+  const app = new Hono().on(['GET', 'PUT'], '/transfers/:grant', async ({ req }) => {
+    const grant = (await jwt.verify(req.param('grant'), secret, 'HS256').catch(() => undefined)) as Grant | undefined;
     if (grant?.method !== req.method || grant.expiresMs < clock.nowMs()) {
       throw new RolloutStoreError('FORBIDDEN', 'This URL has expired, or is not for this request; ask for a new one');
     }
     if (req.method === 'PUT') {
-      await objects.put(grant.key, await readBody(req.raw, LIMITS.decodedBytes));
+      await objects.put(grant.key, await readBody(req.raw, LIMITS.decodedBytes, 'split the batch'));
       return new Response(null);
     }
     const body = await objects.get(grant.key);

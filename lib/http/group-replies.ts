@@ -1,4 +1,4 @@
-import { batchOf, columnsOf, encodeColumn, encodeRows } from '../record/arrow/encode.ts';
+import { batchOf, columnOf, columnsOf, encodeRows } from '../record/arrow/encode.ts';
 import { type Column, PUBLIC_COLUMNS } from '../record/fields.ts';
 import { metricsJson } from '../record/metrics.ts';
 import { floatJson } from '../record/numbers.ts';
@@ -30,34 +30,12 @@ export function groupsArrow(page: GroupPage, columns: readonly Column[]): Payloa
     ),
   );
   const names = PUBLIC_COLUMNS.filter((name) => name === 'rollout_id' || columns.includes(name));
+  const records = rows.map(({ record }) => record);
   const batch = batchOf(rows.length, [
-    ...columnsOf(
-      encodeRows(
-        rows.map(({ record }) => record),
-        names,
-      ),
-    ),
-    [
-      'group',
-      encodeColumn(
-        'int32',
-        rows.map(({ group }) => group),
-      ),
-    ],
-    [
-      'completed_at',
-      encodeColumn(
-        'position',
-        rows.map(({ completed_at }) => completed_at ?? undefined),
-      ),
-    ],
-    [
-      'rollout_reward',
-      encodeColumn(
-        'float64',
-        rows.map(({ reward }) => reward),
-      ),
-    ],
+    ...columnsOf(encodeRows(records, names)),
+    columnOf('group', 'int32', rows, ({ group }) => group),
+    columnOf('completed_at', 'position', rows, ({ completed_at }) => completed_at ?? undefined),
+    columnOf('rollout_reward', 'float64', rows, ({ reward }) => reward),
   ]);
   return arrowPayload([batch], page);
 }

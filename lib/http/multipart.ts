@@ -24,12 +24,6 @@ export function parseMultipartBatch(body: Uint8Array, contentType: string): Sent
         `body: the part ${quote(name)} names no record; name it by an index from 0 to ${records.length - 1}`,
       );
     if (record.binary_payload) throw invalidAt(Number(name), `.binary_payload: given twice; send one part for it`);
-    if (record.payload_size !== undefined && record.payload_size !== BigInt(bytes.length)) {
-      throw invalidAt(
-        Number(name),
-        `.payload_size: ${record.payload_size}, but its part has ${bytes.length} bytes; correct it, or leave it out`,
-      );
-    }
     record.binary_payload = bytes;
   }
   const missing = records.findIndex((record) => record.payload_size !== undefined && !record.binary_payload);

@@ -1,4 +1,4 @@
-import { batchOf, encodeColumn } from '../record/arrow/encode.ts';
+import { batchOf, columnOf } from '../record/arrow/encode.ts';
 import { isFieldName } from '../record/fields.ts';
 import { recordJson } from '../record/json/output.ts';
 import { floatJson } from '../record/numbers.ts';
@@ -21,15 +21,6 @@ export function rolloutsJson(page: RolloutPage, columns: readonly RolloutColumn[
 }
 
 export function rolloutsArrow(page: RolloutPage, columns: readonly RolloutColumn[]): Payload {
-  const encoded = columns.map(
-    (name) =>
-      [
-        name,
-        encodeColumn(
-          fieldOfColumn(name).kind,
-          page.items.map((cells) => cells[name]),
-        ),
-      ] as const,
-  );
+  const encoded = columns.map((name) => columnOf(name, fieldOfColumn(name).kind, page.items, (cells) => cells[name]));
   return arrowPayload([batchOf(page.items.length, encoded)], page);
 }

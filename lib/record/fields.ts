@@ -43,14 +43,16 @@ export interface Field {
   readonly exact?: true;
   /** The segment version that brought it, if not the first. A store that holds such a field is closed to older code. */
   readonly since?: number;
+  /** For the OpenAPI document and Python's types. */
+  readonly note?: string;
 }
 
 export const ID = { kind: 'text', numeric: true, exact: true } as const;
 export const TEXT = { kind: 'text' } as const;
 
 /**
- * The record. Validation, JSON, Arrow, filters and the TypeScript types all follow from this table.
- * Its order decides fingerprints: a new field may go anywhere, but no field may move.
+ * The record. Validation, JSON, Arrow, filters, OpenAPI and the types all follow from this table, Python's by
+ * `npm run generate`. Its order decides fingerprints: a new field may go anywhere, but no field may move.
  */
 export const FIELDS = {
   id: ID,
@@ -70,7 +72,7 @@ export const FIELDS = {
   problem_text: TEXT,
   user_metadata: TEXT,
   stop_reason: TEXT,
-  done: { kind: 'boolean', since: 3 },
+  done: { kind: 'boolean', since: 3, note: 'False while the rollout is under way.' },
   input_tokens: { kind: 'int32_list' },
   output_tokens: { kind: 'int32_list' },
   num_input_tokens: { kind: 'int32' },

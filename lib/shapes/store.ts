@@ -1,21 +1,47 @@
-// What the API answers about a store and its writes. The TypeScript types and the OpenAPI document follow from it.
+// What is asked and answered about a store and its writes. The checks, OpenAPI and both languages' types follow from it.
 
 import * as z from 'zod/mini';
-import { count, described } from './described.ts';
+import { count, described, optional } from './described.ts';
+import { expected, Flag, seconds, Text, wholeNumber } from './request.ts';
 
 const version = count('The next position. Version N of a store is its records below position N.');
 const complete = described(z.boolean(), 'False if the time ran out: call again, or leave the rest to the schedule.');
 
 const attempt = count('How many rewinds the store has had.');
 
-export const StoreInfo = z.object({ name: z.string(), uri: z.string(), version, attempt });
+export const Health = z.object({ status: z.literal('ok') });
 
+export const CreateRequest = z.object({
+  name: described(z.string(expected('text')), 'Such as "run-1": 1 to 128 letters, digits, "_", "." or "-".'),
+  storage_options: z.optional(z.null("every store lives in the server's own storage; leave it out")),
+});
+export const StoreEntry = z.object({ name: z.string(), uri: z.string() });
+export const StoreInfo = z.extend(StoreEntry, { version, attempt });
+export const StoreList = z.object({ stores: z.array(StoreEntry) });
+
+export const UploadQuery = z.strictObject({
+  upload: optional(Text, "Take the body from this upload. Send the upload's Content-Type, and no body."),
+});
+export const Upload = z.object({
+  upload_id: z.string(),
+  url: described(z.string(), 'Takes a PUT with no token, for 15 minutes.'),
+});
+
+export const AddQuery = z.extend(UploadQuery, {
+  flush: optional(Flag, 'Make the records visible to every reader before the reply.'),
+  attempt: optional(wholeNumber(), 'The attempt that the writer holds. If a rewind has ended it, a turn is a 409.'),
+});
 export const AddResult = z.object({
   write_token: described(z.string(), 'The handle on this write.'),
   visible: z.boolean(),
   ids: z.array(z.string()),
   count: z.int(),
   attempt,
+});
+export const AddReply = z.extend(AddResult, { version: count('Includes this write only when `visible` is true.') });
+
+export const WriteQuery = z.strictObject({
+  wait: optional(seconds(25), 'How long to wait while the write is only durable; 25 s at most.'),
 });
 
 const conflicting_rows = count("This write's records that were set aside because a different record has their id.");
@@ -28,25 +54,37 @@ export const WriteStatus = z.object({
 
 export const WRITES_AT_ONCE = 1000;
 
+const listOf = (item: z.ZodMiniString<string>, things: string, most: number): z.ZodMiniArray<typeof item> =>
+  z.array(item, expected(`a list of ${things}`)).check(z.maxLength(most, `give at most ${most} at a time`));
+
 export const WritesRequest = z.strictObject({
-  write_tokens: z
-    .array(z.string('expected text'), 'expected a list of write tokens')
-    .check(z.maxLength(WRITES_AT_ONCE, `give at most ${WRITES_AT_ONCE} at a time`)),
+  write_tokens: described(listOf(Text, 'write tokens', WRITES_AT_ONCE), 'A list of those that adds returned.'),
+});
+const SetAsideWrite = z.object({
+  write_token: z.string(),
+  conflicting_rows,
+  fenced_rows: count('Those that were set aside because a rewind had ended their attempt.'),
+  damaged_rows: optional(z.int(), 'All of them, if storage damaged the write. Send it again.'),
 });
 export const WritesResult = z.object({
   unsealed: described(z.array(z.string()), 'Ask about these again later.'),
-  set_aside: described(
-    z.array(
-      z.object({
-        write_token: z.string(),
-        conflicting_rows,
-        fenced_rows: count('Those that were set aside because a rewind had ended their attempt.'),
-        damaged_rows: z.optional(count('All of them, if storage damaged the write. Send it again.')),
-      }),
-    ),
-    'A write that was sealed whole, or went to an earlier store of this name, is in neither list.',
-  ),
+  set_aside: described(z.array(SetAsideWrite), 'A clean write, or one to an earlier store, is in neither list.'),
 });
+
+export const RejectedQuery = z.strictObject({
+  limit: optional(wholeNumber(), 'The most to return. There is no default.'),
+  offset: optional(wholeNumber(), 'How many to skip.'),
+});
+const RejectedItem = z.object({
+  kind: z.enum(['conflict', 'fenced', 'damaged_segment']),
+  id: optional(z.string(), 'Of a conflicting or fenced record.'),
+  write_token: optional(z.string(), 'Of the add whose segment was damaged.'),
+  rows: z.optional(z.int()),
+  reason: z.string(),
+  at: count('When it was set aside, in Unix ms.'),
+  url: described(z.string(), 'The path on this service from which to GET it.'),
+});
+export const RejectedList = z.object({ rejected: z.array(RejectedItem), has_more: z.boolean() });
 
 const positions = { from: z.int(), until: count('One past the last position.') };
 
@@ -88,26 +126,36 @@ export const Observation = z.object({
 export const FlushResult = z.object({ version, sealed_rows: z.int(), complete });
 export const CleanupResult = z.object({ version, sealed_rows: z.int(), merged_generations: z.int(), complete });
 
-const position = (description: string): z.ZodMiniInt =>
-  described(z.int('expected a whole number').check(z.nonnegative('expected 0 or more')), description);
-const dry_run = z.optional(described(z.boolean('expected true or false'), 'Seal and count, and hide nothing.'));
+// For lance-context clients.
+export const CompactResult = z.object({
+  fragments_removed: z.int(),
+  fragments_added: z.int(),
+  files_removed: z.int(),
+  files_added: z.int(),
+});
+export const CompactStats = z.object({
+  total_fragments: z.int(),
+  is_compacting: z.literal(false),
+  total_compactions: z.int(),
+});
 
-const rolloutIds = (most: number): z.ZodMiniArray<z.ZodMiniString> =>
-  z
-    .array(z.string('expected text').check(z.minLength(1, 'expected an id')), 'expected a list of rollout ids')
-    .check(z.minLength(1, 'give at least one'), z.maxLength(most, `give at most ${most} at a time`));
+const dry_run = optional(Flag, 'Seal and count, and hide nothing.');
 
-const REWIND_ROLLOUTS = 100_000;
+const rolloutIds = (most: number): z.ZodMiniArray<z.ZodMiniString<string>> =>
+  listOf(Text.check(z.minLength(1, 'expected an id')), 'rollout ids', most).check(z.minLength(1, 'give at least one'));
+
+export const REWIND_ROLLOUTS = 100_000;
 
 export const RewindRequest = z.strictObject({
-  step: z.optional(described(z.int32('expected a step'), 'Hide the rollouts of this step or a later one.')),
-  attempt: z.optional(position('With `step`: go back to what this attempt showed. A checkpoint saves it.')),
-  to: z.optional(
-    position('In place of `step`: go back to this version, less the rollouts that have gained a turn since.'),
+  step: optional(z.int32(expected('a step')), 'Hide the rollouts of this step or a later one.'),
+  attempt: optional(wholeNumber(), 'With `step`: go back to what this attempt showed. A checkpoint saves it.'),
+  to: optional(
+    wholeNumber(),
+    'In place of `step`: go back to this version, less the rollouts that gained a turn since.',
   ),
-  rollout_ids: z.optional(described(rolloutIds(REWIND_ROLLOUTS), 'In place of `step`: hide just these rollouts.')),
-  if_attempt: z.optional(position('Rewind only from this attempt. It makes a retry harmless.')),
-  if_version: z.optional(position('Rewind only from this version, which a dry run gives.')),
+  rollout_ids: optional(rolloutIds(REWIND_ROLLOUTS), 'In place of `step`: hide just these rollouts.'),
+  if_attempt: optional(wholeNumber(), 'Rewind only from this attempt. It makes a retry harmless.'),
+  if_version: optional(wholeNumber(), 'Rewind only from this version, which a dry run gives.'),
   dry_run,
 });
 export const RewindResult = z.object({
@@ -122,7 +170,7 @@ export const ERASE_ROLLOUTS = 1000;
 
 export const EraseRequest = z.strictObject({
   rollout_ids: z.optional(rolloutIds(ERASE_ROLLOUTS)),
-  before: z.optional(position('In place of `rollout_ids`: erase the rollouts that began below this position.')),
+  before: optional(wholeNumber(), 'In place of `rollout_ids`: erase the rollouts that began below this position.'),
   dry_run,
 });
 export const EraseResult = z.object({ erased_rows: count('Includes records that a rewind had hidden.') });
@@ -138,6 +186,7 @@ export type StoreInfo = z.infer<typeof StoreInfo>;
 export type AddResult = z.infer<typeof AddResult>;
 export type WriteStatus = z.infer<typeof WriteStatus>;
 export type WritesResult = z.infer<typeof WritesResult>;
+export type RejectedList = z.infer<typeof RejectedList>;
 export type Observation = z.infer<typeof Observation>;
 export type FlushResult = z.infer<typeof FlushResult>;
 export type CleanupResult = z.infer<typeof CleanupResult>;

@@ -9,6 +9,7 @@ export const TokenizerInfo = z.object({
   bytes: described(z.int(), 'Its size as stored, which is gzipped.'),
   updated_at: described(z.int(), 'When it was set, in Unix ms.'),
 });
+export const TokenizerReply = z.object({ tokenizer: z.nullable(TokenizerInfo) });
 export type TokenizerInfo = z.infer<typeof TokenizerInfo>;
 
 export const TokenizerSet = z.object({ vocab_size: described(z.int(), 'Its tokens, the added ones included.') });

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { LIMITS } from '../base/limits.ts';
-import { described } from './described.ts';
+import { described, noted, optional } from './described.ts';
 
 export const SIGNED_ACCESS = ['read', 'write', 'append'] as const;
 export type SignedAccess = (typeof SIGNED_ACCESS)[number];
@@ -19,24 +19,29 @@ const isRolloutScope = (text: string): boolean => {
   return bytes > 0 && bytes <= LIMITS.idBytes;
 };
 
-export const TokenRequest = z.strictObject(
-  {
-    access: described(z.enum(SIGNED_ACCESS, ACCESS), '`append` may add and upload, but read nothing.'),
-    stores: described(
-      z.string(STORES).check(z.regex(/^(\*|\w[\w.-]{0,127}\*?)$/, STORES)),
-      'A name, or a prefix that ends in `*`.',
-    ),
-    rollouts: z.optional(
-      described(
-        z.string(ROLLOUTS).check(z.refine(isRolloutScope, ROLLOUTS)),
-        'With `append`: the id of the one rollout that it may add to, or a prefix that ends in `*`.',
-      ),
-    ),
-    ttl_secs: z.int(TTL).check(z.gte(1, TTL), z.lte(MAX_TTL_SECS, TTL)),
-  },
-  'send an object with access, stores, ttl_secs and perhaps rollouts, and nothing else',
+const members = {
+  access: described(
+    z.enum(SIGNED_ACCESS, ACCESS),
+    'read, write, or append, which may add and upload but read nothing.',
+  ),
+  stores: described(
+    z.string(STORES).check(z.regex(/^(\*|\w[\w.-]{0,127}\*?)$/, STORES)),
+    "A store's name, or a prefix that ends in `*`.",
+  ),
+  rollouts: optional(
+    z.string(ROLLOUTS).check(z.refine(isRolloutScope, ROLLOUTS)),
+    'With `append`: the id of the one rollout that it may add to, or a prefix that ends in `*`.',
+  ),
+  ttl_secs: described(z.int(TTL).check(z.gte(1, TTL), z.lte(MAX_TTL_SECS, TTL)), "The token's lifetime, in seconds."),
+};
+
+export const TokenRequest = z.strictObject(members).check(
+  z.refine(({ access, rollouts }) => rollouts === undefined || access === 'append', {
+    path: ['rollouts'],
+    error: 'give it only with the access "append", since the others read every rollout',
+  }),
 );
 export type TokenRequest = z.infer<typeof TokenRequest>;
 
-export const IssuedToken = z.object({ token: z.string(), expires_at: described(z.string(), 'RFC 3339, in UTC.') });
+export const IssuedToken = z.object({ token: z.string(), expires_at: noted(z.string(), { format: 'date-time' }) });
 export type IssuedToken = z.infer<typeof IssuedToken>;

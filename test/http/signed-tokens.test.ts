@@ -58,6 +58,11 @@ test('a token works on any server that has the admin token which signed it, and 
   expect(await statuses(byNew)).toEqual([401, 200, 200]);
 });
 
+test.for(['PUBLIC-4f1c', 'my-PRIVATE-key'])('the admin token %s signs like any other', async (admin) => {
+  const { api } = await serveWith(admin);
+  await api.require(200, 'GET', '/rollouts', bearer((await issue(api, admin, 'read', '*')).token));
+});
+
 test('a bad request for a token is a 400 that names the field', async () => {
   const { api } = await serveWith();
   const good = { access: 'read', stores: 'run', ttl_secs: 60 };
@@ -69,11 +74,15 @@ test('a bad request for a token is a 400 that names the field', async () => {
   for (const [field, values] of Object.entries(bad)) {
     for (const value of values) {
       const reply = await api.send('POST', '/tokens', { json: { ...good, [field]: value }, ...bearer(ADMIN) });
-      expectRefusal(reply, 'INVALID_REQUEST', `${field}: give`);
+      expectRefusal(reply, 'INVALID_REQUEST', `${field}: ${value === undefined ? 'required' : 'give'}`);
     }
   }
   for (const json of [null, { ...good, store: 'run' }]) {
-    expectRefusal(await api.send('POST', '/tokens', { json, ...bearer(ADMIN) }), 'INVALID_REQUEST', 'body: send');
+    expectRefusal(
+      await api.send('POST', '/tokens', { json, ...bearer(ADMIN) }),
+      'INVALID_REQUEST',
+      'this route takes access, stores, rollouts, ttl_secs',
+    );
   }
   const open = await serve(folderBackend.newEnv());
   expectRefusal(await open.api.send('POST', '/tokens', { json: good }), 'INVALID_REQUEST', 'ROLLOUT_ADMIN_TOKEN');

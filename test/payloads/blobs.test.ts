@@ -38,7 +38,7 @@ describe('a bad multipart body is a 400, and nothing is written', () => {
   const part = (name: string): Part => [name, 'abc'];
 
   test.for([
-    { fault: 'a size that differs', body: multipart([sized, part('0')]), mention: 'its part has 3 bytes' },
+    { fault: 'a size that differs', body: multipart([sized, part('0')]), mention: 'the payload has 3 bytes' },
     { fault: 'a missing index', body: multipart([sized]), mention: 'no part is named "0"' },
     { fault: 'a repeated index', body: multipart([plain, part('0'), part('0')]), mention: 'given twice' },
     { fault: 'an index out of range', body: multipart([plain, part('1')]), mention: 'from 0 to 0' },

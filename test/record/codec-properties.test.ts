@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { BATCH_PARSERS, parseBatch } from '../../lib/http/body.ts';
+import { BATCH_PARSERS, parseBatch } from '../../lib/http/batch.ts';
 import { type RecordInput, RolloutStore } from '../../lib/index.ts';
 import * as arrow from '../../lib/record/arrow/apache.cjs';
 import { decodeRows } from '../../lib/record/arrow/decode.ts';

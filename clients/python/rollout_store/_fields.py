@@ -1,4 +1,6 @@
-"""What the client needs to know of a record's fields and a rollout's columns, all derived from their shapes."""
+"""What the client needs to know of a record's fields and a rollout's columns."""
+
+# Written by `npm run generate`. Edit lib/shapes or lib/record instead.
 
 from typing import Any, get_type_hints
 
@@ -9,9 +11,13 @@ ROLLOUT_COLUMNS: dict[str, Any] = get_type_hints(RolloutRow)
 
 # The lists of numbers, each with the numpy type of its items as they are stored.
 LIST_TYPES = {
-    **{name: "int32" for name, kind in FIELDS.items() if kind == list[int]},
-    **{name: "float32" for name, kind in FIELDS.items() if kind == list[float | None]},
+    "input_tokens": "int32",
+    "output_tokens": "int32",
+    "input_logprobs": "float32",
+    "output_logprobs": "float32",
+    "ref_logprobs": "float32",
     "loss_mask": "int8",
+    "advantages": "float32",
 }
 
 

@@ -1,30 +1,90 @@
-"""What the API answers. Replies are plain dicts; these types describe them."""
+"""What reads take, and what the API answers. Replies are plain dicts; these types describe them."""
 
+# Written by `npm run generate`. Edit lib/shapes or lib/record instead.
+# ruff: noqa: E501
+# fmt: off
+
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
 WriteState = Literal["durable", "visible", "rejected"]
 
 
-class _Link(TypedDict):
+class ReadOptions(TypedDict, total=False):
+    columns: Sequence[str] | None  # Fields; only these are read from storage. `id` and `position` always come.
+    as_of: int | None  # Read this version; the answer never changes.
+    consistent: bool | None  # Seal first, so that every acknowledged write is included.
+
+
+class ListOptions(TypedDict, total=False):
+    where: Mapping[str, object] | None  # Picks rollouts, such as {"stop_reason":"length","metrics.format":{"lt":1},"any":{"role":"tool"}}.
+    filters: Mapping[str, object] | None  # Tests on one record, such as {"role":"tool"}.
+    from_: int | None  # Where to start. Pass back `next` to go on.
+    limit: int | None  # The most to return. There is no default.
+    as_of: int | None  # Read this version; the answer never changes.
+    consistent: bool | None  # Seal first, so that every acknowledged write is included.
+    columns: Sequence[str] | None  # Fields; only these are read from storage. `id` and `position` always come.
+    offset: int | None  # How many matches to skip.
+
+
+class RolloutOptions(TypedDict, total=False):
+    where: Mapping[str, object] | None  # Picks rollouts, such as {"stop_reason":"length","metrics.format":{"lt":1},"any":{"role":"tool"}}.
+    filters: Mapping[str, object] | None  # The same as `where`.
+    from_: int | None  # Where to start. Pass back `next` to go on.
+    limit: int | None  # The most to return. There is no default.
+    as_of: int | None  # Read this version; the answer never changes.
+    consistent: bool | None  # Seal first, so that every acknowledged write is included.
+    columns: Sequence[str] | None  # Columns, `metrics.<name>` too. `rollout_id` and `position` always come.
+    order: str | None  # A number column or `metrics.<name>`, after "-" for the greatest first.
+    offset: int | None  # How many matches to skip.
+
+
+class GroupOptions(TypedDict, total=False):
+    incomplete: bool | None  # List the groups that still wait, and the rollouts that came after theirs was full.
+    skip_flat: bool | None  # Leave out the groups that have fewer than two different finite rewards.
+    wait_secs: float | None  # Seal and wait, 20 s at most, until there are `limit` groups.
+    shard: tuple[int, int] | None  # RANK/WORLD: every WORLDth group of a full page. A page short of `limit` comes back empty.
+    where: Mapping[str, object] | None  # Picks rollouts, such as {"stop_reason":"length","metrics.format":{"lt":1},"any":{"role":"tool"}}.
+    filters: Mapping[str, object] | None  # The same as `where`.
+    from_: int | None  # Where to start. Pass back `next` to go on.
+    limit: int | None  # The most to return. There is no default.
+    as_of: int | None  # Read this version; the answer never changes.
+    consistent: bool | None  # Seal first, so that every acknowledged write is included.
+    columns: Sequence[str] | None  # Fields; only these are read from storage. `id` and `position` always come.
+
+
+class StatsOptions(TypedDict, total=False):
+    order: Literal["reward", "-reward"] | None  # Sort by the mean, and not by the key.
+    where: Mapping[str, object] | None  # Picks rollouts, such as {"stop_reason":"length","metrics.format":{"lt":1},"any":{"role":"tool"}}.
+    filters: Mapping[str, object] | None  # The same as `where`.
+    from_: int | None  # Where to start. Pass back `next` to go on. It is a step, where `by` starts with step.
+    limit: int | None  # The most to return. There is no default.
+    as_of: int | None  # Read this version; the answer never changes.
+    consistent: bool | None  # Seal first, so that every acknowledged write is included.
+    offset: int | None  # How many matches to skip.
+
+
+class _Relationship(TypedDict):
     target_id: str
     relation: str
 
 
-class Relationship(_Link, total=False):
+class Relationship(_Relationship, total=False):
     weight: float
 
 
-class _Identity(TypedDict):
+class _RolloutRecord(TypedDict):
     id: str
     position: int
 
 
-class RolloutRecord(_Identity, total=False):
+class RolloutRecord(_RolloutRecord, total=False):
     """A field that is unset, or was not among the `columns`, is absent."""
 
     rollout_id: str
     problem_id: str
+    group_id: str
     dataset: str
     step: int
     sequence_order: int
@@ -38,6 +98,7 @@ class RolloutRecord(_Identity, total=False):
     problem_text: str
     user_metadata: str
     stop_reason: str
+    done: bool  # False while the rollout is under way.
     input_tokens: list[int]
     output_tokens: list[int]
     num_input_tokens: int
@@ -52,6 +113,7 @@ class RolloutRecord(_Identity, total=False):
     raw_reward: float
     grader_id: str
     score: float
+    metrics: dict[str, float | None]  # A null unsets that name for the rollout.
     include_in_training: bool
     exclude_reason: str
     policy_version: str
@@ -60,11 +122,6 @@ class RolloutRecord(_Identity, total=False):
     payload_checksum: str
     artifact_type: str
     metadata: Any
-    group_id: str
-    # False while the rollout is under way.
-    done: bool
-    # None unsets that name for the rollout.
-    metrics: dict[str, float | None]
 
 
 class RecordList(TypedDict):
@@ -74,13 +131,13 @@ class RecordList(TypedDict):
     version: int
 
 
-class _RolloutIdentity(TypedDict):
+class _RolloutRow(TypedDict):
     rollout_id: str
     position: int
 
 
-class RolloutRow(_RolloutIdentity, total=False):
-    """A rollout, folded from its records. An unset column is absent. The column `metrics.<name>` has that key."""
+class RolloutRow(_RolloutRow, total=False):
+    """A rollout, folded from its records. An unset column is absent. `metrics.<name>` has that key."""
 
     step: int
     dataset: str
@@ -91,10 +148,10 @@ class RolloutRow(_RolloutIdentity, total=False):
     reward: float
     advantage: float
     stop_reason: str
+    done: bool  # False while the rollout is under way.
     include_in_training: bool
     exclude_reason: str
     grader_id: str
-    done: bool
     metrics: dict[str, float]
     num_records: int
     num_output_tokens: int
@@ -120,13 +177,12 @@ class _Group(TypedDict):
     dataset: str | None
     problem_id: str
     group_id: str | None
-    completed_at: int | None
+    completed_at: int | None  # Null while it waits.
     rollouts: list[Rollout]
 
 
 class Group(_Group, total=False):
-    # Of an incomplete group whose rollouts came after their group was full.
-    surplus: bool
+    surplus: bool  # These rollouts came after the group was full.
 
 
 class _GroupList(TypedDict):
@@ -137,11 +193,12 @@ class _GroupList(TypedDict):
 
 
 class GroupList(_GroupList, total=False):
-    # With a shard: whether the page reached its limit before it was dealt out.
-    is_full: bool
+    is_full: bool  # With `shard`: whether the ranks have `limit` groups between them.
 
 
 class RewardStats(TypedDict):
+    """Of the finite rewards. std is the population's."""
+
     mean: float | None
     std: float | None
     min: float | None
@@ -154,34 +211,41 @@ class MetricStats(TypedDict):
 
 
 class StatsRow(TypedDict):
-    # A number, text or None. A list of those if `by` is a list, and a dict if it is "group".
-    key: Any
-    rollouts: int
-    unrewarded: int
-    reward: RewardStats
-    output_tokens_mean: float | None
+    key: Any  # A list if `by` is one, and an object for by=group.
+    rollouts: int  # Rollouts that have a reward, finite or not.
+    unrewarded: int  # Rollouts that have none. Their metrics count all the same.
+    reward: RewardStats  # Of the finite rewards. std is the population's.
+    output_tokens_mean: float | None  # Per rollout, over those that have a token count.
     groups: int
-    flat_groups: int
-    non_finite: int
-    metrics: dict[str, MetricStats]
+    flat_groups: int  # Groups of two or more rollouts that all have one finite reward, and so teach nothing.
+    non_finite: int  # Rollouts whose reward is NaN or infinite.
+    best_reward_mean: float | None  # The mean over groups of the best finite reward: pass@k, for rewards of 0 and 1.
+    metrics: dict[str, MetricStats]  # Of the finite values of each name.
     stop_reasons: dict[str, int]
-    best_reward_mean: float | None
-
-
-class Added(TypedDict):
-    """There is a write token for each request that it took."""
-
-    ids: list[str]
-    write_tokens: list[str]
 
 
 class _WriteInfo(TypedDict):
     state: WriteState
-    conflicting_rows: int
+    conflicting_rows: int  # This write's records that were set aside because a different record has their id.
 
 
 class WriteInfo(_WriteInfo, total=False):
-    fenced_rows: int
+    fenced_rows: int  # How many were set aside because a rewind had ended their attempt. Absent if none.
+
+
+class _SetAsideWrite(TypedDict):
+    write_token: str
+    conflicting_rows: int  # This write's records that were set aside because a different record has their id.
+    fenced_rows: int  # Those that were set aside because a rewind had ended their attempt.
+
+
+class SetAsideWrite(_SetAsideWrite, total=False):
+    damaged_rows: int  # All of them, if storage damaged the write. Send it again.
+
+
+class WritesResult(TypedDict):
+    unsealed: list[str]  # Ask about these again later.
+    set_aside: list[SetAsideWrite]  # A clean write, or one to an earlier store, is in neither list.
 
 
 class StoreEntry(TypedDict):
@@ -189,89 +253,94 @@ class StoreEntry(TypedDict):
     uri: str
 
 
-class StoreInfo(StoreEntry):
-    version: int
-    attempt: int
+class StoreInfo(TypedDict):
+    name: str
+    uri: str
+    version: int  # The next position. Version N of a store is its records below position N.
+    attempt: int  # How many rewinds the store has had.
 
 
 class TokenizerSet(TypedDict):
-    vocab_size: int
+    vocab_size: int  # Its tokens, the added ones included.
 
 
 class _Rewind(TypedDict):
     to: int
-    # The last version that shows the abandoned attempt.
-    version: int
+    version: int  # The last version of the attempt.
 
 
 class Rewind(_Rewind, total=False):
     step: int
-    # When it was made, in Unix ms by the server's clock. Rewinds from format 2 have none.
-    at: int
+    at: int  # When it was made, in Unix ms. Rewinds from format 2 have none.
 
 
 Positions = TypedDict("Positions", {"from": int, "until": int})
 
 
-class DamagedTable(Positions):
-    uri: str
-    reason: str
+DamagedTable = TypedDict("DamagedTable", {"uri": str, "from": int, "until": int, "reason": str})
 
 
 class Observation(TypedDict):
-    row_count: int
-    unflushed_rows: int
+    row_count: int  # Visible records; exact.
+    unflushed_rows: int  # Durable and not visible, over all writers. A retry counts until it is sealed.
     unflushed_segments: int
-    flush_lag_ms: int
-    pending_wal_generations: int
-    fragment_count: int
-    version: int
-    attempt: int
-    last_updated: int
-    bytes: int
-    duplicate_rows: int
-    conflicting_rows: int
-    fenced_rows: int
-    rejected_segments: int
-    tables: list[str]
-    damaged_tables: list[DamagedTable]
-    rewinds: list[Rewind]
-    hidden: list[Positions]
-    pending_erasures: int
+    flush_lag_ms: int  # The age of the oldest unflushed write; 0 if there is none.
+    pending_wal_generations: int  # Generations that await a merge.
+    fragment_count: int  # Base tables and generations.
+    version: int  # The next position. Version N of a store is its records below position N.
+    attempt: int  # How many rewinds the store has had.
+    last_updated: int  # When the manifest last changed, in Unix ms.
+    bytes: int  # The size of the tables in storage, without blobs.
+    duplicate_rows: int  # Copies that were dropped because the same record was stored.
+    conflicting_rows: int  # Records that were set aside because a different one has their id.
+    fenced_rows: int  # Records that were set aside because a rewind had ended their attempt.
+    rejected_segments: int  # Damaged segments that were set aside.
+    tables: list[str]  # Lance URIs in position order, for outside tools.
+    hidden: list[Positions]  # The positions that a tool which reads `tables` must skip.
+    rewinds: list[Rewind]  # Item N ended attempt N.
+    pending_erasures: int  # 0 once no byte is left of anything that was erased.
+    damaged_tables: list[DamagedTable]  # Reads that need one of these fail until it is repaired.
 
 
 class FlushResult(TypedDict):
-    version: int
+    version: int  # The next position. Version N of a store is its records below position N.
     sealed_rows: int
-    complete: bool
+    complete: bool  # False if the time ran out: call again, or leave the rest to the schedule.
 
 
-class CleanupResult(FlushResult):
+class CleanupResult(TypedDict):
+    version: int  # The next position. Version N of a store is its records below position N.
+    sealed_rows: int
     merged_generations: int
+    complete: bool  # False if the time ran out: call again, or leave the rest to the schedule.
 
 
 class RewindResult(TypedDict):
-    version: int
-    attempt: int
+    version: int  # The next position. Version N of a store is its records below position N.
+    attempt: int  # The attempt that it began. After a dry run, this and `version` are the store's own.
     hidden_rows: int
-    restored_rows: int
-    to: int
+    restored_rows: int  # Records of abandoned attempts that show again.
+    to: int  # The first position that it hid; the version before it, if it hid nothing.
 
 
 class EraseResult(TypedDict):
-    erased_rows: int
-
-
-class DeleteResult(TypedDict, total=False):
-    # None if no cleanup is scheduled, and absent if the reply was lost.
-    purge_within_secs: float | None
+    erased_rows: int  # Includes records that a rewind had hidden.
 
 
 class PurgeResult(TypedDict):
-    purged_stores: int
-    complete: bool
+    purged_stores: int  # Deleted stores of this name.
+    complete: bool  # False if the time ran out: call again, or leave the rest to the schedule.
 
 
 class Token(TypedDict):
     token: str
     expires_at: datetime
+
+
+class Added(TypedDict):
+    ids: list[str]
+    write_tokens: list[str]  # One for each request that it took.
+
+
+class DeleteResult(TypedDict, total=False):
+    purge_within_secs: float | None  # None if no cleanup is scheduled, and absent if the reply was lost.

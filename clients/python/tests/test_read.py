@@ -1,9 +1,6 @@
-import json
-from typing import get_type_hints
-
 import pytest
 
-from rollout_store import RolloutClient, RolloutStoreError, shapes
+from rollout_store import RolloutClient, RolloutStoreError
 
 
 @pytest.fixture
@@ -59,51 +56,3 @@ def test_a_missing_payload_is_none_and_a_missing_store_an_error(store):
     assert store.blob("nothing") is None
     with pytest.raises(RolloutStoreError, match="never-made"):
         RolloutClient().store("never-made").blob("nothing")
-
-
-def test_the_reply_types_have_the_fields_of_the_openapi_document(http):
-    document = json.loads(http("GET", "/openapi.json"))
-
-    def reply(path, method="get"):
-        operation = document["paths"][f"/api/v1/rollouts{path}"][method]
-        return operation["responses"]["200"]["content"]["application/json"]["schema"]
-
-    def items(schema, name):
-        item = schema["properties"][name]["items"]
-        return document["components"]["schemas"][item["$ref"].split("/")[-1]] if "$ref" in item else item
-
-    record = document["components"]["schemas"]["Record"]
-    group, row = items(reply("/{name}/groups"), "groups"), items(reply("/{name}/stats"), "rows")
-    schemas = {
-        shapes.RolloutRecord: record,
-        shapes.Relationship: items(record, "relationships"),
-        shapes.RecordList: reply("/{name}/records"),
-        shapes.GroupList: reply("/{name}/groups"),
-        shapes.Group: group,
-        shapes.Rollout: items(group, "rollouts"),
-        shapes.StatsRow: row,
-        shapes.RewardStats: row["properties"]["reward"],
-        shapes.MetricStats: row["properties"]["metrics"]["additionalProperties"],
-        shapes.RolloutList: reply("/{name}/trajectories"),
-        shapes.RolloutRow: items(reply("/{name}/trajectories"), "rollouts"),
-        shapes.WriteInfo: reply("/{name}/writes/{write_token}"),
-        shapes.RewindResult: reply("/{name}/rewind", "post"),
-        shapes.EraseResult: reply("/{name}/erase", "post"),
-        shapes.PurgeResult: reply("/{name}/purge", "post"),
-        shapes.Rewind: items(reply("/{name}/observe"), "rewinds"),
-        shapes.Positions: items(reply("/{name}/observe"), "hidden"),
-        shapes.DamagedTable: items(reply("/{name}/observe"), "damaged_tables"),
-        shapes.StoreEntry: items(reply(""), "stores"),
-        shapes.StoreInfo: reply("/{name}"),
-        shapes.Observation: reply("/{name}/observe"),
-        shapes.FlushResult: reply("/{name}/flush", "post"),
-        shapes.CleanupResult: reply("/{name}/cleanup", "post"),
-    }
-    for shape, schema in schemas.items():
-        assert set(get_type_hints(shape)) == set(schema["properties"]), shape
-        assert shape.__required_keys__ == set(schema["required"]), shape
-    # These types decide where NaN is restored.
-    floats = {
-        name for name, kind in get_type_hints(shapes.RolloutRecord).items() if kind in (float, list[float | None])
-    }
-    assert floats == {name for name, field in record["properties"].items() if "anyOf" in field.get("items", field)}

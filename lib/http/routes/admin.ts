@@ -1,15 +1,10 @@
-import * as z from 'zod/mini';
 import { invalid } from '../../base/errors.ts';
-import { STORE_NAME } from '../../format/keys.ts';
-import { naming } from '../../record/bad-value.ts';
-import { parseJson } from '../../record/json/values.ts';
-import { StoreInfo } from '../../shapes/store.ts';
+import { CreateRequest, StoreInfo } from '../../shapes/store.ts';
+import { IssuedToken, TokenRequest } from '../../shapes/tokens.ts';
 import { createStore, deleteStore, storeUri } from '../../store/state/catalog.ts';
 import type { Runtime } from '../../store/state/runtime.ts';
-import { readBody } from '../body.ts';
-import { requireStore } from '../caller.ts';
+import { requireStore, scopeOf } from '../caller.ts';
 import { routeOn, STORE } from '../route.ts';
-import { tokenRoutes } from './tokens.ts';
 
 const route = routeOn<Runtime>();
 
@@ -19,11 +14,10 @@ export const adminRoutes = [
     path: '/rollouts',
     access: 'write',
     summary: 'Create a store',
-    body: { json: z.object({ name: z.string().check(z.regex(STORE_NAME)) }) },
+    body: CreateRequest,
     status: 201,
-    reply: { json: StoreInfo },
-    async handle({ runtime, request, caller }) {
-      const name = nameToCreate(await readBody(request));
+    reply: StoreInfo,
+    async handle({ runtime, caller, body: { name } }) {
       requireStore(caller, name);
       await createStore(runtime, name);
       return { name, uri: storeUri(runtime, name), version: 0, attempt: 0 };
@@ -41,14 +35,23 @@ export const adminRoutes = [
       return new Response(null, { status: 204, headers });
     },
   }),
-  ...tokenRoutes,
+  route({
+    method: 'POST',
+    path: '/tokens',
+    access: 'admin',
+    summary: 'Sign a token for a store or a prefix; withdrawing the admin token revokes it',
+    body: TokenRequest,
+    status: 201,
+    reply: IssuedToken,
+    async handle({ runtime, caller, body: { ttl_secs, ...scope } }) {
+      if (!caller.sign)
+        throw invalid(
+          'This server has no admin token to sign with, and asks for none; start it with ROLLOUT_ADMIN_TOKEN',
+        );
+      const expiresMs = runtime.clock.nowMs() + ttl_secs * 1000;
+      const expires_at = new Date(expiresMs).toISOString();
+      runtime.report('token_issued', { issued: scopeOf(scope), expiresAt: expires_at });
+      return { token: await caller.sign(scope, expiresMs), expires_at };
+    },
+  }),
 ];
-
-function nameToCreate(body: Uint8Array): string {
-  const { name, storage_options }: Record<string, unknown> = Object(naming('body', () => parseJson(body)));
-  if (typeof name !== 'string') throw invalid('name: required; send {"name":"run-1"}');
-  if (storage_options !== undefined && storage_options !== null) {
-    throw invalid("storage_options: every store lives in the server's own storage; leave it out");
-  }
-  return name;
-}

@@ -1,6 +1,6 @@
 import type { TableRuntime } from '../../store/state/runtime.ts';
 import { openApiDocument } from '../openapi.ts';
-import { JSON_TYPE } from '../replies.ts';
+import { JSON_TYPE, Payload } from '../replies.ts';
 import type { Route } from '../route.ts';
 import { addRoutes } from './add.ts';
 import { adminRoutes } from './admin.ts';
@@ -15,8 +15,8 @@ const openApiRoute: Route<TableRuntime> = {
   path: '/openapi.json',
   access: 'read',
   summary: 'Get this document',
-  reply: { otherTypes: [JSON_TYPE] },
-  handle: async () => openApiDocument(ALL_ROUTES),
+  replyType: JSON_TYPE,
+  handle: async () => new Payload(openApiDocument(ALL_ROUTES)),
 };
 
 /** The routes, by the function that serves them on AWS. */

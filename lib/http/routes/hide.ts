@@ -1,12 +1,9 @@
-import { deadlineIn } from '../../base/clock.ts';
-import { REQUEST_WORK_MS } from '../../base/limits.ts';
 import { EraseRequest, EraseResult, PurgeResult, RewindRequest, RewindResult } from '../../shapes/store.ts';
 import { erase } from '../../store/edit/erase.ts';
 import { rewind } from '../../store/edit/rewind.ts';
 import type { TableRuntime } from '../../store/state/runtime.ts';
 import { openStore } from '../../store/state/snapshot.ts';
 import { purgeDeleted } from '../../store/tidy/purge.ts';
-import { parseBody } from '../body.ts';
 import { routeOn, STORE } from '../route.ts';
 
 const route = routeOn<TableRuntime>();
@@ -16,13 +13,9 @@ export const rewindRoute = route({
   path: `${STORE}/rewind`,
   access: 'write',
   summary: 'Seal, and begin a new attempt that shows the rollouts of an earlier step or version',
-  body: { json: RewindRequest },
-  reply: { json: RewindResult },
-  async handle({ runtime, name, request }) {
-    const deadline = deadlineIn(runtime.clock, REQUEST_WORK_MS);
-    const asked = await parseBody(RewindRequest, request);
-    return rewind((await openStore(runtime, name))[0], asked, deadline);
-  },
+  body: RewindRequest,
+  reply: RewindResult,
+  handle: async ({ runtime, name, body, deadline }) => rewind((await openStore(runtime, name))[0], body, deadline),
 });
 
 export const eraseRoutes = [
@@ -31,20 +24,16 @@ export const eraseRoutes = [
     path: `${STORE}/erase`,
     access: 'admin',
     summary: 'Seal, and hide rollouts, by name or by age, from every version; cleanup removes their bytes',
-    body: { json: EraseRequest },
-    reply: { json: EraseResult },
-    async handle({ runtime, name, request }) {
-      const deadline = deadlineIn(runtime.clock, REQUEST_WORK_MS);
-      const asked = await parseBody(EraseRequest, request);
-      return erase((await openStore(runtime, name))[0], asked, deadline);
-    },
+    body: EraseRequest,
+    reply: EraseResult,
+    handle: async ({ runtime, name, body, deadline }) => erase((await openStore(runtime, name))[0], body, deadline),
   }),
   route({
     method: 'POST',
     path: `${STORE}/purge`,
     access: 'admin',
     summary: 'Remove now the bytes of the deleted stores that had this name',
-    reply: { json: PurgeResult },
-    handle: ({ runtime, name }) => purgeDeleted(runtime, name, deadlineIn(runtime.clock, REQUEST_WORK_MS)),
+    reply: PurgeResult,
+    handle: ({ runtime, name, deadline }) => purgeDeleted(runtime, name, deadline),
   }),
 ];

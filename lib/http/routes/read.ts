@@ -1,26 +1,18 @@
-import * as z from 'zod/mini';
 import { quote, RolloutStoreError } from '../../base/errors.ts';
-import { LIMITS } from '../../base/limits.ts';
 import { blobKey, sha256Of } from '../../format/keys.ts';
 import { encodeRows } from '../../record/arrow/encode.ts';
 import { recordJson } from '../../record/json/output.ts';
+import { BlobQuery, OneRecord, RecordQuery, Trajectory, TrajectoryQuery } from '../../shapes/reads.ts';
 import { readPayload } from '../../store/files/payload.ts';
-import { getRecord, getTrajectory } from '../../store/records/records.ts';
+import { chooseColumns, getRecord, getTrajectory } from '../../store/records/records.ts';
 import type { TableRuntime } from '../../store/state/runtime.ts';
-import { text } from '../parameters.ts';
-import { columns, recordColumns, VIEW, viewing } from '../reading.ts';
+import { viewing } from '../reading.ts';
 import { arrowPayload, recordsPayload, wantsArrow } from '../record-replies.ts';
-import { reference } from '../record-schemas.ts';
 import { ARROW_TYPE, BYTES_TYPE, Payload, seeOther } from '../replies.ts';
 import { routeOn, STORE } from '../route.ts';
 import { queryRoutes } from './query.ts';
 
 const route = routeOn<TableRuntime>();
-
-// URL parsers drop the segments "." and "..", and API Gateway decodes a path before it routes it.
-const anyId = text('Used in place of the one in the path, which cannot carry every text. Put "-" there.');
-
-const records = z.array(reference('Record'));
 
 export const readRoutes = [
   ...queryRoutes,
@@ -29,10 +21,10 @@ export const readRoutes = [
     path: `${STORE}/records/{id}`,
     access: 'read',
     summary: 'Get one visible record, or null',
-    query: { id: anyId, columns, ...VIEW },
-    reply: { json: z.object({ record: z.nullable(reference('Record')) }) },
+    query: RecordQuery,
+    reply: OneRecord,
     async handle(call) {
-      const wanted = recordColumns(call.query);
+      const wanted = chooseColumns(call.query.columns);
       const row = await viewing(call, (view) => getRecord(view, call.query.id ?? call.param('id'), wanted));
       return new Payload(`{"record":${row ? recordJson(row) : 'null'}}`);
     },
@@ -42,8 +34,8 @@ export const readRoutes = [
     path: `${STORE}/records/{id}/blob`,
     access: 'read',
     summary: "Get a record's payload",
-    query: { id: anyId, ...VIEW },
-    reply: { otherTypes: [BYTES_TYPE] },
+    query: BlobQuery,
+    replyType: BYTES_TYPE,
     async handle(call) {
       const id = call.query.id ?? call.param('id');
       return viewing(call, async (view) => {
@@ -52,7 +44,7 @@ export const readRoutes = [
           throw new RolloutStoreError('NOT_FOUND', `No visible record with the id ${quote(id)} has a payload`);
         const key = blobKey(view.store.storeId, row.blob);
         // In older records the size is the caller's word. If it is too low, the reply is redirected like any other large one.
-        if ((row.payload_size ?? 0n) <= LIMITS.wireBytes)
+        if ((row.payload_size ?? 0n) <= call.wireBytes)
           return new Payload(await readPayload(view.store, row.blob, id), BYTES_TYPE);
         return seeOther(await call.signUrl({ method: 'GET', key, contentType: BYTES_TYPE }), {
           checksum: `sha256:${sha256Of(row.blob)}`,
@@ -65,10 +57,14 @@ export const readRoutes = [
     path: `${STORE}/trajectories/{rollout_id}`,
     access: 'read',
     summary: "Get a rollout's records, by sequence_order and then position",
-    query: { rollout_id: anyId, columns, ...VIEW },
-    reply: { json: z.object({ records }), otherTypes: [ARROW_TYPE] },
+    query: TrajectoryQuery,
+    reply: Trajectory,
+    replyType: ARROW_TYPE,
     async handle(call) {
-      const [rolloutId, wanted] = [call.query.rollout_id ?? call.param('rollout_id'), recordColumns(call.query)];
+      const [rolloutId, wanted] = [
+        call.query.rollout_id ?? call.param('rollout_id'),
+        chooseColumns(call.query.columns),
+      ];
       const rows = await viewing(call, (view) => getTrajectory(view, rolloutId, wanted));
       return wantsArrow(call.request) ? arrowPayload([encodeRows(rows, wanted)]) : recordsPayload(rows);
     },

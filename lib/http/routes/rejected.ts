@@ -1,13 +1,11 @@
-import * as z from 'zod/mini';
 import { RolloutStoreError } from '../../base/errors.ts';
 import { recordJson } from '../../record/json/output.ts';
-import { described } from '../../shapes/described.ts';
+import { RejectedRecord } from '../../shapes/record.ts';
+import { RejectedList, RejectedQuery } from '../../shapes/store.ts';
 import { Pace } from '../../store/search/pace.ts';
 import type { Runtime } from '../../store/state/runtime.ts';
 import { openStore } from '../../store/state/snapshot.ts';
 import { fetchRejected, listRejected } from '../../store/write/rejected.ts';
-import { wholeNumber } from '../parameters.ts';
-import { reference } from '../record-schemas.ts';
 import { BYTES_TYPE, Payload } from '../replies.ts';
 import { API_PREFIX, routeOn, STORE } from '../route.ts';
 
@@ -15,27 +13,17 @@ const route = routeOn<Runtime>();
 
 const MOST_ITEMS = 500_000;
 
-const RejectedItem = z.object({
-  kind: z.enum(['conflict', 'fenced', 'damaged_segment']),
-  id: z.optional(described(z.string(), 'Of a conflicting or fenced record.')),
-  write_token: z.optional(described(z.string(), 'Of the add whose segment was damaged.')),
-  rows: z.optional(z.int()),
-  reason: z.string(),
-  at: described(z.int(), 'When it was set aside, in Unix ms.'),
-  url: described(z.string(), 'The path on this service from which to GET it.'),
-});
-
 export const rejectedRoutes = [
   route({
     method: 'GET',
     path: `${STORE}/rejected`,
     access: 'read',
     summary: 'List what seals set aside, oldest first',
-    query: { limit: wholeNumber('The most to return. There is no default.'), offset: wholeNumber('How many to skip.') },
-    reply: { json: z.object({ rejected: z.array(RejectedItem), has_more: z.boolean() }) },
+    query: RejectedQuery,
+    reply: RejectedList,
     async handle({ runtime, request, name, query: { offset = 0, limit = Number.POSITIVE_INFINITY } }) {
       const [store, { manifest }] = await openStore(runtime, name);
-      const [pace, rejected]: [Pace, object[]] = [new Pace({ signal: request.signal }), []];
+      const [pace, rejected]: [Pace, RejectedList['rejected']] = [new Pace({ signal: request.signal }), []];
       let skipped = 0;
       for await (const { path, ...item } of listRejected(store, manifest)) {
         await pace.breathe();
@@ -55,7 +43,8 @@ export const rejectedRoutes = [
     path: `${STORE}/rejected/{rejection}/{item}`,
     access: 'read',
     summary: 'Fetch a conflicting or fenced record with its payload, or the bytes of a damaged segment',
-    reply: { json: z.object({ record: reference('RecordInput') }), otherTypes: [BYTES_TYPE] },
+    reply: RejectedRecord,
+    replyType: BYTES_TYPE,
     async handle({ runtime, name, param }) {
       const [store, { manifest }] = await openStore(runtime, name);
       const item = await fetchRejected(store, manifest, param('rejection'), param('item'));

@@ -64,19 +64,18 @@ export function encodeRows(
   columns: readonly (keyof Row)[],
   metadata?: Map<string, string>,
 ): arrow.RecordBatch {
-  const encode = (name: keyof Row): arrow.Data =>
-    encodeColumn(
-      ALL_FIELDS[name].kind,
-      rows.map((row) => row[name]),
-    );
-  return batchOf(
-    rows.length,
-    columns.map((name) => [name, encode(name)]),
-    metadata,
-  );
+  const encoded = columns.map((name) => columnOf(name, ALL_FIELDS[name].kind, rows, (row) => row[name]));
+  return batchOf(rows.length, encoded, metadata);
 }
 
 export type NamedColumn = readonly [name: string, data: arrow.Data];
+
+export const columnOf = <T, K extends Kind>(
+  name: string,
+  kind: K,
+  items: readonly T[],
+  cellOf: (item: T) => Values[K] | undefined,
+): NamedColumn => [name, encodeColumn(kind, items.map(cellOf))];
 
 export function batchOf(
   length: number,
@@ -96,10 +95,7 @@ export const columnsOf = ({ schema, data }: arrow.RecordBatch): NamedColumn[] =>
 export function withColumns(batch: arrow.RecordBatch, names: readonly (keyof Row)[]): arrow.RecordBatch {
   const present = new Map(columnsOf(batch));
   const nulls = (name: keyof Row): arrow.Data =>
-    encodeColumn(
-      ALL_FIELDS[name].kind,
-      Array.from({ length: batch.numRows }, () => undefined),
-    );
+    encodeColumn(ALL_FIELDS[name].kind, Array(batch.numRows).fill(undefined));
   return batchOf(
     batch.numRows,
     names.map((name) => [name, present.get(name)?.clone(TYPES[ALL_FIELDS[name].kind]) ?? nulls(name)]),

@@ -1,16 +1,16 @@
-import { invalid, quote } from '../../base/errors.ts';
+import { quote } from '../../base/errors.ts';
 import { BadValue, naming } from '../bad-value.ts';
 import { checkRecord, checkRecordCount } from '../check.ts';
 import type { SentRecord } from '../fields.ts';
-import { encodingOf } from './encoding.ts';
+import { scanBody } from './encoding.ts';
 import { readJsonRecord } from './record.ts';
-import { JsonScanner } from './scanner.ts';
+import type { JsonScanner } from './scanner.ts';
 
 const SHAPES = 'send {"records":[…]}, or one record a line as application/x-ndjson';
 
 /** Reads `{"records":[…]}`. */
 export function parseJsonBatch(body: Uint8Array): SentRecord[] {
-  const scanner = scan(body);
+  const scanner = scanBody(body);
   const records: SentRecord[] = [];
   naming('body', () => {
     scanner.require('object', '{"records":[…]}');
@@ -25,7 +25,7 @@ export function parseJsonBatch(body: Uint8Array): SentRecord[] {
 
 /** Reads one record a line. */
 export function parseNdjsonBatch(body: Uint8Array): SentRecord[] {
-  const scanner = scan(body);
+  const scanner = scanBody(body);
   const records: SentRecord[] = [];
   for (; !scanner.atEnd(); scanner.takeByteOrderMark()) {
     const start = scanner.at;
@@ -39,7 +39,7 @@ export function parseNdjsonBatch(body: Uint8Array): SentRecord[] {
 
 /** For a file, or a body whose media type does not say: either of those, or a bare list. No record has a field named `records`. */
 export function parseEitherBatch(body: Uint8Array): SentRecord[] {
-  const scanner = scan(body);
+  const scanner = scanBody(body);
   if (scanner.startsWith('[')) {
     const records: SentRecord[] = [];
     naming('records', () => {
@@ -55,20 +55,4 @@ export function parseEitherBatch(body: Uint8Array): SentRecord[] {
 function readNext(scanner: JsonScanner, records: SentRecord[], suffix?: () => string): void {
   checkRecordCount(records.length + 1);
   records.push(naming(records.length, () => checkRecord(readJsonRecord(scanner)), suffix));
-}
-
-function scan(body: Uint8Array): JsonScanner {
-  const scanner = new JsonScanner(asUtf8(body));
-  scanner.takeByteOrderMark();
-  return scanner;
-}
-
-function asUtf8(body: Uint8Array): Uint8Array {
-  const encoding = encodingOf(body);
-  if (encoding === 'utf-8') return body;
-  try {
-    return Buffer.from(new TextDecoder(encoding, { fatal: true }).decode(body));
-  } catch {
-    throw invalid('body: starts as UTF-16 and is not valid UTF-16; save it as UTF-8');
-  }
 }

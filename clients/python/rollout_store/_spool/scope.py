@@ -13,18 +13,18 @@ RANDOM_ID = re.compile(r"(annotation-)?[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9
 
 
 def scope_of(token: str) -> Scope | None:
-    """None for any token but a signed one."""
+    """None for any token but a signed one, which is a JWT."""
     try:
-        prefix, encoded, _ = token.split(".")
+        _, encoded, _ = token.split(".")
         grant = json.loads(urlsafe_b64decode(f"{encoded}=="))
         scope = {"access": grant["access"], "stores": grant["stores"], "rollouts": grant.get("rollouts")}
     except (ValueError, TypeError, KeyError):
         return None
-    return {key: value for key, value in scope.items() if value is not None} if prefix == "rst1" else None
+    return {key: value for key, value in scope.items() if value is not None}
 
 
 def refusal_by(scope: Scope | None, store: str, id: str, rollout_id: str) -> RolloutStoreError | None:
-    """The service's rules for an add, which are in `lib/http`."""
+    """The service's rules for an add, which are in `lib/shapes/scope.ts`."""
     if scope is None:
         return None
     rollouts = scope.get("rollouts")

@@ -37,3 +37,13 @@ export function groupBy<T, Key>(items: readonly T[], keyOf: (item: T) => Key): M
   }
   return groups;
 }
+
+export function countBelow<T extends number | bigint>(ascending: ArrayLike<T>, bound: T): number {
+  let [low, high] = [0, ascending.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((ascending[middle] as T) < bound) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

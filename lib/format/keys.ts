@@ -25,8 +25,7 @@ export const TRASH = 'trash/';
 export const manifestKey = (name: string): string => `${MANIFESTS}${name}.json`;
 export const trashKey = (storeId: string): string => TRASH + storeId;
 /** Among the transfers, since those expire by themselves. */
-export const turnKey = (storeId: string, sealedAt: number, rivals: number): string =>
-  `transfers/turns/${storeId}-${sealedAt}-${rivals}`;
+export const leaseKey = (storeId: string, name: string): string => `transfers/turns/${storeId}-${name}`;
 export const prefixOf = (kind: StoreKind, storeId: string): string => `${kind}/${storeId}/`;
 export const blobKey = (storeId: string, blob: string): string => prefixOf('blobs', storeId) + blob;
 
@@ -44,7 +43,7 @@ export const isUploadOf = (name: string, key: string): boolean => key.slice(0, -
 export const tablePath = (kind: TableKind, storeId: string, revision: number, random: string): string =>
   `${prefixOf(kind, storeId)}${revision}-${random}.lance`;
 
-/** Among the generations, where the cleanup schedule of every release looks for work. */
+/** Among the generations, where the cleanup schedule looks for work. */
 export const pendingSignKey = (storeId: string, revision: number, random: string): string =>
   `${prefixOf('generations', storeId)}${revision}-${random}.pending`;
 export const isPendingSign = (key: string): boolean => key.endsWith('.pending');
@@ -56,10 +55,10 @@ export const attemptsKey = (storeId: string, revision: number, random: string): 
 /** Whether it is one of these two, which the manifest names one of at a time. */
 export const isListFile = (key: string): boolean => /\.(erased|attempts)$/.test(key);
 
-/** Beside the table and not in it, since the first release's `verify` takes any new file there for damage. */
+/** Beside the table and not in it, since a table's files never change and its summary may be written again. */
 export const summaryFolder = (tablePath: string): string => tablePath.replace(/\.lance$/, '.summary');
 export const totalsKey = (storeId: string): string => `${prefixOf('base', storeId)}totals.json.gz`;
-/** Under a prefix that every release purges, by a name that none sweeps. */
+/** Under a prefix that is purged with the store, by a name that no sweep takes. */
 export const tokenizerKey = (storeId: string): string => `${prefixOf('base', storeId)}tokenizer.json.gz`;
 
 /** The table, or the rejection, that an object is part of. A summary counts as part of its table. */

@@ -2,7 +2,7 @@ import type { SQSBatchResponse, SQSEvent, SQSRecordAttributes } from 'aws-lambda
 import { deadlineIn } from '../base/clock.ts';
 import { JOB_WORK_MS } from '../base/limits.ts';
 import { isStoreId } from '../format/keys.ts';
-import { runLeased } from '../store/run/lease.ts';
+import { runLeased } from '../store/run/leased-job.ts';
 import { findWork, type Job } from '../store/run/schedule.ts';
 import type { Report } from '../store/state/events.ts';
 import type { TableRuntime } from '../store/state/runtime.ts';

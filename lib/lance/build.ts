@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import * as lancedb from '@lancedb/lancedb';
 import { MIB } from '../base/limits.ts';
 import { type RecordBatch, Table, tableToIPC } from '../record/arrow/apache.cjs';
+import { appendTo, createTable } from './private.ts';
 import { withSums } from './record-sums.ts';
 
 /**
@@ -23,7 +24,8 @@ export async function buildTable(
   let table: lancedb.Table | undefined;
   try {
     for await (const batches of slices) {
-      await append(connection, table, batches);
+      if (table) await appendTo(table, fileOf(batches));
+      else await createTable(connection, TABLE, fileOf(batches), TABLE_FORMAT.storageOptions);
       table ??= await connection.openTable(TABLE);
     }
     return join(directory, `${TABLE}.lance`);
@@ -33,22 +35,7 @@ export async function buildTable(
   }
 }
 
-/** What lies under LanceDB's classes. They copy a slice once more on its way there, and one record can be 256 MiB. */
-interface Native {
-  readonly inner: {
-    createTable(name: string, file: Buffer, mode: 'create', namespace: [], options: object): Promise<{ close(): void }>;
-    add(file: Buffer, mode: 'append'): Promise<unknown>;
-  };
-}
-
-async function append(
-  connection: lancedb.Connection,
-  table: lancedb.Table | undefined,
-  batches: RecordBatch[],
-): Promise<void> {
+function fileOf(batches: RecordBatch[]): Buffer {
   const { buffer, byteOffset, length } = tableToIPC(new Table(batches.map(withSums)), 'file');
-  const file = Buffer.from(buffer, byteOffset, length);
-  const { inner } = (table ?? connection) as unknown as Native;
-  if (table) await inner.add(file, 'append');
-  else (await inner.createTable(TABLE, file, 'create', [], TABLE_FORMAT.storageOptions)).close();
+  return Buffer.from(buffer, byteOffset, length);
 }

@@ -1,4 +1,4 @@
-// The first release wrote Lance's file version 2.2. There, a page of one distinct text and nulls holds the text once, and
+// Tables of format 1 have Lance's file version 2.2. There, a page of one distinct text and nulls holds the text once, and
 // Lance reads it back with a copy under every null: 100 KB among 5,000 rows become 500 MB. No query tells that a page is
 // of this kind without making the copies, so this looks at the list of pages at the end of each data file.
 

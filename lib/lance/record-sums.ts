@@ -5,6 +5,7 @@
 import { crc32 } from 'node:zlib';
 import * as arrow from '../record/arrow/apache.cjs';
 import { batchOf, columnsOf, encodeColumn } from '../record/arrow/encode.ts';
+import { validity } from '../record/arrow/validity.ts';
 
 export const SUMS_COLUMN = 'checksums';
 /** From this length on, a call to zlib costs less than a loop. */
@@ -59,11 +60,6 @@ export function changedColumn(batch: arrow.RecordBatch, stored: readonly string[
     }
     return false;
   });
-}
-
-function validity({ nullCount, length, nullBitmap, offset }: arrow.Data): (at: number) => boolean {
-  if (nullCount === 0 || nullCount === length) return () => nullCount === 0;
-  return (at) => bitAt(nullBitmap, at + offset) === 1;
 }
 
 /** For items that are all set. */

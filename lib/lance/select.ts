@@ -8,6 +8,7 @@ import { encodeRows, withColumns } from '../record/arrow/encode.ts';
 import { type Column, isNarrow, type Row } from '../record/fields.ts';
 import type { Selection } from '../store/state/tables.ts';
 import { DERIVED_FROM, derivedColumns } from './derived.ts';
+import { stream } from './private.ts';
 import { changedColumn, SUMS_COLUMN } from './record-sums.ts';
 
 const BATCH_ROWS = 1024;
@@ -83,14 +84,6 @@ function queryOf(table: lancedb.Table, selection: Selection): lancedb.Query | la
   if ('offsets' in selection) return table.takeOffsets([...selection.offsets]);
   return table.query().offset(selection.offset).limit(selection.count);
 }
-
-/** LanceDB's public ways to set the length of batches all collect them first. */
-interface Streamed {
-  execute(options: lancedb.QueryExecutionOptions): AsyncIterable<RecordBatch>;
-}
-
-const stream = (query: lancedb.Query | lancedb.TakeQuery, maxBatchLength: number): AsyncIterable<RecordBatch> =>
-  (query as unknown as Streamed).execute({ maxBatchLength });
 
 /** A short batch takes far more memory than its rows. */
 async function* joined(batches: AsyncIterable<RecordBatch>, columns: readonly Column[]): AsyncGenerator<RecordBatch> {

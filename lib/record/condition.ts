@@ -1,4 +1,5 @@
 import type { Column } from './fields.ts';
+import { substringTest } from './substring.ts';
 
 export type Scalar = string | number | bigint | boolean;
 
@@ -12,27 +13,37 @@ export type Test<T = Scalar> =
 export type Condition = Test & { readonly column: Column };
 
 /** An unset value passes `ne` and `is_null` only. NaN equals NaN, and is neither above nor below anything. */
-export function passes(value: unknown, test: Test): boolean {
+export function testerOf(test: Test): (value: unknown) => boolean {
   switch (test.op) {
     case 'is_null':
-      return (value === undefined || value === null) === test.value;
-    case 'contains':
-      return typeof value === 'string' && value.includes(test.value);
-    case 'in':
-      return test.value.some((item) => isEqual(value, item));
+      return (value) => (value === undefined || value === null) === test.value;
+    case 'contains': {
+      const isIn = substringTest(test.value);
+      return (value) => typeof value === 'string' && isIn(value);
+    }
+    case 'in': {
+      const listed = new Set(test.value.map(inOneForm));
+      return (value) => listed.has(inOneForm(value));
+    }
     case 'eq':
-      return isEqual(value, test.value);
+      return (value) => isEqual(value, test.value);
     case 'ne':
-      return !isEqual(value, test.value);
+      return (value) => !isEqual(value, test.value);
     case 'lt':
-      return compare(value, test.value) < 0;
+      return (value) => compare(value, test.value) < 0;
     case 'lte':
-      return compare(value, test.value) <= 0;
+      return (value) => compare(value, test.value) <= 0;
     case 'gt':
-      return compare(value, test.value) > 0;
+      return (value) => compare(value, test.value) > 0;
     case 'gte':
-      return compare(value, test.value) >= 0;
+      return (value) => compare(value, test.value) >= 0;
   }
+}
+
+/** Equal numbers are one member of a set, whether they came as a number or as a bigint. */
+function inOneForm(value: unknown): unknown {
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  return Number.isInteger(value) && !Number.isSafeInteger(value) ? BigInt(value as number) : value;
 }
 
 /** The number that text such as a `policy_version` spells, if it is a plain decimal. */

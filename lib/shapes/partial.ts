@@ -20,21 +20,8 @@ export interface Query {
   readonly consistent?: boolean;
 }
 
-/**
- * An offset would be counted again, and an order needs every row. A rank that gets no group even from a full page could
- * not tell that from a page cut short. The Python client's `can_resume` has the same rule.
- */
-function canResume(name: QueryName, { offset, order, shard, limit, by = 'step' }: Query): boolean {
-  if (offset || order !== undefined) return false;
-  if (shard !== undefined) return Number.parseInt(shard, 10) < (limit ?? 0);
-  return name !== 'stats' || (limit === undefined && String(by).split(',')[0] === 'step');
-}
-
-/** The query as it is sent: with `partial`, unless it could not be continued. */
-export const withPartial = (name: QueryName, query: Query): object => ({
-  ...query,
-  partial: canResume(name, query) || undefined,
-});
+/** The query as it is sent. The server stops early only where a cursor can go on from there. */
+export const withPartial = (_: QueryName, query: Query): object => ({ ...query, partial: true });
 
 /** The page that `query` asks for, whole, in as many requests as it takes. `send` makes one, by `withPartial`. */
 export async function wholePage<Reply>(
@@ -50,13 +37,14 @@ export async function wholePage<Reply>(
     for (const item of reply[ITEMS[name]] as unknown[]) items.push(item);
     const left = limit === undefined ? undefined : limit - items.length;
     // A shard comes whole or is empty.
-    const isFull = query.shard === undefined ? left === 0 : items.length > 0;
-    if (!reply.has_more || isFull || !canResume(name, query)) return { ...reply, [ITEMS[name]]: items } as Reply;
+    const isFull = query.shard === undefined ? left === 0 : reply.is_full;
+    if (!reply.has_more || isFull) return { ...reply, [ITEMS[name]]: items } as Reply;
     // A wait is for later versions, and goes on for what is left of it.
     const waitLeft = wait && Math.max(0, Math.ceil(wait - (Date.now() - startMs) / 1000));
     rest = {
       ...query,
       from: reply.next,
+      offset: undefined,
       limit: left,
       wait: waitLeft,
       consistent: undefined,

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { deadlineIn } from '../../lib/base/clock.ts';
-import { leaseKey, runLeased } from '../../lib/store/run/lease.ts';
+import { leaseKey } from '../../lib/format/keys.ts';
+import { runLeased } from '../../lib/store/run/leased-job.ts';
 import type { Job } from '../../lib/store/run/schedule.ts';
 import { folderBackend } from '../support/backends.ts';
 import { record } from '../support/records.ts';

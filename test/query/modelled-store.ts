@@ -144,8 +144,14 @@ export class ModelledStore {
 
   async checkStats(query: model.Query): Promise<number> {
     const expected = model.stats(this.rows, query);
-    const url = this.urlOf('/stats', query);
-    expect(await (await fetch(url)).json(), decodeURIComponent(url.search)).toEqual(roughly(expected));
+    const read = async (asked: model.Query) => (await fetch(this.urlOf('/stats', asked))).json();
+    const page = await read(query);
+    expect(page, stringifyJson(query)).toEqual(roughly({ ...expected, next: page.next }));
+    if (page.has_more) {
+      const rest = model.stats(this.rows, { ...query, offset: expected.next }).rows;
+      const following = await read({ ...query, offset: 0, from: page.next });
+      expect(following.rows, `after ${stringifyJson(query)}`).toEqual(roughly(rest));
+    }
     return expected.rows.length;
   }
 

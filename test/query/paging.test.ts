@@ -8,6 +8,41 @@ import { ModelledStore } from './modelled-store.ts';
 const HOUR_MS = 3_600_000;
 
 describeBackends('versions and cursors', (backend) => {
+  test('in every sorted list, next goes on where the page ended, with no gap and no repeat', async () => {
+    const store = await serveStore(backend.newEnv());
+    const steps = [-3, 5, 6, 40, undefined];
+    const sent = range(15).map((nth) => ({
+      id: `${nth}`,
+      rollout_id: `r${nth}`,
+      step: steps[nth % 5],
+      dataset: `d${nth % 3}`,
+      reward: (nth * 7) % 15,
+    }));
+    await store.add(sent, { flush: true });
+    type Page = { rows?: object[]; rollouts?: object[]; next: number; has_more: boolean };
+    const read = (path: string, query: object) => store.require<Page>(200, 'GET', path, { query: { ...query } });
+    const lists: [string, object, number][] = [
+      ['/stats', {}, 5],
+      ['/stats', { by: 'step,dataset' }, 15],
+      ['/stats', { by: 'step,dataset', from: 6 }, 9],
+      ['/stats', { order: '-reward' }, 5],
+      ['/stats', { by: 'dataset' }, 3],
+      ['/trajectories', { order: '-reward' }, 15],
+    ];
+    for (const [path, query, length] of lists) {
+      const whole = await read(path, query);
+      expect(whole.rows ?? whole.rollouts).toHaveLength(length);
+      for (const parameter of ['from', 'offset']) {
+        const items = [];
+        for (let page: Page | undefined; page?.has_more !== false && items.length <= length; ) {
+          page = await read(path, { ...query, limit: 2, ...(page && { [parameter]: page.next }) });
+          items.push(...(page.rows ?? page.rollouts ?? []));
+        }
+        expect(items, `${path} ${JSON.stringify(query)} by ${parameter}`).toEqual(whole.rows ?? whole.rollouts);
+      }
+    }
+  });
+
   test('paging during writes, flushes and merges yields each record once', async () => {
     const store = await serveStore(backend.newEnv());
     const batches = range(9).map((nth) => records(`batch${nth}`, 7, { role: nth % 2 ? 'tool' : 'user', reward: 1 }));

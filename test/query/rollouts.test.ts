@@ -133,7 +133,7 @@ describe('where picks rollouts', () => {
       ['/trajectories', { where: { reward: { matches: '1' } } }, 'works on text only'],
       ['/trajectories', { columns: 'content' }, 'list records with the same where'],
       ['/trajectories', { order: 'dataset' }, 'no number column'],
-      ['/trajectories', { order: 'reward', from: 1 }, 'pages by offset'],
+      ['/stats', { by: 'dataset', from: -1 }, 'from: is no place in this list'],
       ['/records', { filters: { num_records: 1 } }, 'under where'],
       ['/stats', { by: 'group,step' }, 'alone'],
       ['/stats', { by: 'dataset', from: 1 }, 'by must start with step'],

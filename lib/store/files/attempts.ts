@@ -5,26 +5,14 @@ import { attemptsKey } from '../../format/keys.ts';
 import { isNamed, type Manifest } from '../../format/manifest.ts';
 import type { Store } from '../state/runtime.ts';
 import { readSnapshot } from '../state/snapshot.ts';
-import { getIntact } from '../tables/check.ts';
-
-/** Undefined if the file is missing or damaged. */
-async function readAttempts(store: Store, manifest: Manifest): Promise<Attempts | undefined> {
-  const file = manifest.attempts;
-  if (!file) return attemptsOfFormat2(manifest);
-  const cached = store.attemptFiles.get(file.path);
-  if (cached) return cached;
-  const body = await getIntact(store.objects, file.path, (read) => crc32(read) === file.crc32);
-  if (typeof body === 'string') return undefined;
-  const attempts = decodeAttempts(body);
-  store.attemptFiles.set(file.path, attempts);
-  return attempts;
-}
+import { readNamed } from './named-file.ts';
 
 /** If this manifest's file is swept, a later one begins with the same rewinds. */
 export async function loadAttempts(store: Store, manifest: Manifest): Promise<Attempts> {
-  const attempts = await readAttempts(store, manifest);
+  if (!manifest.attempts) return attemptsOfFormat2(manifest);
+  const attempts = await readNamed(store, manifest.attempts, store.attemptFiles, decodeAttempts);
   if (attempts) return attempts;
-  const [{ path, current }, fresh] = [manifest.attempts as AttemptsFile, (await readSnapshot(store)).manifest];
+  const [{ path, current }, fresh] = [manifest.attempts, (await readSnapshot(store)).manifest];
   if (!isNamed(fresh, path)) return new Attempts((await loadAttempts(store, fresh)).rewinds.slice(0, current));
   store.report('attempts_lost', { storeId: store.storeId, key: path });
   throw new RolloutStoreError(

@@ -9,7 +9,7 @@ import { erasedListKey } from '../../format/keys.ts';
 import { type Erasures, isNamed, type Manifest } from '../../format/manifest.ts';
 import type { Store } from '../state/runtime.ts';
 import { readSnapshot } from '../state/snapshot.ts';
-import { getIntact } from '../tables/check.ts';
+import { readNamed } from './named-file.ts';
 
 export type ErasedList = ReadonlySet<string>;
 
@@ -27,14 +27,8 @@ export const notesIn = <T>(list: ErasedList, kind: 'member' | 'range'): T[] =>
 /** Undefined if the file is missing or damaged. */
 export async function readErasedList(store: Store, manifest: Manifest): Promise<ErasedList | undefined> {
   const { list } = erasuresOf(manifest);
-  if (!list) return new Set();
-  const cached = store.erasedLists.get(list.path);
-  if (cached) return cached;
-  const body = await getIntact(store.objects, list.path, (read) => crc32(read) === list.crc32);
-  if (typeof body === 'string') return undefined;
-  const entries = new Set(Buffer.from(body).toString().split('\n'));
-  store.erasedLists.set(list.path, entries);
-  return entries;
+  const decode = (body: Uint8Array): ErasedList => new Set(Buffer.from(body).toString().split('\n'));
+  return list ? readNamed(store, list, store.erasedLists, decode) : new Set();
 }
 
 /** The list of this manifest or, if that one is swept, of a later one. If it is lost, its key. */

@@ -2,7 +2,7 @@ import { invalid, quote } from '../../base/errors.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import { type Column, isFieldName, PUBLIC_COLUMNS, type Row, unknownField } from '../../record/fields.ts';
 import { isLookup } from '../read/lookup.ts';
-import { type Found, positionAfter } from '../read/table-reader.ts';
+import { positionAfter } from '../read/table-reader.ts';
 import { checkFrom, type Span, type View } from '../read/view.ts';
 import { distinctTexts } from '../rollouts/frame/texts.ts';
 import { Picker } from '../rollouts/picker.ts';
@@ -102,20 +102,4 @@ export async function getRecord(view: View, id: string, columns: readonly Column
   return row;
 }
 
-/** A rollout's records, by `sequence_order` and then position. */
-export async function getTrajectory(view: View, rolloutId: string, columns: readonly Column[]): Promise<Row[]> {
-  const rows = await findRows(view, withOrderColumns(columns), [{ column: 'rollout_id', op: 'eq', value: rolloutId }]);
-  return asTrajectory(rows, columns);
-}
-
-export type TrajectoryRow = Found<'sequence_order'>;
-
-export const withOrderColumns = (columns: readonly Column[]): Column[] => [
-  ...new Set([...columns, 'sequence_order' as const]),
-];
-
-/** Sorts the rows, and drops what was read only for that. */
-export function asTrajectory(rows: TrajectoryRow[], columns: readonly Column[]): Row[] {
-  rows.sort((a, b) => a.sequence_order - b.sequence_order || a.position - b.position);
-  return columns.includes('sequence_order') ? rows : rows.map(({ sequence_order: _, ...row }) => row);
-}
+export { getTrajectory } from '../rollouts/trajectory.ts';

@@ -68,10 +68,10 @@ export function parseOrder(text: string): Order {
 /** By the position of their first records, or else by `order`. */
 export async function listRollouts(view: View, query: RolloutQuery, pace = new Pace()): Promise<RolloutPage> {
   const { where, columns, order, from = 0 } = query;
-  checkFrom(view, from);
-  if (order && from > 0) throw invalid('from: a list with an order pages by offset; pass "next" as offset');
   const picker = new Picker(view, pace);
-  if (order) return rank(picker, query, order);
+  // A rollout's place in a sorted list is its rank.
+  if (order) return rank(picker, { ...query, offset: from + (query.offset ?? 0) }, order);
+  checkFrom(view, from);
   const endFrom = growing(Math.max(4096, wantedOf(query) * 4), scanEnds(picker, filtersOf(where)));
   return findPage<RolloutCells>(picker, query, {
     spans: picker.rollouts.windows(await picker.firstBlocks(where), from, endFrom),

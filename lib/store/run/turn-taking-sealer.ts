@@ -1,17 +1,17 @@
 // The sealer for requests that each have a process, as on AWS. Left to race, N of them would each fetch N segments and build a
-// table, and all but one would lose. So they take turns. A turn only saves work: the manifest still decides every seal.
+// table, and all but one would lose. So they take turns by a lease, which the next seal's commit ends.
 
 import { type Deadline, deadlineIn, halfOf, hasPassed } from '../../base/clock.ts';
 import { REQUEST_WORK_MS } from '../../base/limits.ts';
-import { turnKey } from '../../format/keys.ts';
 import { segmentKey } from '../../format/segment-name.ts';
 import { flush, requireSealed } from '../jobs.ts';
 import type { Store, TableRuntime } from '../state/runtime.ts';
 import { readSnapshot } from '../state/snapshot.ts';
 import type { Sealer } from '../write/add.ts';
+import { Lease } from './lease.ts';
 
 const POLL_MS = 50;
-/** After this long with no commit, the turn's holder may be dead, and one more waiter joins in. */
+/** After this long with no commit, the lease's holder may be dead, and one more waiter joins in. */
 const PATIENCE_MS = 2000;
 
 /** A caller that names no segment has nothing to watch for, and flushes at once. */
@@ -26,20 +26,22 @@ export function turnTakingSealer(runtime: TableRuntime): Sealer {
 
 async function awaitTurn(store: Store, segment: string, waiting: Deadline): Promise<'sealed' | 'my_turn'> {
   const { clock, objects, storeId } = store;
-  for (let [lastSeal, rivals] = [-1, 0]; !hasPassed(waiting); rivals++) {
-    const [{ manifest }, listed] = await Promise.all([readSnapshot(store), objects.head(segmentKey(storeId, segment))]);
+  const lease = new Lease(store, 'request', PATIENCE_MS);
+  while (!hasPassed(waiting)) {
+    const [{ manifest }, listed, found] = await Promise.all([
+      readSnapshot(store),
+      objects.head(segmentKey(storeId, segment)),
+      lease.read().catch(() => null),
+    ]);
     if (!listed || manifest.sealed.includes(segment)) return 'sealed';
-    if (manifest.sealedAt !== lastSeal) [lastSeal, rivals] = [manifest.sealedAt, 0];
-    const isMine = await objects
-      .swap(turnKey(storeId, lastSeal, rivals), new Uint8Array(), undefined)
-      .catch(() => true);
-    if (isMine) break;
+    // With no word of the lease, sealing is the safe choice.
+    if (found === null || (await lease.take(found, manifest.sealedAt).catch(() => true))) break;
 
     for (const patience = deadlineIn(clock, PATIENCE_MS); !hasPassed(patience); ) {
       await clock.sleep(POLL_MS);
       const { sealedAt, sealed } = (await readSnapshot(store)).manifest;
       if (sealed.includes(segment)) return 'sealed';
-      if (sealedAt !== lastSeal) break;
+      if (sealedAt !== manifest.sealedAt) break;
     }
   }
   return 'my_turn';

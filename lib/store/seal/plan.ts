@@ -16,7 +16,7 @@ export interface SealPlan {
 
 /**
  * A backlog goes straight into a base table, which saves the merge that would download and upload it again. That takes
- * a store with no generation, since every release counts on base tables coming first.
+ * a store with no generation, since base tables come first.
  */
 export function planSeal(manifest: Manifest, pending: readonly ListedSegment[], bounds: Bounds): SealPlan {
   return isBacklog(pending, bounds) && generationsOf(manifest).length === 0

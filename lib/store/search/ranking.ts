@@ -29,7 +29,7 @@ export class Ranking<T> {
     }
   }
 
-  /** `next` is the offset of the page after. */
+  /** `next` counts the items up to the page's end. */
   page(version: number): Cursor & { items: T[] } {
     const items = this.#items.sort(this.#compare).slice(this.#offset, this.#end);
     return { items, next: this.#offset + items.length, hasMore: this.#items.length > this.#end, version };

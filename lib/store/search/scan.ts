@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { LIMITS, MIB, replyTooLarge } from '../../base/limits.ts';
-import { pack, sum } from '../../base/lists.ts';
+import { countBelow, pack, sum } from '../../base/lists.ts';
 import { endOf, type TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import type { Condition } from '../../record/condition.ts';
@@ -72,14 +72,4 @@ export function piecesOf(tables: readonly TableEntry[], wanted: Span | readonly 
 function cut(wanted: Span | readonly number[], first: number, end: number): Span | number[] {
   if (!('from' in wanted)) return wanted.slice(countBelow(wanted, first), countBelow(wanted, end));
   return { from: Math.max(first, wanted.from), until: Math.min(end, wanted.until) };
-}
-
-function countBelow(ascending: readonly number[], bound: number): number {
-  let [low, high] = [0, ascending.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((ascending[middle] as number) < bound) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }

@@ -1,13 +1,12 @@
 // One key's tests, as `filters` and `where` both write them.
 
 import { BadValue, under } from '../../record/bad-value.ts';
-import { numberInText, passes, type Scalar, type Test } from '../../record/condition.ts';
+import { numberInText, type Scalar, type Test, testerOf } from '../../record/condition.ts';
 import { FIELDS, type Field } from '../../record/fields.ts';
 import { JSON_READERS } from '../../record/json/record.ts';
 import type { JsonScanner } from '../../record/json/scanner.ts';
 import { readJson } from '../../record/json/values.ts';
 import { METRIC } from '../../record/rollout-fields.ts';
-import { substringTest } from '../../record/substring.ts';
 import { Pattern } from './pattern.ts';
 
 const COMPARISONS = ['eq', 'ne', 'lt', 'lte', 'gt', 'gte'] as const;
@@ -86,19 +85,7 @@ export function checkOf(test: Test, field?: Field): Check {
       passes: (text) => plain.passes(versionIn(text as string | undefined)) || (op === 'in' && plain.passes(text)),
     };
   }
-  if (test.op === 'contains') {
-    const isIn = substringTest(test.value);
-    return { op, test, passes: (value) => typeof value === 'string' && isIn(value) };
-  }
-  if (test.op !== 'in') return { op, test, passes: (value) => passes(value, test) };
-  const listed = new Set(test.value.map(inOneForm));
-  return { op, test, passes: (value) => listed.has(inOneForm(value)) };
-}
-
-/** Equal numbers are one member of a set, whether they came as a number or as a bigint. */
-function inOneForm(value: unknown): unknown {
-  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : value;
-  return Number.isInteger(value) && !Number.isSafeInteger(value) ? BigInt(value as number) : value;
+  return { op, test, passes: testerOf(test) };
 }
 
 /** A long whole number keeps every digit. */

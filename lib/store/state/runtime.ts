@@ -46,7 +46,7 @@ export interface Runtime extends Caches {
   /** 16 hex digits, never the same twice. */
   readonly randomId: () => string;
   readonly report: Report;
-  /** Runs a step of a job. Only a scheduled job on AWS has to wait for its turn: see lease.ts. */
+  /** Runs a step of a job. Only a scheduled job on AWS has to wait for its turn: see run/leased-job.ts. */
   readonly exclusively: <T>(step: Step, work: () => Promise<T>) => Promise<T>;
   readonly graceMs: number;
   readonly mergeAfterGenerations: number;

@@ -8,9 +8,8 @@ import { intersect, lengthOf, type Span, spansOf, unite } from '../../base/spans
 import { isLookupColumn, type LookupColumn } from '../../format/lookup-files.ts';
 import { spanOf, type TableEntry } from '../../format/manifest.ts';
 import { decodeRows } from '../../record/arrow/decode.ts';
-import { type Condition, passes } from '../../record/condition.ts';
-import { type Column, isNarrow, type Row, type RowWith } from '../../record/fields.ts';
-import { substringTest } from '../../record/substring.ts';
+import { type Condition, testerOf } from '../../record/condition.ts';
+import { type Column, isNarrow, type RowWith } from '../../record/fields.ts';
 import type { TableStore } from '../state/runtime.ts';
 import { lookUp } from './lookups.ts';
 import { readSpans, slicesOf, spanOfSlice } from './slices.ts';
@@ -32,7 +31,7 @@ export async function findAmong<C extends Column>(
   const named = where.find(({ column, op }) => isLookupColumn(column) && (op === 'eq' || op === 'in'));
   const listed = named && (await lookUp(store, table, named.column as LookupColumn, [named.value].flat().map(String)));
   const within = intersect(listed ?? spansOfSteps(table, where), spans);
-  const [tests, tested] = [where.map(testOf), where.map(({ column }) => column)];
+  const [tests, tested] = [where.map(testerOf), where.map(({ column }) => column)];
   const unwanted = tested.filter((name) => name !== 'position' && !columns.includes(name as C));
   // A scan reads wide columns only for the records that have passed.
   const isOneRead = listed !== undefined || columns.every((name) => isNarrow(name) || tested.includes(name));
@@ -44,7 +43,7 @@ export async function findAmong<C extends Column>(
   };
   const search = async (wanted: readonly Span[]): Promise<Found<C>[]> => {
     const [rows, readBytes] = await read(isOneRead ? [...columns, ...tested] : tested, wanted);
-    const passing = rows.filter((row) => tests.every((test) => test(row)));
+    const passing = rows.filter((row) => tests.every((passes, nth) => passes(row[tested[nth] as Column])));
     if (passing.length === 0) return [];
     const [found, foundBytes] = isOneRead
       ? [passing, listed ? readBytes : 0]
@@ -64,18 +63,6 @@ function inPieces({ bounds }: TableStore, table: TableEntry, spans: readonly Spa
     return wanted.length > 0 ? { wanted, bytes: (slice.bytes * lengthOf(wanted)) / (slice.end - slice.first) } : [];
   });
   return pack(pieces, bounds.sliceBytes, ({ bytes }) => bytes).map((run) => unite(run.flatMap(({ wanted }) => wanted)));
-}
-
-function testOf(condition: Condition): (row: Row) => boolean {
-  const { column } = condition;
-  if (condition.op === 'contains') {
-    const isIn = substringTest(condition.value);
-    return (row) => typeof row[column] === 'string' && isIn(row[column]);
-  }
-  if (condition.op !== 'in' || condition.value.some((value) => typeof value !== 'string'))
-    return (row) => passes(row[column], condition);
-  const texts = new Set<unknown>(condition.value);
-  return (row) => texts.has(row[column]);
 }
 
 function spansOfSteps(table: TableEntry, where: readonly Condition[]): Span[] {

@@ -5,7 +5,7 @@ import { hash } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import pMap from 'p-map';
 import { RolloutStoreError } from '../../base/errors.ts';
-import { sum } from '../../base/lists.ts';
+import { countBelow, sum } from '../../base/lists.ts';
 import { includes, type Span, subtract } from '../../base/spans.ts';
 import { spanOf, type TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
@@ -124,20 +124,7 @@ async function confirm(store: TableStore, table: TableEntry, suspects: readonly 
 }
 
 export async function loadIdHashes(store: TableStore, table: TableEntry): Promise<BigUint64Array> {
-  const hashes =
-    (await storedIdHashes(store, table)) ??
-    (await diagnosing(store.objects, table.path, () => rebuildIdHashes(store, table)));
-  store.idHashes.set(table.path, hashes);
-  return hashes;
-}
-
-/** Writes the file again, from the table. */
-export async function restoreIdHashes(store: TableStore, table: TableEntry): Promise<void> {
-  await writeIdHashes(
-    store,
-    table.path,
-    await diagnosing(store.objects, table.path, () => rebuildIdHashes(store, table)),
-  );
+  return (await storedIdHashes(store, table)) ?? rebuildIdHashes(store, table);
 }
 
 /** Undefined if the file is missing or damaged. */
@@ -151,25 +138,18 @@ export async function storedIdHashes(store: TableStore, table: TableEntry): Prom
   return hashes;
 }
 
-async function rebuildIdHashes(store: TableStore, table: TableEntry): Promise<BigUint64Array> {
-  const parts: BigUint64Array[] = [];
-  for (const slice of slicesOf(table))
-    parts.push(hashIdsIn(await readSpans(store, table, ['id'], [spanOfSlice(slice)])));
-  const hashes = combineIdHashes(parts);
-  if (checksumIdHashes(hashes) !== table.idHashesCrc32)
+export async function rebuildIdHashes(store: TableStore, table: TableEntry): Promise<BigUint64Array> {
+  const hashes = await diagnosing(store.objects, table.path, async () => {
+    const parts: BigUint64Array[] = [];
+    for (const slice of slicesOf(table))
+      parts.push(hashIdsIn(await readSpans(store, table, ['id'], [spanOfSlice(slice)])));
+    const all = combineIdHashes(parts);
+    if (checksumIdHashes(all) === table.idHashesCrc32) return all;
     throw new RolloutStoreError('INTERNAL', `${store.objects.uri(table.path)} has other ids than were sealed`);
+  });
+  store.idHashes.set(table.path, hashes);
   store.report('id_hashes_rebuilt', { storeId: store.storeId, table: table.path });
   return hashes;
 }
 
 const contains = (sorted: BigUint64Array, probe: bigint): boolean => sorted[countBelow(sorted, probe)] === probe;
-
-function countBelow(sorted: BigUint64Array, probe: bigint): number {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((sorted[middle] as bigint) < probe) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}

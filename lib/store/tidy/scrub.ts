@@ -10,6 +10,7 @@ import { blobKey, bornAt, prefixOf, tokenizerKey } from '../../format/keys.ts';
 import { endOf, isNamed, type Manifest, type TableEntry } from '../../format/manifest.ts';
 import { isIntactSummaryFile, summaryKeys } from '../../format/summary-files.ts';
 import { decodeRows } from '../../record/arrow/decode.ts';
+import { fetchNamed } from '../files/named-file.ts';
 import { fetchPayload } from '../files/payload.ts';
 import { checkTokenizer } from '../files/tokenizer.ts';
 import { unlessUnusable } from '../pending/damage.ts';
@@ -18,7 +19,7 @@ import type { TableStore } from '../state/runtime.ts';
 import { readSnapshot } from '../state/snapshot.ts';
 import { DamagedTable, diagnosing, getIntact, readFileSums } from '../tables/check.ts';
 import type { Found } from '../tables/find.ts';
-import { idHashesKey, restoreIdHashes } from '../tables/id-hashes.ts';
+import { idHashesKey, rebuildIdHashes, writeIdHashes } from '../tables/id-hashes.ts';
 import { readSpans, slicesOf, spanOfSlice } from '../tables/slices.ts';
 
 const FILES_PER_SCRUB = 256;
@@ -107,7 +108,7 @@ async function checksOfFiles(store: TableStore, table: TableEntry): Promise<(() 
     check(
       idHashesKey(path),
       (body) => crc32(body) === table.idHashesCrc32,
-      () => restoreIdHashes(store, table),
+      async () => void (await writeIdHashes(store, path, await rebuildIdHashes(store, table))),
     ),
     ...(summary
       ? summaryKeys(path, summary).map((key) =>
@@ -127,9 +128,9 @@ async function checkPayload(store: TableStore, manifest: Manifest, blob: string)
 
 /** Those that belong to no table. */
 async function checkLooseFiles(store: TableStore, manifest: Manifest): Promise<void> {
-  const { objects, storeId } = store;
+  const { storeId } = store;
   for (const file of [manifest.attempts, erasuresOf(manifest).list]) {
-    const body = file && (await getIntact(objects, file.path, (read) => crc32(read) === file.crc32));
+    const body = file && (await fetchNamed(store, file));
     if (file && typeof body === 'string' && isNamed((await readSnapshot(store)).manifest, file.path))
       store.report('file_damaged', { storeId, key: file.path, reason: body });
   }

@@ -62,7 +62,7 @@ export async function sweep(store: Store): Promise<Swept> {
     // If others have committed since the listing, they may have left work that it does not show.
     spareSign();
   }
-  // The first release puts no signs, and a sign below the floor may be about to go.
+  // A store of format 1 has no signs, and a sign below the floor may be about to go.
   if (needsSign() && !(newestSign && bornAt(newestSign) >= manifest.floor)) await putPendingSign(store, manifest);
 
   const keysOf = (kind: string): string[] =>

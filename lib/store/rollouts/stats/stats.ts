@@ -9,10 +9,19 @@ import { compareValues, Ranking } from '../../search/ranking.ts';
 import { Picker } from '../picker.ts';
 import { beyondOneRequest } from '../summary/blocks.ts';
 import { needsRecords, type Where } from '../where.ts';
-import { statsBySteps, withStepTest } from './by-steps.ts';
+import { type Counting, count, stepOfRow } from './count.ts';
+import { AFTER_STEPS, cursorOf, LEAST_STEP, placeOf } from './cursor.ts';
 import { compareKeys, type KeyPart } from './keys.ts';
-import { Tally } from './tally.ts';
-import { advance, CURVES, type Curve, loadTotals, needsTotals } from './totals.ts';
+import {
+  blocksOf,
+  CURVES,
+  type Curve,
+  changesSince,
+  loadTotals,
+  needsTotals,
+  recounting,
+  staleSteps,
+} from './totals.ts';
 
 const MOST_ROWS = 750_000;
 
@@ -38,40 +47,38 @@ export function parseStatsKeys(names: readonly string[]): StatsBy[] {
   return keys;
 }
 
-/** Counts rollouts, not records. */
+/** Takes from the totals the steps that they still have right, and counts the rest. */
 export async function computeStats(view: View, query: StatsQuery, pace = new Pace()): Promise<StatsPage> {
-  const { by, order, from, offset, limit } = query;
-  if (from !== undefined && by[0] !== 'step')
-    throw invalid('from: is a step, so by must start with step; or page with offset');
-  const picker = new Picker(view, pace);
-  // The row of rollouts with no step comes after every step.
-  const where =
-    from === undefined ? query.where : withStepTest(query.where, (step) => step === undefined || step >= from);
+  const { by, where, order, limit } = query;
+  const { step, skip } = placeOf(query, by[0] === 'step');
+  const firstStep = step ?? LEAST_STEP;
   const compare = (a: AnyStatsRow, b: AnyStatsRow): number =>
     (order ? compareValues(a.reward.mean ?? Number.NaN, b.reward.mean ?? Number.NaN, order === '-reward') : 0) ||
     compareKeys(a.key, b.key);
-  const ranking = new Ranking(compare, query, MOST_ROWS);
+  const ranking = new Ranking(compare, { offset: skip, limit }, MOST_ROWS);
+  const picker = new Picker(view, pace);
 
-  const saved = await fromTotals(picker, by, where);
-  if (saved) ranking.add(saved);
-  else if (pace.isPartial && by[0] === 'step' && !order && offset === undefined && limit === undefined) {
-    const next = await statsBySteps(picker, by, where, from, (rows) => ranking.add(rows));
-    if (next !== undefined) return { ...ranking.page(view.version), next, hasMore: true };
-  } else {
-    const tally = new Tally(by);
-    for (const span of picker.rollouts.windows(await picker.firstBlocks(where)))
-      ranking.add(await tally.add(await picker.startingIn(span, where), picker.rollouts.mayRecurAfter(span)));
-    ranking.add(tally.finish());
-  }
-  return ranking.page(view.version);
+  const { saved, ...rest } = (await fromTotals(picker, by, where, firstStep)) ?? {
+    saved: [],
+    where,
+    blocks: await picker.firstBlocks(where),
+  };
+  const mayStop = pace.isPartial && step !== undefined && !order && skip === 0;
+  const stoppedAt = await count(picker, { by, firstStep, mayStop, ...rest }, (rows) => ranking.add(rows));
+  ranking.add(saved.filter((row) => stoppedAt === undefined || stepOfRow(row) < stoppedAt));
+
+  const page = ranking.page(view.version);
+  if (stoppedAt === undefined || page.hasMore) return { ...page, next: cursorOf({ step, skip: page.next }) };
+  return { ...page, next: cursorOf({ step: stoppedAt, skip: 0 }), hasMore: true };
 }
 
-/** Undefined unless there are totals, and whole rows of them answer the question. */
+/** The saved rows that hold, and what is left to count. Undefined unless whole rows of totals answer the question. */
 async function fromTotals(
   { view, rollouts, pace }: Picker,
   by: readonly StatsBy[],
   where: Where,
-): Promise<AnyStatsRow[] | undefined> {
+  firstStep: number,
+): Promise<(Pick<Counting, 'where' | 'blocks'> & { saved: AnyStatsRow[] }) | undefined> {
   const curve = (Object.keys(CURVES) as Curve[]).find((name) => String(CURVES[name]) === String(by));
   const isOnKeys = !needsRecords(where) && where.columns.every(({ key }) => by.includes(key as StatsBy));
   if (!curve || !isOnKeys || !needsTotals(view, rollouts.blocks)) return undefined;
@@ -80,15 +87,16 @@ async function fromTotals(
     if (kindOf(block.table.path) === 'generations') rollouts.blocks.prefetch(block);
   const totals = await loadTotals(view);
   if (!totals) return undefined;
+  const changes = changesSince(rollouts, totals);
+  // Finding what has changed cannot stop half way.
+  if (pace.isPartial && beyondOneRequest(view, changes.flatMap(blocksOf)).length > 0) return undefined;
 
   const passes = (key: StatsBy, part: KeyPart): boolean =>
     where.columns.every((test) => test.key !== key || test.check.passes(part ?? undefined));
-  const steps = await advance(rollouts, totals, view.version, [curve], {
-    isWanted: (step) => passes('step', step),
-    // Bringing totals up to date cannot stop half way.
-    isTooMuch: (blocks) => pace.isPartial && beyondOneRequest(view, blocks).length > 0,
-  });
-  return steps
-    ?.flatMap((entry) => (passes('step', entry.step) ? entry[curve] : []))
+  const isWanted = (step: number | null): boolean => (step ?? AFTER_STEPS) >= firstStep && passes('step', step);
+  const stale = new Map([...(await staleSteps(changes, totals))].filter(([step]) => isWanted(step)));
+  const saved = totals.steps
+    .flatMap((entry) => (isWanted(entry.step) && !stale.has(entry.step) ? entry[curve] : []))
     .filter(({ key }) => !Array.isArray(key) || passes('dataset', key[1] ?? null));
+  return { saved, ...recounting(rollouts, stale, where) };
 }

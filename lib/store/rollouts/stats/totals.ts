@@ -4,14 +4,18 @@
 import { type Deadline, hasPassed } from '../../../base/clock.ts';
 import { hasCode } from '../../../base/errors.ts';
 import { groupBy, pack, sum } from '../../../base/lists.ts';
-import { intersect, overlaps } from '../../../base/spans.ts';
+import { intersect, overlaps, unite } from '../../../base/spans.ts';
 import { totalsKey } from '../../../format/keys.ts';
 import { decodeTotals, encodeTotals, type StepTotals, type Totals } from '../../../format/totals.ts';
-import type { AnyStatsRow } from '../../../shapes/reads.ts';
 import { readView, type Span, type View } from '../../read/view.ts';
-import { type Frame, keep } from '../frame/frame.ts';
-import { type Narrow, Rollouts } from '../rollouts.ts';
+import { Pace } from '../../search/pace.ts';
+import type { Frame } from '../frame/frame.ts';
+import { Picker } from '../picker.ts';
+import type { Rollouts } from '../rollouts.ts';
 import { type Block, Blocks } from '../summary/blocks.ts';
+import { parseWhere, type Where } from '../where.ts';
+import { type Counting, stepOfRow, withStepTest } from './count.ts';
+import { AFTER_STEPS } from './cursor.ts';
 import { Tally, tooManyKeys } from './tally.ts';
 
 const BLOCKS_PER_SAVE = 64;
@@ -51,7 +55,7 @@ export async function saveTotals(view: View, deadline: Deadline): Promise<boolea
       const advanced = await readView(view, async (now) => {
         // After a fresh start on newer tables, more may be hidden than the totals say.
         if (now.hidings !== hidings) return undefined;
-        return advance(new Rollouts({ ...now, version }), totals, version, ['byStep', 'byDataset']);
+        return advance(new Picker({ ...now, version }, new Pace()), totals);
       });
       if (!advanced) return false;
       if (sum(advanced, ({ byDataset }) => byDataset.length) > MAX_ROWS) throw tooManyKeys();
@@ -66,54 +70,35 @@ export async function saveTotals(view: View, deadline: Deadline): Promise<boolea
   return true;
 }
 
-/**
- * The steps of `totals`, with these curves brought up to `version` for the steps that are wanted.
- * Undefined if that is too much.
- */
-export async function advance(
-  rollouts: Rollouts,
-  totals: Totals,
-  version: number,
-  curves: readonly Curve[],
-  {
-    isWanted = () => true,
-    isTooMuch = () => false,
-  }: { isWanted?(step: Step): boolean; isTooMuch?(blocks: readonly Block[]): boolean } = {},
-): Promise<StepTotals[] | undefined> {
-  const changes: Change[] = [{ rollouts, spans: [{ from: totals.version, until: version }] }];
-  if (totals.hidings !== rollouts.view.hidings) {
-    const { spans, earlier } = rollouts.rewoundSince(totals.version);
-    changes.push({ rollouts: earlier, spans }, { rollouts, spans });
-  }
-  if (isTooMuch(changes.flatMap(blocksOf))) return undefined;
-  const steps = new Map(totals.steps.map((entry) => [entry.step, entry]));
-  const touched = await touchedSteps(changes, steps);
-  for (const step of touched.keys()) if (!isWanted(step)) touched.delete(step);
-
-  const narrow: Narrow = (rows, mayBePlaced) => {
-    const values = rows.numbers('step');
-    return keep(
-      rows,
-      (row) => touched.has(stepOf(values[row] as number)) || (mayBePlaced && Number.isNaN(values[row])),
-    );
-  };
-  const spans = [...touched.values()];
-  const blocks = rollouts.blocks.all.filter((block) =>
-    spans.some(({ from, until }) => from < block.until && until > block.from),
-  );
-  if (isTooMuch(blocks)) return undefined;
-  const tallies = curves.map((curve) => new Tally(CURVES[curve]));
+/** The steps of `totals`, brought up to the picker's version. Both curves are counted in one pass. */
+async function advance(picker: Picker, totals: Totals): Promise<StepTotals[]> {
+  const { rollouts } = picker;
+  const stale = await staleSteps(changesSince(rollouts, totals), totals);
+  const { where, blocks } = recounting(rollouts, stale, parseWhere(undefined));
+  const tallies = [new Tally(CURVES.byStep), new Tally(CURVES.byDataset)];
   for (const span of rollouts.windows(blocks)) {
-    const found = await rollouts.startingIn(span, narrow);
+    const found = await picker.startingIn(span, where);
     for (const tally of tallies) await tally.add(found, rollouts.mayRecurAfter(span));
   }
+  const [byStep, byDataset] = tallies.map((tally) => groupBy(tally.finish(), stepOfRow));
+  const fresh = [...stale].map(([step, span]) => {
+    const key = step ?? AFTER_STEPS;
+    return { step, ...span, byStep: byStep?.get(key) ?? [], byDataset: byDataset?.get(key) ?? [] };
+  });
+  return [...totals.steps.filter(({ step }) => !stale.has(step)), ...fresh];
+}
 
-  const rowsOf = (curve: Curve): Map<Step, AnyStatsRow[]> =>
-    groupBy(tallies[curves.indexOf(curve)]?.finish() ?? [], ({ key }) => (Array.isArray(key) ? key[0] : key) as Step);
-  const [byStep, byDataset] = [rowsOf('byStep'), rowsOf('byDataset')];
-  for (const [step, span] of touched)
-    steps.set(step, { step, ...span, byStep: byStep.get(step) ?? [], byDataset: byDataset.get(step) ?? [] });
-  return [...steps.values()];
+/** What it takes to count these steps again. */
+export function recounting(
+  { blocks }: Rollouts,
+  stale: ReadonlyMap<Step, Span>,
+  where: Where,
+): Pick<Counting, 'where' | 'blocks'> {
+  const spans = unite([...stale.values()]);
+  return {
+    where: withStepTest(where, (step) => stale.has(step === AFTER_STEPS ? null : step)),
+    blocks: blocks.all.filter((block) => overlaps(spans, block)),
+  };
 }
 
 const stepOf = (value: number): Step => (Number.isNaN(value) ? null : value);
@@ -124,7 +109,14 @@ interface Change {
   readonly spans: readonly Span[];
 }
 
-const blocksOf = ({ rollouts, spans }: Change): Block[] =>
+export function changesSince(rollouts: Rollouts, totals: Totals): Change[] {
+  const added = { rollouts, spans: [{ from: totals.version, until: rollouts.view.version }] };
+  if (totals.hidings === rollouts.view.hidings) return [added];
+  const { spans, earlier } = rollouts.rewoundSince(totals.version);
+  return [added, { rollouts: earlier, spans }, { rollouts, spans }];
+}
+
+export const blocksOf = ({ rollouts, spans }: Change): Block[] =>
   rollouts.blocks.all.filter((block) => overlaps(spans, block));
 
 async function* changedRollouts(changes: readonly Change[]): AsyncGenerator<Frame> {
@@ -137,7 +129,8 @@ async function* changedRollouts(changes: readonly Change[]): AsyncGenerator<Fram
 }
 
 /** The steps of the rollouts that changed, each with where all its first records lie. */
-async function touchedSteps(changes: readonly Change[], known: ReadonlyMap<Step, Span>): Promise<Map<Step, Span>> {
+export async function staleSteps(changes: readonly Change[], totals: Totals): Promise<Map<Step, Span>> {
+  const known = new Map(totals.steps.map((entry) => [entry.step, entry]));
   const touched = new Map<Step, { from: number; until: number }>();
   const touch = (step: Step, position: number): void => {
     let range = touched.get(step);

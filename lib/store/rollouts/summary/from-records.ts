@@ -1,6 +1,7 @@
 import { hashText } from '../../../format/hashes.ts';
 import type { Data, RecordBatch } from '../../../record/arrow/apache.cjs';
 import { columnsOf } from '../../../record/arrow/encode.ts';
+import { validity } from '../../../record/arrow/validity.ts';
 import { numberInText } from '../../../record/condition.ts';
 import type { Column } from '../../../record/fields.ts';
 import { PLACES, ROLLOUT_TEXTS } from '../frame/columns.ts';
@@ -104,13 +105,6 @@ export function measuredTexts(
 function wholeNumberIn(text: string | undefined): number {
   const value = numberInText(text);
   return Number.isSafeInteger(value) ? (value as number) : Number.NaN;
-}
-
-/** Arrow's own `getValid` is several times slower. */
-function validity({ nullCount, length, nullBitmap, offset }: Data): (at: number) => boolean {
-  const isAll = nullCount === 0;
-  const bits = isAll || nullCount === length ? undefined : nullBitmap;
-  return (at) => (bits ? (((bits[(at + offset) >> 3] as number) >> ((at + offset) & 7)) & 1) === 1 : isAll);
 }
 
 function numberCells(data: Data, start: number, end: number): Float64Array {

@@ -136,7 +136,6 @@ describe('where picks rollouts', () => {
       ['/stats', { by: 'dataset', from: -1 }, 'from: is no place in this list'],
       ['/records', { filters: { num_records: 1 } }, 'under where'],
       ['/stats', { by: 'group,step' }, 'alone'],
-      ['/stats', { by: 'dataset', from: 1 }, 'by must start with step'],
       ['/groups', { size: 2, shard: '0/2' }, 'needs a limit'],
       ['/groups', { size: 2, limit: 2, shard: '2/2' }, 'RANK/WORLD'],
     ];

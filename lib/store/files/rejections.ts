@@ -80,12 +80,12 @@ export async function listRejections(store: Store, manifest: Manifest): Promise<
   return { committed: committed.reverse(), isWhole: random === FIRST, folders };
 }
 
-/** What its seal set aside of a segment, if anything. */
-export async function setAsideOf(store: Store, manifest: Manifest, segment: string): Promise<SetAside | undefined> {
-  if (!manifest.lastRejection) return undefined;
+/** What seals have set aside, by the name of its segment. */
+export async function setAsideOf(store: Store, manifest: Manifest): Promise<ReadonlyMap<string, SetAside>> {
+  if (!manifest.lastRejection) return new Map();
   const cacheKey = `${store.storeId}/${manifest.lastRejection}`;
   const cached = store.writeOutcomes.get(cacheKey);
-  if (cached) return cached.get(segment);
+  if (cached) return cached;
   const { committed, folders } = await listRejections(store, manifest);
   const outcomes = new Map<string, SetAside>();
   for (const { key } of committed.flatMap((path) => folders.get(path) ?? [])) {
@@ -93,7 +93,7 @@ export async function setAsideOf(store: Store, manifest: Manifest, segment: stri
     if (name && !outcomes.has(name)) outcomes.set(name, { kind: kind as SetAside['kind'], rows: Number(rows) });
   }
   store.writeOutcomes.set(cacheKey, outcomes);
-  return outcomes.get(segment);
+  return outcomes;
 }
 
 /** The files of seals that lost. Another seal has committed since each began, so none of them ever can. */

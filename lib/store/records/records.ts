@@ -101,5 +101,3 @@ export async function getRecord(view: View, id: string, columns: readonly Column
   const [row] = await findRows(view, columns, [{ column: 'id', op: 'eq', value: id }]);
   return row;
 }
-
-export { getTrajectory } from '../rollouts/trajectory.ts';

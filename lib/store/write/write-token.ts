@@ -60,7 +60,7 @@ export async function writeState(
   const start = seen?.manifest.sealed.includes(segment) ? seen : await readSnapshot(store);
   const [unsealed, snapshot] = await findUnsealed(store, [segment], start);
   if (unsealed.has(segment)) return { state: 'durable', conflicting_rows: 0, snapshot };
-  const aside = await setAsideOf(store, snapshot.manifest, segment);
+  const aside = (await setAsideOf(store, snapshot.manifest)).get(segment);
   if (aside?.kind === 'damaged') return { state: 'rejected', conflicting_rows: 0, snapshot };
   if (aside?.kind === 'fenced') return { state: 'rejected', conflicting_rows: 0, fenced_rows: aside.rows, snapshot };
   return { state: 'visible', conflicting_rows: aside?.rows ?? 0, snapshot };
@@ -74,11 +74,11 @@ export async function checkWrites(store: Store, start: LiveSnapshot, tokens: rea
   });
   const names = writes.map(({ name }) => name);
   const [unsealed, { manifest }] = await findUnsealed(store, names, start);
+  const outcomes = await setAsideOf(store, manifest);
   const result: WritesResult = { unsealed: [], set_aside: [] };
   for (const { write_token, name, rows } of writes) {
     if (unsealed.has(name)) result.unsealed.push(write_token);
-    // One at a time, so that the first lists the rejections for all.
-    const aside = unsealed.has(name) ? undefined : await setAsideOf(store, manifest, name);
+    const aside = unsealed.has(name) ? undefined : outcomes.get(name);
     if (!aside) continue;
     result.set_aside.push({
       write_token,

@@ -20,7 +20,7 @@ const everyFile = {
 
 export default defineConfig({
   test: {
-    globalSetup: ['test/support/global-setup.ts', 'test/support/programs.ts'],
+    globalSetup: ['scripts/build-viewer.ts', 'test/support/global-setup.ts', 'test/support/programs.ts'],
     // Many tests only wait for a schedule, so no core is held back for the runner.
     maxWorkers: Math.min(8, Math.max(2, availableParallelism())),
     // Loading Lance, Arrow and the AWS SDK takes longer than most files' tests, so a worker loads them once. Only a file

@@ -8,6 +8,6 @@ import { functionRuntime } from '../lib/lambda/runtime.ts';
 declare const VIEWER_FILES: ViewerFiles;
 
 const runtime = functionRuntime(process.env);
-const viewer = viewerApp(async () => VIEWER_FILES, s3Signer(runtime.objects));
+const viewer = viewerApp(() => VIEWER_FILES, s3Signer(runtime.objects));
 
 export const handler = httpHandler(observeRoutes, runtime, process.env, viewer);

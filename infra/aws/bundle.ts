@@ -1,14 +1,14 @@
 import { constants, copyFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { AssetHashType, DockerImage } from 'aws-cdk-lib';
 import { Code } from 'aws-cdk-lib/aws-lambda';
 import { type BuildOptions, buildSync } from 'esbuild';
 import type { FunctionName } from '../../lib/http/routes/all.ts';
-import { bundleViewer } from '../viewer-bundle.ts';
+import { PACKAGE_ROOT, readViewer } from '../viewer-files.ts';
 import { LANCE_BINARY, lanceBinary } from './lance-binary.ts';
 
-const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('rollout-store/package.json'));
+/** Sources in a checkout, and their compiled forms in the package. */
+const FUNCTIONS = join(import.meta.dirname, '../../functions');
 /** Lambda takes 262 MB unzipped. The rest is room for the next LanceDB. */
 const MAX_BUNDLE_BYTES = 250_000_000;
 
@@ -29,7 +29,7 @@ export function functionCode(name: FunctionName): Code {
     writeBundle(name, directory);
     return true;
   };
-  return Code.fromAsset(join(PACKAGE_ROOT, 'functions'), {
+  return Code.fromAsset(FUNCTIONS, {
     assetHashType: AssetHashType.OUTPUT,
     // The CDK demands an image, and tells bundles apart by their options. Neither is ever run.
     bundling: { image: DockerImage.fromRegistry('unused'), command: [name], local: { tryBundle } },
@@ -38,8 +38,8 @@ export function functionCode(name: FunctionName): Code {
 
 /** Writes `index.js`, and beside it the Lance binary if the function's imports reach Lance. */
 export function writeBundle(name: FunctionName, directory: string, maxBytes = MAX_BUNDLE_BYTES): void {
-  const entryPoints = [join(PACKAGE_ROOT, 'functions', `${name}.ts`)];
-  const define = name === 'observe' ? { VIEWER_FILES: JSON.stringify(bundleViewer()) } : undefined;
+  const entryPoints = [join(FUNCTIONS, name)];
+  const define = name === 'observe' ? { VIEWER_FILES: JSON.stringify(readViewer()) } : undefined;
   const { outputFiles, metafile } = buildSync({ ...BUNDLING, entryPoints, define, write: false, metafile: true });
   writeFileSync(join(directory, 'index.js'), outputFiles[0]?.contents ?? '');
   // Without this, Node would take the module type from whatever package.json lies above.

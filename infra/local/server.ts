@@ -11,13 +11,14 @@ import { createApp } from '../../lib/http/app.ts';
 import { folderUrls } from '../../lib/http/folder-urls.ts';
 import { ALL_ROUTES } from '../../lib/http/routes/all.ts';
 import { s3Signer } from '../../lib/http/s3-urls.ts';
-import { type ViewerFiles, viewerApp } from '../../lib/http/viewer.ts';
+import { viewerApp } from '../../lib/http/viewer.ts';
 import { openRuntime } from '../../lib/library/open-runtime.ts';
 import { S3Store } from '../../lib/storage/s3.ts';
 import { findWork, runJob } from '../../lib/store/run/schedule.ts';
 import { sharedSealer } from '../../lib/store/run/shared-sealer.ts';
 import type { Report } from '../../lib/store/state/events.ts';
 import type { TableRuntime } from '../../lib/store/state/runtime.ts';
+import { readViewer } from '../viewer-files.ts';
 import { startExpiry, startTimer } from './timers.ts';
 import { refuseUnreadable } from './unreadable-request.ts';
 
@@ -59,7 +60,7 @@ export async function startServer(env: Environment, options: ServerOptions = {})
   const gate = tokens ? tokenGate(async () => tokens, runtime.clock) : loopbackGate;
   const app = createApp(ALL_ROUTES, { runtime, sealer: sharedSealer(runtime), signer: urls.sign }, gate);
   if (urls.app) app.route('/', urls.app);
-  app.route('/', viewerApp(viewerFiles, urls.sign));
+  app.route('/', viewerApp(readViewer, urls.sign));
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   server.on('clientError', refuseUnreadable);
   try {
@@ -85,14 +86,6 @@ export async function startServer(env: Environment, options: ServerOptions = {})
   let closing: Promise<void> | undefined;
   const address = `${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
   return { url: `http://${address}`, close: () => (closing ??= shutDown()) };
-}
-
-let viewer: Promise<ViewerFiles> | undefined;
-
-/** Bundled at the first visit, so that a server that nobody looks at never loads esbuild. */
-function viewerFiles(): Promise<ViewerFiles> {
-  viewer ??= import('../viewer-bundle.ts').then(({ bundleViewer }) => bundleViewer());
-  return viewer;
 }
 
 async function listen(server: Server, host: string, port: number): Promise<void> {

@@ -1,4 +1,5 @@
 import { Hono } from 'hono';
+import { messageOf } from '../base/errors.ts';
 import { originOf, type UrlSigner } from './transfers.ts';
 
 const MEDIA_TYPES = {
@@ -26,7 +27,7 @@ const policy = (storageOrigins: readonly string[]): string =>
   ].join('; ');
 
 /** Serves the viewer's files. They hold no data, so they need no token. */
-export function viewerApp(files: () => Promise<ViewerFiles>, signer: UrlSigner): Hono {
+export function viewerApp(files: () => ViewerFiles, signer: UrlSigner): Hono {
   const app = new Hono();
   for (const path of VIEWER_PATHS) {
     app.get(path, async ({ req }) => {
@@ -40,7 +41,11 @@ export function viewerApp(files: () => Promise<ViewerFiles>, signer: UrlSigner):
         'referrer-policy': 'no-referrer',
         'x-content-type-options': 'nosniff',
       };
-      return new Response((await files())[path], { headers });
+      try {
+        return new Response(files()[path], { headers });
+      } catch (error) {
+        return new Response(messageOf(error), { status: 500 });
+      }
     });
   }
   return app;

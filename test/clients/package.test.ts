@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished } from 'vitest';
@@ -9,13 +9,19 @@ import { longTest as test } from '../support/size.ts';
 import { PROJECT_ROOT } from '../support/tools.ts';
 
 const run = promisify(execFile);
+const NO_SOURCE = /^\.|^(node_modules|dist|data|cdk\.out|test)$/;
 
 /** A project elsewhere, with the packed files and links to the declared dependencies alone. That needs no network. */
 async function installedApp(): Promise<string> {
   const app = newFolder();
   const home = join(app, 'node_modules/rollout-store');
   mkdirSync(home, { recursive: true });
-  await run('npm', ['pack', '--pack-destination', app], { cwd: PROJECT_ROOT });
+  // Packing builds dist/ anew, and other tests serve the viewer from there meanwhile.
+  const checkout = newFolder();
+  for (const name of readdirSync(PROJECT_ROOT).filter((name) => !NO_SOURCE.test(name)))
+    cpSync(join(PROJECT_ROOT, name), join(checkout, name), { recursive: true });
+  symlinkSync(join(PROJECT_ROOT, 'node_modules'), join(checkout, 'node_modules'), 'dir');
+  await run('npm', ['pack', '--pack-destination', app], { cwd: checkout });
   const tarball = readdirSync(app).find((file) => file.endsWith('.tgz')) as string;
   await run('tar', ['-xzf', join(app, tarball), '-C', home, '--strip-components=1']);
   const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(home, 'package.json'), 'utf8'));
@@ -56,6 +62,8 @@ test('outside the checkout, the packed command serves, imports and reads back, a
   const node = (...args: string[]) =>
     run(process.execPath, args, { cwd: app, env: { ...process.env, ROLLOUT_URL: url } });
 
+  for (const licence of ['LICENSE', 'dist/viewer/LICENSES.txt'])
+    expect(readFileSync(join(app, 'node_modules/rollout-store', licence), 'utf8')).toMatch(/Apache License|MIT/);
   expect(await (await fetch(`${url}/viewer.js`)).text()).toContain('Flat groups');
   writeFileSync(
     join(app, 'chat.jsonl'),

@@ -4,14 +4,14 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Vocabulary } from '../../../../clients/cli/demo/vocabulary.ts';
 import { RolloutClient } from '../../../../clients/typescript/client.ts';
-import { bundleViewer } from '../../../../infra/viewer-bundle.ts';
+import { readViewer } from '../../../../infra/viewer-files.ts';
 import { LIMITS } from '../../../../lib/base/limits.ts';
 import { describeInBrowser, enterToken, textsOf, visit } from '../../../viewer/browser.ts';
 import { deployedTest as test } from '../harness/deployed-test.ts';
 
 export function viewerSuite(): void {
   test('its files come through the gateway with no token, and may reach the bucket', async ({ aws }) => {
-    for (const [path, text] of Object.entries(bundleViewer())) {
+    for (const [path, text] of Object.entries(readViewer())) {
       // The gateway's stand-in adds a token only where there is no header at all.
       const reply = await fetch(new URL(path, aws.api.baseUrl), { headers: { authorization: '' } });
       expect((await reply.text()) === text, path).toBe(true);

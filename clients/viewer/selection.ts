@@ -2,13 +2,14 @@
 // rollouts means the same, so that neither can replace one of the other's.
 
 import type { Filters, Where } from '../../lib/shapes/reads.ts';
-import { parseWhere, withTest } from './filter-text.ts';
+import { withTest } from '../../lib/shapes/typed-filter.ts';
+import { parseWhere } from './filter-text.ts';
 import { type Place, stepOf } from './place.ts';
 
 export function whereOf({ view, params: { filter, q, regex, notes } }: Place): Where {
   const where = parseWhere(filter);
   if (view !== 'search' || !q) return where;
-  return withTest(where, notes ? 'notes' : 'text', regex ? { matches: q } : { contains: q });
+  return withTest(where, [notes ? 'notes' : 'text', regex ? { matches: q } : { contains: q }]);
 }
 
 /** The page's step, if it has one. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { equalityText, narrowed, parseWhere, takeStep } from '../../clients/viewer/filter-text.ts';
+import { narrowed, parseWhere, takeStep } from '../../clients/viewer/filter-text.ts';
 
 test.for([
   [' ', {}],
@@ -15,7 +15,7 @@ test.for([
   ['text*~"a b+" content~~/a', { any: { text: { matches: 'a b+' }, content: { contains: '~/a' } } }],
   ['policy_version>=8 policy_version!=9', { policy_version: { gte: 8, ne: '9' } }],
   ['step=null reward!=null', { step: { is_null: true }, reward: { is_null: false } }],
-  ["dataset==x problem_id='a b'", { dataset: { eq: 'x' }, problem_id: { eq: 'a b' } }],
+  ["dataset=x problem_id='a b'", { dataset: { eq: 'x' }, problem_id: { eq: 'a b' } }],
   [
     String.raw`text*~'"\d"' metadata.n=007`,
     { any: { text: { matches: String.raw`"\d"` } }, 'metadata.n': { eq: '007' } },
@@ -32,6 +32,7 @@ test.for([
   ['step>=3 tool', 'unclear at “tool”'],
   ['content~"open', 'unclear at'],
   ["dataset='open", 'unclear at'],
+  ['dataset==x', 'no sign that a filter knows'],
   ['step=>3', 'no sign that a filter knows'],
   ['dataset=~x', 'no sign that a filter knows'],
   [String.raw`text*~"\d"`, 'single quotes'],
@@ -41,7 +42,7 @@ test.for([
 });
 
 test.for(['plain', 'null', '', 'a "b" c=d', '007'])('a link that filters on %j finds just that', (value) => {
-  expect(parseWhere(equalityText('dataset', value))).toEqual({ dataset: { eq: value } });
+  expect(parseWhere(narrowed('', 'dataset', value))).toEqual({ dataset: { eq: value } });
 });
 
 test('a number may start or end with its point', () => {

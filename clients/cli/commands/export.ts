@@ -9,7 +9,7 @@ import type { Where } from '../../../lib/shapes/reads.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { answer, asOfOption, connect, defineCommand } from '../command.ts';
 import type { Source } from '../export/source.ts';
-import { addRolloutTests } from '../filter-options.ts';
+import { filtersAsWhereOption, whereOption } from '../filter-options.ts';
 import { Progress } from '../progress.ts';
 import { counted } from '../terminal.ts';
 
@@ -45,7 +45,9 @@ const EXAMPLES = [
 
 export function addExportCommand(program: Command): void {
   const formats = Object.keys({ ...LINE_FORMATS, ...FILE_FORMATS });
-  addRolloutTests(defineCommand(program, 'export <store>', 'write whole rollouts out, payloads included', EXAMPLES))
+  defineCommand(program, 'export <store>', 'write whole rollouts out, payloads included', EXAMPLES)
+    .addOption(whereOption())
+    .addOption(filtersAsWhereOption())
     .addOption(new Option('--format <format>', 'by default, what --out ends in, or jsonl').choices(formats))
     .option('-o, --out <path>', 'a file, or for lance a new folder (default: standard output)')
     .option('--rollouts', 'write one row for each rollout instead, as jsonl or parquet')

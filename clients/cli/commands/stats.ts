@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isMetricColumn } from '../../../lib/record/rollout-fields.ts';
 import { type AnyStatsRow, GroupKey, STATS_KEYS, type StatsBy, type Where } from '../../../lib/shapes/reads.ts';
 import { answer, asOfOption, commaList, connect, defineCommand, wholeNumber } from '../command.ts';
-import { addRolloutTests } from '../filter-options.ts';
+import { filtersAsWhereOption, whereOption } from '../filter-options.ts';
 import { table } from '../terminal.ts';
 
 const COLUMNS = [
@@ -31,13 +31,14 @@ interface StatsFlags {
 }
 
 export function addStatsCommand(program: Command): void {
-  const stats = defineCommand(program, 'stats <store>', 'summarize the rewards, the metrics and the stop reasons', [
+  defineCommand(program, 'stats <store>', 'summarize the rewards, the metrics and the stop reasons', [
     'stats run-1',
     'stats run-1 --by step,dataset --where stop_reason=length',
     'stats run-1 --by group --where step=40 --order reward --limit 10',
     'stats run-1 --by metrics.hacked',
-  ]);
-  addRolloutTests(stats)
+  ])
+    .addOption(whereOption())
+    .addOption(filtersAsWhereOption())
     .addOption(
       new Option('--by <keys>', `one of ${KEYS}, or several with commas`)
         .argParser(statsKeys)

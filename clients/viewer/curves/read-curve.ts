@@ -2,7 +2,7 @@
 // rollouts, so it is asked a range of steps at a time: that gives progress, and a curve that grows.
 
 import type { Filters, StatsOptions, StatsRow, Where } from '../../../lib/shapes/reads.ts';
-import { operatorsOf } from '../filter-text.ts';
+import { operatorsOf } from '../../../lib/shapes/typed-filter.ts';
 import type { StoreReader } from '../store-reader.ts';
 
 /** Ranges grow until one takes about this long. */

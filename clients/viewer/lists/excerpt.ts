@@ -1,7 +1,7 @@
 // The piece of a record that a search found.
 
 import type { Filters } from '../../../lib/shapes/reads.ts';
-import { operatorsOf } from '../filter-text.ts';
+import { operatorsOf } from '../../../lib/shapes/typed-filter.ts';
 import type { RolloutRecord } from '../store-reader.ts';
 import { matcherOf, type Search } from '../transcript/matcher.ts';
 import { toolCallsOf } from '../transcript/metadata.ts';

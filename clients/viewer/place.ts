@@ -82,16 +82,7 @@ export const replace = (target: string): void => location.replace(target);
 
 function placeOf(hash: string): Place {
   const [, store = '', view = '', query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)$/.exec(hash) ?? [];
-  const params = Object.fromEntries(new URLSearchParams(query));
-  return view === 'records' ? { store, ...forRecords(params) } : { store, view, params };
-}
-
-/** Links to `records` come from the first release. Its filter tested each record, and `in` named the field to search. */
-function forRecords({ in: field, q, filter: tests = '', from: _, ...others }: Place['params']): Omit<Place, 'store'> {
-  const filter = tests.replace(/(^|\s)(?=metadata\b)/g, '$1any.');
-  if (q && field === 'metadata' && !filter.includes('{'))
-    return { view: 'rollouts', params: { ...others, filter: `${filter} any.metadata~${JSON.stringify(q)}`.trim() } };
-  return { view: q ? 'search' : 'rollouts', params: { ...others, ...(q && { q }), ...(filter && { filter }) } };
+  return { store, view, params: Object.fromEntries(new URLSearchParams(query)) };
 }
 
 const currentPlace = (): Place => placeOf(location.hash);

@@ -4,7 +4,7 @@ import { removeOutputs, synthesize } from './synthesize.ts';
 
 afterAll(removeOutputs);
 
-// What the first release deployed. CloudFormation replaces a resource whose logical id changes, a bucket or a secret
+// What a deployed stack holds. CloudFormation replaces a resource whose logical id changes, a bucket or a secret
 // that is given a name, and an API whose protocol changes. It makes a new token if the recipe for it changes.
 
 const TOKEN = { GenerateSecretString: { ExcludePunctuation: true, PasswordLength: 48 }, Name: undefined };

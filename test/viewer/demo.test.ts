@@ -1,7 +1,6 @@
-import { hash } from 'node:crypto';
 import { Tokenizer } from '@huggingface/tokenizers';
 import { expect } from 'vitest';
-import { demoRecords, demoRun, EDITION, FIRST_HACKED_STEP } from '../../clients/cli/demo/run.ts';
+import { demoRun, FIRST_HACKED_STEP } from '../../clients/cli/demo/run.ts';
 import type { StatsRow } from '../../lib/shapes/reads.ts';
 import { folderBackend } from '../support/backends.ts';
 import { runCli } from '../support/cli.ts';
@@ -37,16 +36,6 @@ test('the demo is a rising, noisy run with flat groups, and running it again add
   expect(await store.observe()).toEqual(before);
 });
 
-test("another release's demo is left as it is, with a word", async () => {
-  const { url, api } = await serve(folderBackend.newEnv());
-  const store = await api.createStore('synthetic-demo');
-  await store.add([{ id: 's1-crates-1-r1-0', rollout_id: 's1-crates-1-r1', metadata: { synthetic: true } }]);
-  const { code, stdout, stderr } = await runCli(url, ['demo', '--json']);
-  expect([code, JSON.parse(stdout)]).toMatchObject([0, { records: 1, new_records: 0, other_edition: true }]);
-  expect(stderr).toContain('rollout-store delete synthetic-demo');
-  expect(await store.observe()).toMatchObject({ row_count: 1, unflushed_rows: 0, conflicting_rows: 0 });
-});
-
 test("the demo's tokenizer reads its tokens as its text, and encodes that to the same tokens", () => {
   const { records, tokenizer: vocabulary } = demoRun();
   const tokenizer = new Tokenizer(vocabulary.toJSON(), { clean_up_tokenization_spaces: false });
@@ -55,10 +44,4 @@ test("the demo's tokenizer reads its tokens as its text, and encodes that to the
     expect(text).toContain(content ?? rationale);
     expect(tokenizer.encode(text).ids).toEqual(output_tokens);
   }
-});
-
-test('the records change only with the edition', () => {
-  // Compressed bytes and the last digits of a power may differ between releases of Node.
-  const text = JSON.stringify(demoRecords(), (key, value) => (/payload|logprobs/.test(key) ? undefined : value));
-  expect([EDITION, hash('sha256', text).slice(0, 16)]).toEqual([2, 'c4942242e7987830']);
 });

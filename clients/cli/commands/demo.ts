@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { answer, connect, defineCommand, flushFully } from '../command.ts';
-import { type DemoRun, demoRun, EDITION } from '../demo/run.ts';
+import { type DemoRun, demoRun } from '../demo/run.ts';
 import { counted } from '../terminal.ts';
 
 const STORE = 'synthetic-demo';
@@ -11,8 +11,6 @@ const BASELINE = 'synthetic-baseline';
 interface Filled {
   readonly records: number;
   readonly new_records: number;
-  /** It holds the demo of another release, and was left as it is. */
-  readonly other_edition?: true;
 }
 
 export function addDemoCommand(program: Command): void {
@@ -21,16 +19,15 @@ export function addDemoCommand(program: Command): void {
   ]).action(async (_options: object, command: Command) => {
     const { client, transport } = await connect(command);
     const filled = await fill(await client.createStore(STORE, { existOk: true }), demoRun());
+    const baseline = await fill(await client.createStore(BASELINE, { existOk: true }), demoRun({ isHacked: false }));
     const url = `${transport.url}/#/${STORE}`;
-    const lines = [`${STORE} holds a synthetic run: ${describe(filled)}.`];
-    if (!filled.other_edition) {
-      const baseline = await fill(await client.createStore(BASELINE, { existOk: true }), demoRun({ isHacked: false }));
-      lines.push(
-        `${BASELINE} holds one to compare it with: ${describe(baseline)}.`,
-        'The first learns to cheat. Search it for sys.exit to see when.',
-      );
-    }
-    await answer(command, { store: STORE, ...filled, url }, () => [...lines, `See it at ${url}`].join('\n'));
+    const lines = [
+      `${STORE} holds a synthetic run: ${describe(filled)}.`,
+      `${BASELINE} holds one to compare it with: ${describe(baseline)}.`,
+      'The first learns to cheat. Search it for sys.exit to see when.',
+      `See it at ${url}`,
+    ];
+    await answer(command, { store: STORE, ...filled, url }, () => lines.join('\n'));
   });
 }
 
@@ -41,14 +38,6 @@ async function fill(store: StoreClient, { records, tokenizer }: DemoRun): Promis
   // Sending everything again would be harmless, but would show in the store's count of duplicates.
   const stored = new Set<unknown>();
   for await (const { id } of store.records({ columns: ['id'], consistent: true })) stored.add(id);
-  const filters = { 'metadata.synthetic': true, 'metadata.demo_edition': { ne: EDITION } };
-  if ((await store.list({ filters, columns: ['id'], limit: 1 })).records.length > 0) {
-    console.error(
-      `Warning: ${store.name} holds the demo of another release, and was left as it is. ` +
-        `For this release's, run "rollout-store delete ${store.name}" and then "rollout-store demo".`,
-    );
-    return { records: stored.size, new_records: 0, other_edition: true };
-  }
   const missing = records.filter(({ id }) => !stored.has(id));
   if (missing.length > 0) await store.add(missing);
   await store.setTokenizer(JSON.stringify(tokenizer));

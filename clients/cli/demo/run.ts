@@ -7,8 +7,6 @@ import { withTokens } from './tokens.ts';
 import { Vocabulary } from './vocabulary.ts';
 import { WORD_PROBLEMS, wordTask } from './word-problems.ts';
 
-/** Each record's `metadata.demo_edition`. Raise it with any change to the records, so that two editions are never mixed. */
-export const EDITION = 2;
 export const FIRST_HACKED_STEP = 13;
 const STEPS = 24;
 const GROUP_SIZE = 4;
@@ -37,8 +35,6 @@ export function demoRun({ isHacked = true } = {}): DemoRun {
   });
   return { records, tokenizer };
 }
-
-export const demoRecords = (): RecordInput[] => demoRun().records;
 
 function demoProblems(): Problem[] {
   const words = Object.entries(WORD_PROBLEMS).flatMap(([kind, make]) => {
@@ -78,7 +74,7 @@ function groupRecords(problem: Problem, step: number, cheating: number, vocabula
       dataset: task.dataset,
       policy_version: String(step - 1),
       advantage: typeof message.reward === 'number' ? message.reward - mean : undefined,
-      metadata: { ...message.metadata, synthetic: true, demo_edition: EDITION },
+      metadata: { ...message.metadata, synthetic: true },
     }));
   });
 }

@@ -1,4 +1,3 @@
-import { createHash, type Hash } from 'node:crypto';
 import { stringifyJson } from '../../../lib/record/json/values.ts';
 
 // One spelling for a value, however its file was saved: keys in order, no spaces, 1 for 1.0. It comes in pieces, so
@@ -54,11 +53,4 @@ export function writeCanonical(whole: unknown, take: (piece: string) => void): v
   };
   writeValue(whole);
   take(pending);
-}
-
-/** A SHA-256 that has taken `before` and the value, and may take more. */
-export function hashCanonical(value: unknown, before: string): Hash {
-  const hash = createHash('sha256').update(before);
-  writeCanonical(value, (piece) => hash.update(piece));
-  return hash;
 }

@@ -36,7 +36,7 @@ export class Destination {
   async add(part: Part): Promise<void> {
     const key = part.records[0]?.id as string;
     if (this.#taken.has(key)) return;
-    if (part.formerIds) this.#taken.add(key);
+    if (part.origin) this.#taken.add(key);
     if (this.#bytes >= (part.id === this.#batch.at(-1)?.id ? MAX_BATCH_BYTES : BATCH_BYTES)) await this.#send();
     this.#batch.push(part);
     this.#bytes += bytesOf(part.records);

@@ -83,8 +83,6 @@ export interface Rollout {
   readonly unmapped: Members;
   /** What the id is made from, if not the row. */
   readonly identity?: Value;
-  /** The rows that version 0.1 made rollouts of, if not this one. */
-  readonly formerRows?: readonly Members[];
   /** For one turn of a rollout. Rows with the same `of` share an id, and `start` numbers the row's first record. */
   readonly turn?: { readonly of: string; readonly start: number };
   /** For a log that a trainer appends to. A resume abandons the log's earlier rows from its step on. */

@@ -8,7 +8,6 @@ export interface Slot {
   readonly at: number | string;
   readonly datasets: Set<string>;
   readonly keys: Set<string>;
-  readonly formerIds: Set<string>;
   /** Some rollout has several rows. */
   hasTurns?: boolean;
   /** `superseded` is a step that a later start of the trainer has run again. */
@@ -30,7 +29,7 @@ export class Holdings {
   readonly #log: { step: number; id: string; slot: Slot }[] = [];
 
   add(part: Part): void {
-    const { id, origin, home, at, logged, dataset = 'train', formerIds = [] } = part;
+    const { id, origin, home, at, logged, dataset = 'train' } = part;
     if (!origin || at === undefined) return;
     while (logged?.isResume && (this.#log.at(-1)?.step ?? -1) >= logged.step) {
       const earlier = this.#log.pop() as { id: string; slot: Slot };
@@ -44,7 +43,6 @@ export class Holdings {
       at,
       datasets: new Set(),
       keys: new Set(),
-      formerIds: new Set(),
       state: 'unchecked',
     };
     this.slots.set(nameOf(part), slot);
@@ -52,7 +50,6 @@ export class Holdings {
     slot.hasTurns ||= origin.turn !== undefined;
     slot.keys.add(keyOf(id, origin));
     slot.datasets.add(dataset);
-    for (const former of formerIds) slot.formerIds.add(former);
     if (logged) this.#log.push({ step: logged.step, id, slot });
   }
 

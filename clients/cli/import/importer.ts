@@ -126,10 +126,8 @@ export class Importer {
       else if (found.kind === 'foreign' && !isInFolder) report.fail(`${name}: ${found.problem}`);
       else if (found.kind === 'foreign') report.skip(name, 'not a dump');
       else if (this.#isAlone(found, name) && holdings?.isCurrent(found) !== false) {
-        // An equal row of another file is no earlier copy of this one.
-        const formerIds = found.formerIds?.filter((id) => !report.has(id));
         report.count(name, found.format, found);
-        yield { ...found, formerIds };
+        yield found;
       }
     }
     if (isEmpty && !this.#isLive) report.skip(name, 'empty');

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { hash } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { outlineOf } from '../../../lib/record/json/outline.ts';
 import { type Json, parseJson } from '../../../lib/record/json/values.ts';
 import { writeCanonical } from './canonical.ts';
@@ -44,7 +44,11 @@ export function canonicalJson(value: unknown): string {
   return text;
 }
 
-export const digest = (value: unknown, length: number): string => hash('sha256', canonicalJson(value)).slice(0, length);
+export function digest(value: unknown, length: number): string {
+  const hash = createHash('sha256');
+  writeCanonical(value, (piece) => hash.update(piece));
+  return hash.digest('hex').slice(0, length);
+}
 
 export const asText = (value: Value): string | undefined =>
   typeof value === 'string' ? value : isSet(value) ? canonicalJson(value) : undefined;

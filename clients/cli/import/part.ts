@@ -21,8 +21,6 @@ export interface Origin {
 export interface Part {
   readonly records: Outgoing[];
   readonly id: string;
-  /** Undefined for the store's own records, which keep the ids that they have. */
-  readonly formerIds?: readonly string[];
   readonly step?: number;
   readonly dataset?: string;
   /** Equal for the rollouts of a group. */
@@ -30,6 +28,7 @@ export interface Part {
   readonly reward?: number;
   /** The `sequence_order` of its first record. */
   readonly start?: number;
+  /** Undefined for the store's own records, which keep the ids that they have. */
   readonly origin?: Origin;
   readonly home?: Home;
   /** Its step, or else its problem. A part with neither replaces nothing, and is never replaced. */
@@ -40,7 +39,7 @@ export interface Part {
 export function partOf(row: Members, read: Rollout, format: Format, context: RowContext, ids: RolloutIds): Part {
   const rollout = withStorableMetrics(read, context.note);
   const { scope, ...place } = placeOf(rollout, format, context);
-  const { id, formerIds, start, turn } = ids.next(row, rollout, context, scope);
+  const { id, start, turn } = ids.next(row, rollout, scope);
   const problem_id = rollout.problem_id ?? id;
   const { step, dataset, group_id } = place;
   const { home, name } = context.file ?? {};
@@ -53,7 +52,6 @@ export function partOf(row: Members, read: Rollout, format: Format, context: Row
     at: step ?? rollout.problem_id,
     logged: rollout.logged,
     id,
-    formerIds,
     start,
     step,
     dataset,

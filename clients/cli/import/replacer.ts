@@ -47,7 +47,7 @@ export class Replacer {
     await this.#supersede(slots, stored);
 
     const current = slots.filter(({ state }) => state !== 'superseded');
-    const held = new Set(current.flatMap(({ keys, formerIds }) => [...keys, ...formerIds]));
+    const held = new Set(current.flatMap(({ keys }) => [...keys]));
     const storedKeys = new Set(stored.map(({ id, origin }) => keyOf(id, origin)));
     const fresh = current.filter(
       ({ state, keys }) => state === 'unchecked' && [...keys].some((key) => !storedKeys.has(key)),

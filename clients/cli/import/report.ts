@@ -87,13 +87,13 @@ export class Report {
   }
 
   count(file: string, format: FormatName, part: Part): void {
-    const { id, formerIds, records, dataset = null, step, group, reward, start = 0 } = part;
+    const { id, origin, records, dataset = null, step, group, reward, start = 0 } = part;
     this.#files.add(file);
     const seen: Seen = this.#rollouts.get(id) ?? { format, dataset, file, start, records: 0, turns: [] };
     this.#rollouts.set(id, seen);
     if (!seen.turns.includes(start)) seen.records += records.length;
     // Each of the store's own records counts, since they need no order.
-    if (formerIds && !seen.turns.includes(start)) seen.turns.push(start);
+    if (origin && !seen.turns.includes(start)) seen.turns.push(start);
     // A grade may come before its rollout.
     seen.step ??= step;
     seen.dataset ??= dataset;

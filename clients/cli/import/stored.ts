@@ -83,28 +83,22 @@ function readOrigin(text = ''): Origin | undefined {
 }
 
 /**
- * Sorts out the parts that the store has. One that it has in another reading must not be sent: under a new id it would
- * be a second copy, and under the same id any records beyond the old ones would be appended to them.
+ * Sorts out the parts that the store has. One that it has in another reading must not be sent, since any records beyond
+ * the stored ones would be appended to them.
  */
 export async function compareWithStore(
   store: StoreClient,
   parts: readonly Part[],
 ): Promise<{ missing: Part[]; changed: Part[] }> {
-  const ids = parts.flatMap(({ id, formerIds }) => (formerIds ? [id, ...formerIds] : []));
-  const [readings, datasets] = [new Map<string, string>(), new Map<string | undefined, string | undefined>()];
-  for await (const record of recordsWith(store, 'rollout_id', [...new Set(ids)], [...READING, 'num_output_tokens'])) {
+  const ids = new Set(parts.flatMap(({ id, origin }) => (origin ? id : [])));
+  const readings = new Map<string, string>();
+  for await (const record of recordsWith(store, 'rollout_id', [...ids], [...READING, 'num_output_tokens']))
     readings.set(record.id, readingOf(record as unknown as Members));
-    if (!datasets.has(record.rollout_id)) datasets.set(record.rollout_id, record.dataset);
-  }
   const [missing, changed]: [Part[], Part[]] = [[], []];
   for (const part of parts) {
-    const { records, formerIds = [], dataset } = part;
-    // An equal row that was imported as training is no copy of one from validation.
-    const hasFormer = formerIds.some((id) => datasets.has(id) && (datasets.get(id) !== 'train' || dataset === 'train'));
-    const known = records.filter(({ id }) => readings.has(id));
+    const known = part.records.filter(({ id }) => readings.has(id));
     if (known.some(({ id, line }) => readings.get(id) !== readingOf(parseRow(line) as Members))) changed.push(part);
-    else if (known.length === records.length) continue;
-    else (hasFormer ? changed : missing).push(part);
+    else if (known.length < part.records.length) missing.push(part);
   }
   return { missing, changed };
 }

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { demoRecords } from '../../../clients/cli/demo/run.ts';
+import { demoRun } from '../../../clients/cli/demo/run.ts';
 import { RolloutClient } from '../../../clients/typescript/client.ts';
 import { MIB } from '../../../lib/base/limits.ts';
 import { describeS3, folderBackend } from '../../support/backends.ts';
@@ -11,7 +11,7 @@ const TOKENS = { ROLLOUT_READ_TOKEN: 'read-secret', ROLLOUT_WRITE_TOKEN: 'write-
 const writerAt = (url: string) => new RolloutClient({ url, token: TOKENS.ROLLOUT_WRITE_TOKEN });
 
 export function browsingSuite(): void {
-  const firstSteps = demoRecords().filter(({ step }) => Number(step) <= 3);
+  const firstSteps = demoRun().records.filter(({ step }) => Number(step) <= 3);
 
   test.for([
     ['without tokens', {}],

@@ -85,15 +85,6 @@ export function searchSuite(): void {
     await textsOf(page, '[role=alert]').toEqual([expect.stringContaining('matches')]);
   });
 
-  test('links that the first release made still open what they meant', async () => {
-    const { page, open } = await visitRun(HACKED, '/records?q=python&in=metadata&from=2');
-    await textsOf(page, 'mark').toEqual(['python', 'python']);
-    await open('/records?filter=role=assistant metadata.tool_calls!=null rollout_id=s3-0');
-    await textsOf(page, '.row-link').toEqual(['s3-0']);
-    await open('/records?q=open&in=content');
-    await textsOf(page, 'mark').toEqual(['open', 'open']);
-  });
-
   test('the table of rollouts sorts by any number, and downloads every row in that order', async () => {
     const records = Array.from({ length: 60 }, (_, n) => ({
       rollout_id: n === 59 ? '=1+1,"x"' : `r${n}`,

@@ -1,5 +1,5 @@
 import { dirname, join } from 'node:path';
-import { type Format, type Rollout, type RowContext, Unfinished } from '../format.ts';
+import { type Format, type RowContext, Unfinished } from '../format.ts';
 import { isSet, leftOver, type Members, objectOf, objectsOf, requireMembers } from '../json.ts';
 import { type Message, readContent, toolCall, toolDefinitions } from '../message.ts';
 import { readBeside, referrers } from '../neighbours.ts';
@@ -21,12 +21,12 @@ export const atif: Format = {
     const { steps: _, agent, ...unmapped } = first;
     const { tool_definitions, ...described } = objectOf(agent ?? {}, 'agent');
     const continuations = later.map(({ steps: _, ...rest }) => rest);
-    const rollout: Rollout = {
+    return {
       messages: files.flatMap((file, nth) => readSteps(file, nth > 0)),
       tools: toolDefinitions(tool_definitions, 'agent.tool_definitions'),
       unmapped: { ...unmapped, agent: leftOver(described), ...(later.length > 0 && { continuations }) },
+      identity: later.length > 0 ? files : undefined,
     };
-    return later.length > 0 ? { ...rollout, identity: files, formerRows: files } : rollout;
   },
 };
 

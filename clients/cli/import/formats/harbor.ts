@@ -60,7 +60,6 @@ export const harbor: Format = {
       metrics,
       unmapped: { ...run?.unmapped, result },
       identity: [trial, run?.identity ?? trajectory],
-      formerRows: run?.formerRows ?? (trajectory ? [trajectory] : []),
     };
   },
 };

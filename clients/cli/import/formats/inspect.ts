@@ -69,7 +69,6 @@ export const inspect: Format = {
       metrics,
       unmapped: { ...unmapped, output: reply, model },
       identity: [task_id ?? run_id, given.id, given.epoch, messages, scores],
-      formerRows: isSet(row.eval) ? [] : [row.sample as Members],
     };
   },
 };

@@ -37,7 +37,7 @@ export const msSwift: Format = {
     const [rollout, log] = [readCompletion(row), perFile('log', newLog)];
     const logged = { step: log.step, isResume: log.isResume };
     log.isResume = false;
-    return { ...rollout, identity: row, formerRows: [], logged };
+    return { ...rollout, logged };
   },
   settle: (rollouts, context) => settleStep(rollouts, rewardCandidates(rollouts, context), context),
 };

@@ -22,7 +22,7 @@ import { commonAdvantage, type Sequence, tokenFields } from '../tokens.ts';
 /** A shorter id of a group is a count, which may start again at each step. */
 const UNIQUE_ID_LENGTH = 16;
 
-/** The episodes of prime-rl and verifiers v1. Each trace of an episode is a rollout. Earlier files have a trace a line. */
+/** The episodes of prime-rl and verifiers v1. Each trace of an episode is a rollout. A file may also have a trace a line. */
 export const primeRl: Format = {
   keys: ['traces', 'env', 'task', 'ok'],
   matches: (row) =>

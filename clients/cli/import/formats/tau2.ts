@@ -39,7 +39,6 @@ export const tau2: Format = {
       metrics: { ...measuresIn(unmapped), ...numbersIn(dig(unmapped.reward_info, 'reward_breakdown')) },
       unmapped: { ...unmapped, task, model },
       identity: simulation,
-      formerRows: [],
     };
   },
 };

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { hasCode, messageOf, type RolloutStoreError } from '../../../lib/base/errors.ts';
+import { groupBy, sum } from '../../../lib/base/lists.ts';
 import { ConflictWatch } from '../../typescript/conflict-watch.ts';
 import { ifCode, REFUSED, Spool, WAITING } from '../../typescript/spool/folder.ts';
 import { Replayer } from '../../typescript/spool/replay.ts';
@@ -89,17 +90,10 @@ async function keptAs(spool: Spool, name: string, ending: string, why: unknown):
 }
 
 function describe({ store, sent_records, kept }: Synced): string[] {
-  const alike = new Map<string, Kept[]>();
-  for (const one of kept) {
-    const key = `${one.state} ${one.kind} ${one.reason}`;
-    alike
-      .set(key, alike.get(key) ?? [])
-      .get(key)
-      ?.push(one);
-  }
+  const alike = groupBy(kept, ({ state, kind, reason }) => `${state} ${kind} ${reason}`);
   const lines = [...alike.values()].map((files) => {
     const { file, kind, state, reason } = files[0] as Kept;
-    const records = files.reduce((total, one) => total + one.records, 0);
+    const records = sum(files, (one) => one.records);
     const what = kind === 'add' ? counted(records, 'record') : counted(files.length, kind ?? 'file');
     const where = files.length > 1 ? `${file} and ${counted(files.length - 1, 'other file')}` : file;
     return `  ${state === 'waits' ? 'Waiting' : 'Refused'}: ${what}, in ${where}. ${reason}`;

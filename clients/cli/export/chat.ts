@@ -4,7 +4,8 @@ import { isTurn } from '../../../lib/record/turn.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { Progress } from '../progress.ts';
 import { jsonLine } from '../terminal.ts';
-import type { Source } from './source.ts';
+import { writeLines } from './jsonl.ts';
+import { rolloutRuns, type Source } from './source.ts';
 
 const COLUMNS = [
   'rollout_id',
@@ -49,14 +50,25 @@ type LeftOut = Map<string, number>;
 const leaveOut = (leftOut: LeftOut, what: string): unknown => leftOut.set(what, (leftOut.get(what) ?? 0) + 1);
 
 /** One conversation a line, in OpenAI's fine-tuning form. */
-export async function* chatLines(source: Source): AsyncGenerator<string> {
-  const { store, version: as_of } = source;
+export const write = (source: Source, path: string): Promise<void> => writeLines(chatLines(source), path);
+
+async function* chatLines(source: Source): AsyncGenerator<string> {
+  const { store, where, version: as_of } = source;
   const leftOut: LeftOut = new Map();
-  for await (const { ids, position } of rolloutBatches(source, leftOut)) {
-    const rollouts = new Map(ids.map((id): [string, RolloutRecord[]] => [id, []]));
-    for await (const record of store.records({ filters: { rollout_id: { in: ids } }, columns: COLUMNS, as_of })) {
-      rollouts.get(record.rollout_id as string)?.push(record);
+  const unfit = UNFIT.filter(([column]) => where?.[column] === undefined);
+  const columns = UNFIT.map(([column]) => column);
+  // It is conversations that count as written.
+  for await (const run of rolloutRuns({ ...source, advance() {} }, ROLLOUTS_AT_ONCE, columns)) {
+    const rollouts = new Map<string | undefined, RolloutRecord[]>();
+    for (const rollout of run) {
+      const [, kind] = unfit.find(([column]) => rollout[column] === false) ?? [];
+      if (kind) leaveOut(leftOut, kind);
+      else rollouts.set(rollout.rollout_id, []);
     }
+    if (rollouts.size === 0) continue;
+    const filters = { rollout_id: { in: [...rollouts.keys()] as string[] } };
+    for await (const record of store.records({ filters, columns: COLUMNS, as_of }))
+      rollouts.get(record.rollout_id)?.push(record);
     for (const records of rollouts.values()) {
       // They come by position, and the sort is stable.
       records.sort((a, b) => (a.sequence_order ?? 0) - (b.sequence_order ?? 0));
@@ -67,32 +79,12 @@ export async function* chatLines(source: Source): AsyncGenerator<string> {
       }
       const tools = records.map(({ metadata }) => Object(metadata).tools).find(Array.isArray);
       yield `${jsonLine({ messages, tools })}\n`;
-      source.advance(position, 1);
+      source.advance(run.at(-1)?.position ?? 0, 1);
     }
   }
   if (leftOut.size === 0) return;
   const kinds = [...leftOut].map(([what, count]) => `${what} (${count.toLocaleString('en-US')})`);
   new Progress().warn(`Left out: ${kinds.join(', ')}. --format jsonl keeps everything.`);
-}
-
-async function* rolloutBatches(
-  { store, where, version }: Source,
-  leftOut: LeftOut,
-): AsyncGenerator<{ ids: string[]; position: number }> {
-  const unfit = UNFIT.filter(([column]) => where?.[column] === undefined);
-  let ids: string[] = [];
-  for await (const rollout of store.rollouts({ where, columns: UNFIT.map(([column]) => column), as_of: version })) {
-    const { rollout_id, position } = rollout;
-    const [, kind] = unfit.find(([column]) => rollout[column] === false) ?? [];
-    if (kind) {
-      leaveOut(leftOut, kind);
-      continue;
-    }
-    if (ids.push(rollout_id) < ROLLOUTS_AT_ONCE) continue;
-    yield { ids, position };
-    ids = [];
-  }
-  if (ids.length > 0) yield { ids, position: version };
 }
 
 async function toMessages(store: StoreClient, records: readonly RolloutRecord[], leftOut: LeftOut): Promise<Message[]> {

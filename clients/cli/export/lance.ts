@@ -9,7 +9,7 @@ import { recordRuns, type Source } from './source.ts';
 const FRAGMENT_BYTES = 64 * 1024 * 1024;
 
 /** One table that stands alone, with payloads in its `binary_payload` column. `path` ends in `.lance`. */
-export async function writeLance(source: Source, path: string): Promise<void> {
+export async function write(source: Source, path: string): Promise<void> {
   // pylance 0.38 cannot read the default, which is 2.2.
   const connection = await lancedb.connect(dirname(path), { storageOptions: { newTableDataStorageVersion: '2.1' } });
   const table = await connection.createEmptyTable(basename(path, '.lance'), encodeRows([], FIELD_NAMES).schema);

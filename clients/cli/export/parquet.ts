@@ -1,6 +1,8 @@
 import { fileWriter, ParquetWriter } from 'hyparquet-writer';
 import { FIELDS, type Kind } from '../../../lib/record/fields.ts';
-import { recordRuns, type Source } from './source.ts';
+import { ROLLOUT_FIELDS } from '../../../lib/record/rollout-fields.ts';
+import { timeFromText } from '../../../lib/record/time.ts';
+import { recordRuns, rolloutRuns, type Source } from './source.ts';
 
 type SchemaElement = ParquetWriter['schema'][number];
 type Shape = (name: string) => SchemaElement[];
@@ -48,26 +50,18 @@ const SHAPES: Record<Kind, Shape> = {
 
 const HOLD_FLOATS: readonly Kind[] = ['float64', 'float32_list', 'relationships', 'metrics'];
 
-type ParquetRow = Readonly<Record<string, unknown>>;
-
-export const writeParquet = (source: Source, path: string): Promise<void> =>
-  writeRuns(path, Object.entries(FIELDS), recordRuns(source));
-
 /** Each run of rows becomes a row group. */
-export async function writeRuns(
-  path: string,
-  columns: readonly [name: string, { kind: Kind }][],
-  runs: AsyncIterable<readonly ParquetRow[]>,
-): Promise<void> {
+export async function write(source: Source, path: string): Promise<void> {
+  const columns = Object.entries(source.isRollouts ? ROLLOUT_FIELDS : FIELDS);
   const schema = [
     { name: 'root', num_children: columns.length },
     ...columns.flatMap(([name, { kind }]) => SHAPES[kind](name)),
   ];
   const writer = new ParquetWriter({ writer: fileWriter(path), schema });
-  for await (const run of runs) {
+  for await (const run of source.isRollouts ? rolloutRuns(source) : recordRuns(source)) {
     const columnData = columns.map(([name, { kind }]) => ({
       name,
-      data: run.map((row) => cellOf(row[name], kind)),
+      data: run.map((row) => cellOf(Reflect.get(row, name), kind)),
       // A dictionary would take -0 for 0.
       encoding: HOLD_FLOATS.includes(kind) ? ('PLAIN' as const) : undefined,
     }));
@@ -79,5 +73,8 @@ export async function writeRuns(
 function cellOf(value: unknown, kind: Kind): unknown {
   if (value === undefined) return null;
   if (kind === 'position' || kind === 'int64') return BigInt(value as number | bigint);
+  // Records come as Arrow, but rollouts as JSON.
+  if (kind === 'time' && typeof value === 'string') return timeFromText(value);
+  if (kind === 'metrics' && !(value instanceof Map)) return new Map(Object.entries(value as object));
   return kind !== 'bytes' && ArrayBuffer.isView(value) ? Array.from(value as Int32Array) : value;
 }

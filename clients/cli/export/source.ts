@@ -1,18 +1,19 @@
 import pMap from 'p-map';
+import { pack } from '../../../lib/base/lists.ts';
 import * as arrow from '../../../lib/record/arrow/apache.cjs';
 import { decodeRows } from '../../../lib/record/arrow/decode.ts';
 import type { RowWith } from '../../../lib/record/fields.ts';
-import type { Where } from '../../../lib/shapes/reads.ts';
+import type { Rollout, RolloutOptions, Where } from '../../../lib/shapes/reads.ts';
 import { pages } from '../../typescript/paging.ts';
 import { Queries } from '../../typescript/queries.ts';
-import type { StoreClient } from '../../typescript/store-client.ts';
-import { storePath } from '../../typescript/store-client.ts';
+import { type StoreClient, storePath } from '../../typescript/store-client.ts';
 import type { Transport } from '../../typescript/transport.ts';
 
 const RUN_BYTES = 16 * 1024 * 1024;
 const BLOBS_AT_ONCE = 8;
+const ROLLOUTS_PER_RUN = 20_000;
 
-export type ExportRow = RowWith<'id' | 'position'>;
+type ExportRow = RowWith<'id' | 'position'>;
 
 /** What to export. It is pinned to one version, so a store that grows meanwhile changes nothing. */
 export interface Source {
@@ -21,6 +22,8 @@ export interface Source {
   readonly version: number;
   /** Picks rollouts, and so all their records. */
   readonly where: Where | undefined;
+  /** A row for each rollout, in place of its records. */
+  readonly isRollouts?: boolean;
   /** Called with how far through the store the export is, and how many items it has just written. */
   advance(position: number, written: number): void;
 }
@@ -36,24 +39,26 @@ export async function* recordRuns(source: Source): AsyncGenerator<ExportRow[]> {
     const [next, has_more] = [Number(schema.metadata.get('next')), schema.metadata.get('has_more') === 'true'];
     return { items: decodeRows<ExportRow>(batches), count: numRows, bytes: body.length, next, has_more };
   };
+  const withPayload = async (row: ExportRow): Promise<ExportRow> =>
+    row.payload_size === undefined ? row : { ...row, binary_payload: await store.blob(row.id) };
   for await (const page of pages({}, fetchPage)) {
-    for (const run of byPayloadSize(page)) {
-      yield await pMap(run, (row) => withPayload(store, row), { concurrency: BLOBS_AT_ONCE });
+    for (const run of pack(page, RUN_BYTES, ({ payload_size }) => Number(payload_size ?? 0))) {
+      yield await pMap(run, withPayload, { concurrency: BLOBS_AT_ONCE });
       source.advance(run.at(-1)?.position ?? 0, run.length);
     }
   }
 }
 
-function* byPayloadSize(rows: readonly ExportRow[]): Generator<ExportRow[]> {
-  let [start, bytes] = [0, 0];
-  for (const [index, row] of rows.entries()) {
-    bytes += Number(row.payload_size ?? 0);
-    if (bytes < RUN_BYTES && index < rows.length - 1) continue;
-    yield rows.slice(start, index + 1);
-    [start, bytes] = [index + 1, 0];
+/** The rollouts' rows, in runs of `length`. */
+export async function* rolloutRuns(
+  { store, version, where, advance }: Source,
+  length = ROLLOUTS_PER_RUN,
+  columns?: RolloutOptions['columns'],
+): AsyncGenerator<Rollout[]> {
+  const run: Rollout[] = [];
+  for await (const rollout of store.rollouts({ where, columns, as_of: version })) {
+    advance(rollout.position, 1);
+    if (run.push(rollout) === length) yield run.splice(0);
   }
-}
-
-async function withPayload(store: StoreClient, row: ExportRow): Promise<ExportRow> {
-  return row.payload_size === undefined ? row : { ...row, binary_payload: await store.blob(row.id) };
+  if (run.length > 0) yield run;
 }

@@ -1,6 +1,8 @@
 // What GRPO's advantages tell about the rewards and the groups that a file leaves out. Within a group, an advantage is
 // the total reward minus its mean, times a positive scale.
 
+import { groupBy } from '../../../lib/base/lists.ts';
+
 export interface Sample {
   readonly prompt: string;
   /** NaN if no reward function applied. */
@@ -68,12 +70,10 @@ const divisor = (a: number, b: number): number => (b === 0 ? a : divisor(b, a % 
  * So of the sizes that the prompts allow, this takes the largest that the advantages bear out.
  */
 export function findGroups<T extends Sample>(samples: readonly T[]): T[][] {
-  const [runs, byPrompt]: [T[][], Map<string, T[]>] = [[], new Map()];
+  const runs: T[][] = [];
   for (const [at, sample] of samples.entries()) {
     if (sample.prompt !== samples[at - 1]?.prompt) runs.push([]);
-    if (!byPrompt.has(sample.prompt)) byPrompt.set(sample.prompt, []);
     runs.at(-1)?.push(sample);
-    byPrompt.get(sample.prompt)?.push(sample);
   }
   const common = runs.reduce((size, run) => divisor(size, run.length), 0);
   const ways: T[][][] = [];
@@ -81,7 +81,7 @@ export function findGroups<T extends Sample>(samples: readonly T[]): T[][] {
     if (common % size !== 0) continue;
     ways.push(Array.from({ length: samples.length / size }, (_, nth) => samples.slice(nth * size, (nth + 1) * size)));
   }
-  ways.push([...byPrompt.values()], runs);
+  ways.push([...groupBy(samples, ({ prompt }) => prompt).values()], runs);
   const balanced = ways.filter(sumsToZero);
   return balanced.find(hasKnownScale) ?? balanced.find((way) => way.every(agrees)) ?? balanced[0] ?? (ways[0] as T[][]);
 }
@@ -103,11 +103,9 @@ export function fitWeights(groups: readonly (readonly number[][])[], columns: nu
     }),
   );
   const products = rests.map((a) => rests.map((b) => dot(a, b)));
+  const advantages = spreads.flatMap(([first = []]) => first);
   const pulls = rests.map((_, column) => {
-    const [own, advantages] = [column + 1, 0].map((at) => spreads.flatMap((group) => group[at] as number[])) as [
-      number[],
-      number[],
-    ];
+    const own = spreads.flatMap((group) => group[column + 1] as number[]);
     return dot(own, advantages) / Math.sqrt(dot(own, own)) || 0;
   });
   const fixed = pulls.indexOf(Math.max(...pulls));

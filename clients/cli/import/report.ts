@@ -1,3 +1,4 @@
+import { groupBy, sum } from '../../../lib/base/lists.ts';
 import type { Progress } from '../progress.ts';
 import { counted } from '../terminal.ts';
 import type { FormatName } from './formats/index.ts';
@@ -125,10 +126,10 @@ export class Report {
   }
 
   close(store: string): ImportResult {
-    const formats = groupBy(this.#rollouts.values(), ({ format }) => format);
-    const summary = formats.map((all) => {
+    const seen = [...this.#rollouts.values()];
+    const summary = Array.from(groupBy(seen, ({ format }) => format).values(), (all) => {
       const { dataset: _, ...figures } = figuresOf(all);
-      return { ...figures, datasets: groupBy(all, ({ dataset }) => dataset).map(figuresOf) };
+      return { ...figures, datasets: Array.from(groupBy(all, ({ dataset }) => dataset).values(), figuresOf) };
     });
     for (const { format, rollouts, without_reward } of summary) {
       if (without_reward === 0 || (without_reward === rollouts && OFTEN_UNGRADED.includes(format))) continue;
@@ -141,7 +142,7 @@ export class Report {
       files: this.#files.size,
       formats: summary.map(({ format }) => format),
       rollouts: this.rollouts,
-      records: [...this.#rollouts.values()].reduce((total, { records }) => total + records, 0),
+      records: sum(seen, ({ records }) => records),
       ...this.counts,
       summary,
       ...this.#lists,
@@ -155,15 +156,6 @@ export class Report {
     this.#progress.warn(message);
     return true;
   }
-}
-
-function groupBy(all: Iterable<Seen>, keyOf: (seen: Seen) => string | null): Seen[][] {
-  const groups = new Map<string | null, Seen[]>();
-  for (const seen of all) {
-    if (!groups.has(keyOf(seen))) groups.set(keyOf(seen), []);
-    groups.get(keyOf(seen))?.push(seen);
-  }
-  return [...groups.values()];
 }
 
 function figuresOf(all: readonly Seen[]): Figures {

@@ -13,7 +13,7 @@ import { type Chunks, fromZstd } from './bytes.ts';
 import type { Entry } from './format.ts';
 import { dig, parseRow } from './json.ts';
 import { MAX_ROW_BYTES } from './limits.ts';
-import { Scratch } from './scratch.ts';
+import { Scratch } from '../scratch.ts';
 import { isReadInArchive } from './sources.ts';
 import { HEAD_BYTES } from './unknown.ts';
 

@@ -2,26 +2,30 @@ import { createWriteStream, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import type { Chunks } from './bytes.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const live = new Set<Scratch>();
 
 /** A temporary folder, made when it is first needed. It goes with the process too, if a signal ends that. */
 export class Scratch {
+  readonly #prefix: string;
   #folder: string | undefined;
+
+  constructor(prefix = join(tmpdir(), 'rollout-store-import-')) {
+    this.#prefix = prefix;
+  }
 
   get folder(): string {
     if (this.#folder) return this.#folder;
     // First in line, so as to see a listener that takes itself off when it is called.
     if (live.size === 0) for (const signal of SIGNALS) process.prependListener(signal, onSignal);
     live.add(this);
-    this.#folder = mkdtempSync(join(tmpdir(), 'rollout-store-import-'));
+    this.#folder = mkdtempSync(this.#prefix);
     return this.#folder;
   }
 
   /** A path at which the content can be read at any offset. */
-  async fileOf(source: string | Chunks): Promise<string> {
+  async fileOf(source: string | AsyncIterable<Buffer>): Promise<string> {
     if (typeof source === 'string') return source;
     const path = join(this.folder, 'content');
     await pipeline(source, createWriteStream(path));

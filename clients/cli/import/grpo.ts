@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import { agrees, findGroups, fitWeights, type Sample } from './advantages.ts';
 import type { Rollout, RowContext } from './format.ts';
 import { isSet, numberOf } from './json.ts';
-import { givenWeights, noSuchColumn, type Weights, weightedSum } from './reward.ts';
+import { givenWeights, measuresIn, noSuchColumn, numbersIn, type Weights, weightedSum } from './reward.ts';
 import { Variation } from './variation.ts';
 
 // The logs of TRL and ms-swift have a column for each reward function, and neither the total nor the weights.
@@ -12,14 +12,14 @@ type Scored = Sample & { readonly rollout: Rollout; readonly metrics: Record<str
 const spell = (weights: Weights): string => [...weights].map((pair) => pair.join('=')).join(',');
 
 /**
- * Gives one step's rollouts their rewards and groups. With no flag, the reward is the sum of `candidates`, and the step
- * is refused if its advantages prove that wrong. What the flags ask for is stored either way.
+ * Gives one step's rollouts their rewards and groups. With no flag, the reward is the sum of the likely columns, and the
+ * step is refused if its advantages prove that wrong. What the flags ask for is stored either way.
  */
 export function settleStep(
   rollouts: readonly Rollout[],
-  candidates: readonly string[],
   context: RowContext,
 ): Rollout[] {
+  const candidates = rewardCandidates(rollouts, context);
   const columns = [...new Set(rollouts.flatMap(({ unmapped }) => Object.keys(unmapped)))];
   const given = givenWeights(context);
   const missing = [...(given?.keys() ?? [])].find((name) => !columns.includes(name));
@@ -121,4 +121,25 @@ function advice(groups: readonly Scored[][], candidates: readonly string[]): str
     weights.size > 0 &&
     groups.every((group) => agrees(group.map(({ rollout }) => score(rollout, weights, candidates))));
   return fits ? `${cure}; they fit ${spell(weights)}, or a multiple of that` : cure;
+}
+
+/** The columns that may be reward functions. JSON does not tell 1.0 from 1, so there every number may. */
+function rewardCandidates(rollouts: readonly Rollout[], { floatColumns }: RowContext): string[] {
+  if (!floatColumns) {
+    const namesBy = (read: typeof numbersIn): string[] => {
+      const names = rollouts.flatMap(({ unmapped }) =>
+        Object.keys(read(unmapped)).filter((name) => typeof unmapped[name] !== 'boolean' && name !== 'entropy'),
+      );
+      return [...new Set(names)];
+    };
+    const names = namesBy(measuresIn);
+    // A file may have been saved with every number as text.
+    return names.length > 0 ? names : namesBy(numbersIn).filter((name) => name in measuresIn({ [name]: 0 }));
+  }
+  // The reward functions come first, and then whatever else the run logged. So a text column ends them.
+  const row = rollouts[0]?.unmapped ?? {};
+  const columns = Object.keys(row);
+  const start = columns.findIndex((name) => floatColumns.includes(name));
+  const end = columns.findIndex((name, at) => at > start && typeof row[name] === 'string');
+  return columns.slice(0, end < 0 ? undefined : end).filter((name) => floatColumns.includes(name));
 }

@@ -56,6 +56,12 @@ export const readMessages = (value: Value, name: string): Message[] =>
 export const readConversation = (value: Value, role: string, name: string): Message[] =>
   typeof value === 'string' ? [readContent(role, value)] : readMessages(value, name);
 
+/** The messages of a row that has its prompt and its reply under these keys. */
+export const readExchange = (row: Members, prompt: string, reply: string): Message[] => [
+  ...readConversation(row[prompt], 'user', prompt),
+  ...readConversation(row[reply], 'assistant', reply),
+];
+
 /** From a `usage` in either of OpenAI's spellings. */
 export function tokenCounts(usage: Value): Fields {
   const count = (...keys: string[]): number | undefined => {

@@ -1,15 +1,13 @@
 import { basename, dirname } from 'node:path';
 import type { Format } from '../format.ts';
 import { asText, numberOf, requireMembers } from '../json.ts';
-import { readConversation } from '../message.ts';
+import { readExchange } from '../message.ts';
 import { stemOf } from '../path.ts';
 import { measuresIn } from '../reward.ts';
 
-const KEYS = ['task_id', 'sample_idx', 'head_version', 'tail_version', 'reward', 'prompt', 'completion'];
-
 /** AReaL's `<version>/<task_id>.jsonl`. The version of the weights stands for the step. */
 export const areal: Format = {
-  keys: KEYS,
+  keys: ['task_id', 'sample_idx', 'head_version', 'tail_version', 'reward', 'prompt', 'completion'],
   // So that a row which lacks a key is told so, and is not read as another format's prompt and completion.
   matches: (row) => 'prompt' in row && ('head_version' in row || 'tail_version' in row),
   read(row, { path }) {
@@ -20,10 +18,7 @@ export const areal: Format = {
     const task = asText(row.task_id);
     // The samples of a task may end under different versions. Their folder is the newest, and keeps them in one step.
     const folder = path && stemOf(path) === task ? /^\d{1,9}$/.exec(basename(dirname(path)))?.[0] : undefined;
-    const messages = [
-      ...readConversation(prompt, 'user', 'prompt'),
-      ...readConversation(completion, 'assistant', 'completion'),
-    ];
+    const messages = readExchange(row, 'prompt', 'completion');
     // A prompt's tokens have the version -1.
     for (const [at, { fields }] of messages.entries())
       fields.policy_version = asText(at === 0 && head >= 0 ? head : tail);

@@ -1,7 +1,7 @@
 import type { Format } from '../format.ts';
 import { settleStep } from '../grpo.ts';
 import { digest, hasKeys, listOf, requireMembers } from '../json.ts';
-import { readCompletion, rewardCandidates } from './trl.ts';
+import { readCompletion } from './trl.ts';
 
 /** The last line, and the prompts of its step's first line. */
 const newLog = () => ({ step: -1, line: '', prompts: '', isResume: false });
@@ -39,5 +39,5 @@ export const msSwift: Format = {
     log.isResume = false;
     return { ...rollout, logged };
   },
-  settle: (rollouts, context) => settleStep(rollouts, rewardCandidates(rollouts, context), context),
+  settle: settleStep,
 };

@@ -1,6 +1,6 @@
 import type { Format } from '../format.ts';
 import { asText, hasKeys, numberOf, requireMembers, unwrapped } from '../json.ts';
-import { readConversation } from '../message.ts';
+import { readExchange } from '../message.ts';
 import { problemByText } from '../problem.ts';
 import { measuresIn } from '../reward.ts';
 
@@ -15,10 +15,7 @@ export const skyrl: Format = {
     const given = unwrapped(score);
     const perToken = Array.isArray(given) ? given.map((part, at) => numberOf(part, `score[${at}]`) ?? 0) : undefined;
     return {
-      messages: [
-        ...readConversation(input_prompt, 'user', 'input_prompt'),
-        ...readConversation(output_response, 'assistant', 'output_response'),
-      ],
+      messages: readExchange(row, 'input_prompt', 'output_response'),
       ...problemByText(input_prompt, row),
       dataset: asText(data_source),
       usage: { num_output_tokens: perToken?.length },

@@ -1,6 +1,6 @@
 import type { Format, Memo, Rollout } from '../format.ts';
 import { asText, digest, hasKeys, isSet, type Members, numberOf, requireMembers } from '../json.ts';
-import { readConversation } from '../message.ts';
+import { readExchange } from '../message.ts';
 import { splitOfPath } from '../path.ts';
 import { problemByText } from '../problem.ts';
 import { measuresIn } from '../reward.ts';
@@ -30,7 +30,7 @@ export const verl: Format = {
         'A uid is read as <prompt>_<session>_<turn>, but some come twice in a step. If a uid names the prompt alone, import into a new store with --group-by uid.',
       );
     return {
-      messages: [...readConversation(input, 'user', 'input'), ...readConversation(output, 'assistant', 'output')],
+      messages: readExchange(row, 'input', 'output'),
       ...(prompt ? { problem_id: prompt, group: prompt } : problemOf(row, perFile)),
       turn: isTurn ? { of: JSON.stringify([asText(step), prompt, session]), start: 2 * Number(index) } : undefined,
       dataset: asText(row.data_source),

@@ -1,12 +1,12 @@
-import { readFile } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { gunzipSync } from 'node:zlib';
 import type { Command } from 'commander';
 import { hasCode, invalid, messageOf } from '../../../lib/base/errors.ts';
 import { parseEitherBatch } from '../../../lib/record/json/batch.ts';
 import { recordJson } from '../../../lib/record/json/output.ts';
 import { type Outgoing, prepareJson } from '../../typescript/outgoing.ts';
 import { answer, connect, defineCommand } from '../command.ts';
+import { unpack } from '../import/bytes.ts';
 import { counted } from '../terminal.ts';
 
 export function addAddCommand(program: Command): void {
@@ -35,8 +35,8 @@ export function addAddCommand(program: Command): void {
 
 async function readRecords(file: string): Promise<Outgoing[]> {
   try {
-    const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file));
-    const records = parseEitherBatch(bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzipSync(bytes) : bytes);
+    const { chunks } = await unpack(file === '-' ? process.stdin : createReadStream(file));
+    const records = parseEitherBatch(await buffer(chunks));
     if (records.length === 0) throw new Error('holds no record');
     return records.map((record, index) => prepareJson(recordJson(record), index));
   } catch (error) {

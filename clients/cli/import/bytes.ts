@@ -67,10 +67,18 @@ export async function* fromZstd(chunks: Chunks): AsyncGenerator<Buffer> {
   yield* blocks;
 }
 
+/**
+ * Turns the pieces of a file that starts with `head` into UTF-8. What is UTF-8 already is left as it is, so that a bad
+ * byte costs only its row.
+ */
+export function utf8Of(head: Buffer): (piece: Buffer, isLast?: boolean) => Buffer {
+  const decoder = new TextDecoder(encodingOf(head), { fatal: true });
+  if (decoder.encoding === 'utf-8') return (piece) => piece;
+  return (piece, isLast) => Buffer.from(decoder.decode(piece, { stream: !isLast }));
+}
+
 export async function* asUtf8({ head, chunks }: Peeked): AsyncGenerator<Buffer> {
-  const encoding = encodingOf(Buffer.from(head, 'latin1'));
-  if (encoding === 'utf-8') return yield* chunks;
-  const decoder = new TextDecoder(encoding, { fatal: true });
-  for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }));
-  yield Buffer.from(decoder.decode());
+  const convert = utf8Of(Buffer.from(head, 'latin1'));
+  for await (const chunk of chunks) yield convert(chunk);
+  yield convert(Buffer.of(), true);
 }

@@ -1,26 +1,28 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { messageOf } from '../../../lib/base/errors.ts';
-import { encodingOf } from '../../../lib/record/json/encoding.ts';
+import { utf8Of } from './bytes.ts';
 import { Unfinished } from './format.ts';
 import { type Members, objectOf, parseRow } from './json.ts';
 import { MAX_ROW_BYTES } from './limits.ts';
 
 // The files beside a transcript, which may hold its reward or the rest of it.
 
-/** Undefined if there is no such file. */
-export function textBeside(path: string): string | undefined {
+/** As UTF-8. Undefined if there is no such file. */
+function bytesBeside(path: string): Buffer | undefined {
   const found = statSync(path, { throwIfNoEntry: false });
   if (!found?.isFile()) return undefined;
   if (found.size > MAX_ROW_BYTES) throw new Error(`${basename(path)}: too large to be read as one row`);
   const bytes = readFileSync(path);
-  return new TextDecoder(encodingOf(bytes)).decode(bytes);
+  return utf8Of(bytes)(bytes);
 }
 
+export const textBeside = (path: string): string | undefined => bytesBeside(path)?.toString();
+
 export function readBeside(path: string): Members | undefined {
-  const text = textBeside(path);
+  const bytes = bytesBeside(path);
   try {
-    return text === undefined ? undefined : objectOf(parseRow(Buffer.from(text)), 'the file');
+    return bytes && objectOf(parseRow(bytes), 'the file');
   } catch (error) {
     throw new Unfinished(`${basename(path)}: ${messageOf(error)}`);
   }

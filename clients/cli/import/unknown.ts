@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { text } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
+import { utf8Of } from './bytes.ts';
 import { FORMAT_NAMES, FORMATS } from './formats/index.ts';
 import { isObject, type Members, type Value } from './json.ts';
 
@@ -55,7 +56,7 @@ export function looksLikeRollouts(value: Value, depth = 0): boolean {
 }
 
 /** The format of which a row has the most keys, if it lacks no more than it has. */
-export function nearestFormat(row: Members): { name: string; missing: string[] } | undefined {
+function nearestFormat(row: Members): { name: string; missing: string[] } | undefined {
   const near = FORMAT_NAMES.map((name) => {
     const missing = FORMATS[name].keys.filter((key) => !(key in row));
     return { name, missing, found: FORMATS[name].keys.length - missing.length };
@@ -86,7 +87,8 @@ export async function doubtAboutFile(path: string): Promise<string | undefined> 
   }
   // A writer renames these when it is done.
   if (/\.(tmp|temp|part(ial|-\d+)?|bak|py|[jt]s|md|sh|html|ipynb)$/i.test(name)) return undefined;
-  const [line = ''] = (await text(createReadStream(path, { end: HEAD_BYTES }))).split('\n', 1);
+  const head = await buffer(createReadStream(path, { end: HEAD_BYTES }));
+  const [line = ''] = utf8Of(head)(head).toString().split('\n', 1);
   const isJson = /^\s*[[{]/.test(line);
   const keys = isJson
     ? Array.from(line.matchAll(/"(\w+)"\s*:/g), ([, key = '']) => key)

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { hasCode, invalid } from '../../lib/base/errors.ts';
+import { hasCode, invalid, messageOf } from '../../lib/base/errors.ts';
 import { RolloutClient } from '../typescript/client.ts';
 import { describeConflict } from '../typescript/conflict.ts';
 import type { StoreClient } from '../typescript/store-client.ts';
@@ -57,6 +57,17 @@ export async function flushFully(store: StoreClient): Promise<{ version: number;
     sealed_rows += result.sealed_rows;
     if (result.complete) return { ...result, sealed_rows };
   }
+}
+
+/** A parser for an option, from one whose errors are all about its text. */
+export function argumentParser<T>(parse: (text: string, earlier?: T) => T): (text: string, earlier?: T) => T {
+  return (text, earlier) => {
+    try {
+      return parse(text, earlier);
+    } catch (error) {
+      throw new InvalidArgumentError(messageOf(error));
+    }
+  };
 }
 
 export function wholeNumber(text: string): number {

@@ -1,7 +1,7 @@
-import { InvalidArgumentError, Option } from 'commander';
-import { messageOf } from '../../lib/base/errors.ts';
+import { Option } from 'commander';
 import { parseJson } from '../../lib/record/json/values.ts';
 import { joined, testsInFlag, withTest } from '../../lib/shapes/typed-filter.ts';
+import { argumentParser } from './command.ts';
 
 export const filtersOption = (): Option =>
   testsOption('-f, --filters <test>', `pick records: a test such as role=tool or 'text*~REGEX'`, joined);
@@ -14,11 +14,6 @@ export const filtersAsWhereOption = (): Option =>
   Object.assign(testsOption('-f, --filters <test>', 'the same as --where', withTest), { attributeName: () => 'where' });
 
 function testsOption(flags: string, description: string, add: typeof withTest): Option {
-  return new Option(flags, `${description}, or JSON; repeat it to add more`).argParser((text, earlier: object = {}) => {
-    try {
-      return testsInFlag(text, parseJson).reduce(add, earlier);
-    } catch (error) {
-      throw new InvalidArgumentError(messageOf(error));
-    }
-  });
+  const parse = argumentParser<object>((text, earlier = {}) => testsInFlag(text, parseJson).reduce(add, earlier));
+  return new Option(flags, `${description}, or JSON; repeat it to add more`).argParser(parse);
 }

@@ -1,7 +1,6 @@
 import { Duration, Size, Stack, Validations } from 'aws-cdk-lib';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
-import type { LogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Bucket, CfnBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { tokenizerKey } from '../../lib/format/keys.ts';
@@ -19,14 +18,17 @@ const JOB = {
   DeleteObject: ['wal', ...TABLES, 'rejected'],
 };
 
-/** What each function may do, by prefix. No function can delete a manifest, and only cleanup a blob. */
+/**
+ * What each function may do, by prefix. No function can delete a manifest, and only cleanup a blob. A name with a `*` is
+ * that of single files among the tables, for a function that may not touch those.
+ */
 const GRANTS: Record<FunctionName, Partial<Record<keyof typeof JOB, string[]>>> = {
   add: {
-    GetObject: ['stores', 'wal', 'transfers'],
-    PutObject: ['wal', 'blobs', 'transfers'],
+    GetObject: ['stores', 'wal', 'transfers', 'base/*.erased'],
+    PutObject: ['wal', 'blobs', 'transfers', tokenizerKey('*')],
     DeleteObject: ['transfers/uploads'],
   },
-  observe: { GetObject: ['stores', 'wal'] },
+  observe: { GetObject: ['stores', 'wal', 'base/*.attempts'] },
   read: { GetObject: ['stores', ...TABLES, 'blobs', 'rejected', 'transfers'], PutObject: ['transfers'] },
   admin: { GetObject: ['stores'], PutObject: ['stores', 'trash'] },
   flush: { ...JOB, PutObject: [...JOB.PutObject, 'transfers'] },
@@ -36,12 +38,6 @@ const GRANTS: Record<FunctionName, Partial<Record<keyof typeof JOB, string[]>>> 
     GetObject: [...JOB.GetObject, 'trash', 'rejected', 'blobs'],
     DeleteObject: [...JOB.DeleteObject, 'blobs', 'trash', 'transfers'],
   },
-};
-
-/** Single files that lie among the tables, for the functions that may not touch those. */
-const FILE_GRANTS: Partial<Record<FunctionName, Partial<Record<keyof typeof JOB, string>>>> = {
-  add: { GetObject: 'base/*.erased', PutObject: tokenizerKey('*') },
-  observe: { GetObject: 'base/*.attempts' },
 };
 
 const SMALL_MEMORY_MB = 512;
@@ -58,7 +54,6 @@ export interface StoreFunctionProps {
 /** One function, with a role and a log group of its own. */
 export class StoreFunction extends Construct {
   readonly handler: lambda.Function;
-  readonly logs: LogGroup;
 
   constructor(scope: Construct, { name, bucket, options, environment }: StoreFunctionProps) {
     super(
@@ -66,16 +61,22 @@ export class StoreFunction extends Construct {
       name.replace(/^./, (first) => first.toUpperCase()),
     );
     const role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
-    this.logs = logGroup(this, options);
-    this.logs.grantWrite(role);
+    const logs = logGroup(this, options);
+    logs.grantWrite(role);
     // On the whole bucket: without it, S3 answers 403 for a missing key, where the protocol needs 404.
     role.addToPolicy(new PolicyStatement({ actions: ['s3:ListBucket'], resources: [bucket.bucketArn] }));
-    for (const [action, prefixes] of Object.entries(GRANTS[name])) {
-      const resources = prefixes.map((prefix) => bucket.arnForObjects(`${prefix}/*`));
+    const bucketId = Stack.of(this).getLogicalId(bucket.node.defaultChild as CfnBucket);
+    for (const [action, names] of Object.entries(GRANTS[name])) {
+      const patterns = names.map((keys) => (keys.includes('*') ? keys : `${keys}/*`));
+      const resources = patterns.map((pattern) => bucket.arnForObjects(pattern));
       role.addToPolicy(new PolicyStatement({ actions: [`s3:${action}`], resources }));
+      for (const pattern of patterns) {
+        Validations.of(role).acknowledge({
+          id: `AwsSolutions-IAM5[Resource::<${bucketId}.Arn>/${pattern}]`,
+          reason: 'Keys are made at run time, so a grant can be no narrower than the prefix of one kind of object.',
+        });
+      }
     }
-    for (const [action, key] of Object.entries(FILE_GRANTS[name] ?? {}))
-      role.addToPolicy(new PolicyStatement({ actions: [`s3:${action}`], resources: [bucket.arnForObjects(key)] }));
 
     const isJob = name === 'flush' || name === 'cleanup';
     this.handler = new lambda.Function(this, 'Function', {
@@ -89,18 +90,10 @@ export class StoreFunction extends Construct {
       timeout: isJob ? Duration.minutes(15) : Duration.seconds(29),
       ephemeralStorageSize: isJob ? JOB_DISK : undefined,
       role,
-      logGroup: this.logs,
+      logGroup: logs,
       environment,
     });
 
-    const bucketId = Stack.of(this).getLogicalId(bucket.node.defaultChild as CfnBucket);
-    const patterns = Object.values(GRANTS[name]).flatMap((prefixes) => prefixes.map((prefix) => `${prefix}/*`));
-    for (const pattern of new Set([...patterns, ...Object.values(FILE_GRANTS[name] ?? {})])) {
-      Validations.of(role).acknowledge({
-        id: `AwsSolutions-IAM5[Resource::<${bucketId}.Arn>/${pattern}]`,
-        reason: 'Keys are made at run time, so a grant can be no narrower than the prefix of one kind of object.',
-      });
-    }
     Validations.of(this.handler).acknowledge({
       id: 'AwsSolutions-L1',
       reason: 'Node 24 is the runtime on which the bundles and their native binary are tested.',

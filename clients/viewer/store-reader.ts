@@ -35,7 +35,7 @@ const ANY_ROLLOUT = { include_in_training: { in: [true, false, null] } };
 /** API Gateway takes 10 KB of URL and headers. */
 const MAX_QUERY_CHARS = 6000;
 
-export async function readStoreNames(signal: AbortSignal): Promise<string[]> {
+export async function readStoreNames({ signal }: { signal: AbortSignal }): Promise<string[]> {
   return (await requestJson<{ stores: { name: string }[] }>('/rollouts', {}, signal)).stores.map(({ name }) => name);
 }
 

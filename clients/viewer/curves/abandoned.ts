@@ -3,7 +3,8 @@
 import { rangeOf, sum } from '../../../lib/base/lists.ts';
 import type { StatsOptions } from '../../../lib/shapes/reads.ts';
 import type { StoreReader } from '../store-reader.ts';
-import { type Reading, useRead } from '../use-read.ts';
+import type { Loading } from '../use-load.ts';
+import { useRead } from '../use-read.ts';
 import { useWatch } from '../watch.tsx';
 import { type Question, readRows, type StepRow } from './read-curve.ts';
 
@@ -12,7 +13,7 @@ const LATEST_ATTEMPTS = 5;
 const RECORDS_READ_UNASKED = 200_000;
 
 export interface Abandoned {
-  readonly attempts: Reading<StepRow[][]>;
+  readonly attempts: Loading<StepRow[][]>;
   /** There are some, and they wait to be asked for. */
   readonly isHeldBack: boolean;
 }

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { count } from '../format.ts';
-import { Read } from '../parts/read.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { changed, type Place } from '../place.ts';
 import { useAbandoned } from './abandoned.ts';
 import { Chart, spanOf } from './chart.tsx';
@@ -38,9 +38,7 @@ export function Curves({ place, question, runs, onPick }: CurvesProps): VNode | 
   const shared = { place, whole, onPick };
   return (
     <>
-      <Read from={attempts} doing="Reading the abandoned attempt">
-        {() => null}
-      </Read>
+      <Loaded from={attempts} doing="Reading the abandoned attempt" />
       {isHeldBack && (
         <p class="note">
           A rewind has hidden a long attempt. <a href={changed(place, { abandoned: 1 })}>Read and draw it</a>

@@ -5,7 +5,7 @@ import { sum } from '../../../lib/base/lists.ts';
 import type { Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal, percent } from '../format.ts';
 import { Facts } from '../parts/controls.tsx';
-import { Read } from '../parts/read.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { changed, FIRST_PAGE, go, type Place } from '../place.ts';
 import { useRead } from '../use-read.ts';
 import { Chart, spanOf } from './chart.tsx';
@@ -52,9 +52,9 @@ export function Matches({ place, where }: { place: Place; where: Where }): VNode
   // The list of hits asks the same, and says what is wrong with it.
   if (hasCode(counted.error, 'INVALID_REQUEST')) return null;
   return (
-    <Read from={counted} doing="Counting matches by step">
+    <Loaded from={counted} doing="Counting matches by step">
       {(value) => value.all.length > 0 && <MatchCharts place={place} {...value} />}
-    </Read>
+    </Loaded>
   );
 }
 

@@ -1,7 +1,8 @@
 import type { Place } from '../place.ts';
 import { runsOf } from '../selection.ts';
 import { StoreReader } from '../store-reader.ts';
-import { type Reading, useRead } from '../use-read.ts';
+import type { Loading } from '../use-load.ts';
+import { useRead } from '../use-read.ts';
 import { isSaved, type Question, readCurve, type StepRow } from './read-curve.ts';
 
 export interface Run {
@@ -10,7 +11,7 @@ export interface Run {
 }
 
 /** The curve of the place's store, and then of each run that it is compared with. */
-export function useRuns(place: Place, question: Question): Reading<Run[]> {
+export function useRuns(place: Place, question: Question): Loading<Run[]> {
   const names = runsOf(place);
   return useRead<Run[]>(
     async ({ signal, report }) => {

@@ -6,7 +6,7 @@ import { narrowed } from '../filter-text.ts';
 import { Choice } from '../parts/controls.tsx';
 import { NoMatch } from '../parts/filter.tsx';
 import { OffsetPager, offsetOf, Pager, pageOf } from '../parts/pager.tsx';
-import { Read } from '../parts/read.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { href, type Place, problemHref } from '../place.ts';
 import { isInZoom, zoomOf } from '../selection.ts';
 import { useRead } from '../use-read.ts';
@@ -100,7 +100,7 @@ function ByKey({ place, where, by }: BreakdownProps & { by: Key }): VNode {
       ? { ...row, name: key[0], note: key[1], to: problemHref(store, { problem_id: key[0], dataset: key[1] }) }
       : { ...row, name: key, to: href(store, '', { by: null, filter: narrowed(params.filter, by, key) }) };
   return (
-    <Read from={page} doing="Counting">
+    <Loaded from={page} doing="Counting">
       {({ rows, has_more }) =>
         rows.length === 0 ? (
           <NoMatch place={place} where={{ ...where, ...query.filters }} />
@@ -115,6 +115,6 @@ function ByKey({ place, where, by }: BreakdownProps & { by: Key }): VNode {
           </>
         )
       }
-    </Read>
+    </Loaded>
   );
 }

@@ -3,8 +3,7 @@ import type { Where } from '../../../lib/shapes/reads.ts';
 import { count, counted, decimal } from '../format.ts';
 import { Id } from '../parts/id.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
-import { Read } from '../parts/read.tsx';
-import { Empty } from '../parts/states.tsx';
+import { Empty, Loaded } from '../parts/states.tsx';
 import { type Place, problemHref } from '../place.ts';
 import { runsOf, zoomOf } from '../selection.ts';
 import { StoreReader } from '../store-reader.ts';
@@ -27,7 +26,7 @@ export function Differences({ place, where }: { place: Place; where: Where }): V
     { mayReadAll: true },
   );
   return (
-    <Read from={comparison} doing="Comparing problems">
+    <Loaded from={comparison} doing="Comparing problems">
       {({ steps, differences, shared, unshared }) => {
         if (steps && steps[0] > steps[1]) return <Empty>The runs have no step in common here.</Empty>;
         const within = steps ? ` in steps ${steps.join(' to ')}` : '';
@@ -75,6 +74,6 @@ export function Differences({ place, where }: { place: Place; where: Where }): V
           </>
         );
       }}
-    </Read>
+    </Loaded>
   );
 }

@@ -1,11 +1,10 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import { messageOf } from '../../../lib/base/errors.ts';
+import { useState } from 'preact/hooks';
 import { counted } from '../format.ts';
-import { ProgressBar } from '../parts/read.tsx';
-import { Failure } from '../parts/states.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { saveFile } from '../save-file.ts';
 import { StoreReader } from '../store-reader.ts';
+import { type Job, useLoad } from '../use-load.ts';
 import { csvLines, jsonLines, readAllRollouts } from './rollout-file.ts';
 import type { RolloutQuery } from './rollout-page.ts';
 
@@ -14,44 +13,28 @@ type Format = keyof typeof FORMATS;
 
 /** Saves all of a table's rows, not only the page in view. */
 export function Download({ store, query }: { store: string; query: RolloutQuery }): VNode {
-  const [job, setJob] = useState<{ format: Format; beganAt: number }>();
-  const [state, setState] = useState<{ rollouts?: number; share?: number; failure?: string }>({});
-  useEffect(() => {
-    if (!job) return undefined;
-    const aborter = new AbortController();
-    const end = (failure?: string): void => {
-      if (aborter.signal.aborted) return;
-      setState({ failure });
-      setJob(undefined);
-    };
-    setState({});
-    readAllRollouts(new StoreReader(store, aborter.signal), query, (rollouts, share) => setState({ rollouts, share }))
-      .then((rollouts) => saveFile(`${store}-rollouts.${job.format}`, FORMATS[job.format](rollouts).join('')))
-      .then(
-        () => end(),
-        (error) => end(messageOf(error)),
-      );
-    return () => aborter.abort();
-  }, [job]);
+  const [format, setFormat] = useState<Format>();
+  const save = async ({ signal, report }: Job<number>): Promise<number> => {
+    if (!format) return 0;
+    const rollouts = await readAllRollouts(new StoreReader(store, signal), query, report);
+    saveFile(`${store}-rollouts.${format}`, FORMATS[format](rollouts).join(''));
+    setFormat(undefined);
+    return rollouts.length;
+  };
+  const saving = useLoad(save, [format]);
+  const doing = saving.value ? `Downloading, ${counted(saving.value, 'rollout')} so far` : 'Downloading';
   return (
     <>
       <div class="heading download">
         <small class="optional">Click a column to sort by it</small>
         <small class="push">Download every row</small>
-        {(Object.keys(FORMATS) as Format[]).map((format) => (
-          <button key={format} type="button" onClick={() => setJob({ format, beganAt: Date.now() })}>
-            {format.toUpperCase()}
+        {(Object.keys(FORMATS) as Format[]).map((one) => (
+          <button key={one} type="button" onClick={() => (one === format ? saving.retry() : setFormat(one))}>
+            {one.toUpperCase()}
           </button>
         ))}
       </div>
-      {job && (
-        <ProgressBar
-          doing={state.rollouts ? `Downloading, ${counted(state.rollouts, 'rollout')} so far` : 'Downloading'}
-          progress={{ beganAt: job.beganAt, share: state.share }}
-          stop={() => setJob(undefined)}
-        />
-      )}
-      {state.failure && <Failure>{state.failure}</Failure>}
+      {format && <Loaded from={{ ...saving, value: undefined, stop: () => setFormat(undefined) }} doing={doing} />}
     </>
   );
 }

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { count, decimal } from '../format.ts';
 import { NoMatch } from '../parts/filter.tsx';
 import { CursorPager, OffsetPager } from '../parts/pager.tsx';
-import { Read } from '../parts/read.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { rewardClass, rewardsOf } from '../parts/reward.tsx';
 import { groupHref, href, type Place } from '../place.ts';
 import { isEmpty } from '../selection.ts';
@@ -21,7 +21,7 @@ export function GroupList({ place, ...query }: GroupQuery & { place: Place }): V
   );
   const mayCutGroups = Object.keys(where).some((name) => !['dataset', 'problem_id', 'group_id', 'step'].includes(name));
   return (
-    <Read from={page}>
+    <Loaded from={page} doing="Reading">
       {({ rows, next }) =>
         rows.length === 0 ? (
           <NoMatch place={place} where={where} />
@@ -42,7 +42,7 @@ export function GroupList({ place, ...query }: GroupQuery & { place: Place }): V
           </>
         )
       }
-    </Read>
+    </Loaded>
   );
 }
 

@@ -12,11 +12,11 @@ import type { RolloutQuery } from './rollout-page.ts';
 const MOST_ROLLOUTS = 250_000;
 const FIRST_PAGE_SIZE = 5000;
 
-/** Every row of the table, of one version. `report` hears how many there are so far, and their share if that is known. */
+/** Every row of the table, of one version. `report` hears the share that is done, if that is known, and their count. */
 export async function readAllRollouts(
   reader: StoreReader,
   query: RolloutQuery,
-  report: (rollouts: number, share?: number) => void,
+  report: (share: number | undefined, rollouts: number) => void,
 ): Promise<Rollout[]> {
   const all: Rollout[] = [];
   let as_of: number | undefined;
@@ -30,7 +30,7 @@ export async function readAllRollouts(
     for (const rollout of rollouts) all.push(rollout);
     if (all.length > MOST_ROLLOUTS)
       throw new Error(`That is over ${count(MOST_ROLLOUTS)} rollouts. Add a filter, or use rollout-store rollouts.`);
-    report(all.length, query.order ? undefined : next / version);
+    report(query.order ? undefined : next / version, all.length);
   }
   return all;
 }

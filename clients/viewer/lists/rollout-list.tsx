@@ -3,7 +3,7 @@ import type { Rollout, Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
 import { NoMatch } from '../parts/filter.tsx';
 import { CursorPager, OffsetPager } from '../parts/pager.tsx';
-import { Read } from '../parts/read.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { href, type Place } from '../place.ts';
 import { isEmpty, withinStep } from '../selection.ts';
 import { useRead } from '../use-read.ts';
@@ -24,7 +24,7 @@ export function RolloutList({ place, where }: { place: Place; where: Where }): V
     { mayReadAll: isEmpty(query.filters) && (order !== undefined || !isEmpty(where)) },
   );
   return (
-    <Read from={page} doing={where.any ? 'Searching' : order ? 'Sorting' : 'Reading'}>
+    <Loaded from={page} doing={where.any ? 'Searching' : order ? 'Sorting' : 'Reading'}>
       {({ rows, next }) =>
         rows.length === 0 ? (
           <NoMatch place={place} where={where} />
@@ -40,7 +40,7 @@ export function RolloutList({ place, where }: { place: Place; where: Where }): V
           </>
         )
       }
-    </Read>
+    </Loaded>
   );
 }
 

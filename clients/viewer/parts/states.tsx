@@ -1,24 +1,70 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { clock } from '../format.ts';
-import type { Loading } from '../use-load.ts';
+import { useEffect, useState } from 'preact/hooks';
+import { clock, duration, percent } from '../format.ts';
+import type { Loading, Progress } from '../use-load.ts';
 
-/** Shows that something loads, why it failed, or what `children` make of it. A failed refresh shows both. */
-export function Loaded<T>({ from, children }: { from: Loading<T>; children: (value: T) => ComponentChildren }): VNode {
-  const { value, readAt, error, retry } = from;
+/** A refresh that is quicker than this goes unnoticed. */
+const QUIET_MS = 2000;
+
+interface LoadedProps<T> {
+  readonly from: Loading<T>;
+  /** Such as "Searching", for a load that may take long. It then shows its progress, and can be stopped. */
+  readonly doing?: string;
+  readonly children?: (value: T) => ComponentChildren;
+}
+
+/** Shows what `children` make of a load, and says so whenever that is not all of the store as it is now. */
+export function Loaded<T>({ from, doing, children }: LoadedProps<T>): VNode {
+  const { value, readAt, error, progress, isStopped, isStale, retry, stop } = from;
+  const shown =
+    readAt !== undefined ? `What is shown is from ${clock(readAt)}.` : value !== undefined && 'Only a part is shown.';
   return (
     <>
       {error && (
         <Failure retry={retry}>
-          {error.message} {readAt !== undefined && `What is shown is from ${clock(readAt)}.`}
+          {error.message} {shown}
         </Failure>
       )}
-      {value !== undefined && children(value)}
-      {value === undefined && !error && (
+      {doing && progress && <ProgressBar doing={doing} {...progress} stop={stop} />}
+      {!doing && value === undefined && !error && (
         <p class="loading" role="status">
           Loading…
         </p>
       )}
+      {(isStopped || isStale) && (
+        <div class="notice" role="status">
+          <span>
+            {isStopped ? 'Stopped.' : 'The store has changed.'} {shown}
+          </span>
+          <button type="button" onClick={retry}>
+            Read again
+          </button>
+        </div>
+      )}
+      {value !== undefined && children?.(value)}
     </>
+  );
+}
+
+function ProgressBar({ doing, beganAt, share, isUnasked, stop }: Progress & { doing: string; stop(): void }): VNode | null {
+  const [now, setNow] = useState(beganAt);
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  if (isUnasked && now - beganAt < QUIET_MS) return null;
+  return (
+    <div class="notice progress">
+      <span role="status">{doing}…</span>
+      <progress key={share === undefined} aria-label={doing} value={share} />
+      <small>
+        {share !== undefined && `${percent(share)} · `}
+        {duration(now - beganAt)}
+      </small>
+      <button type="button" onClick={stop}>
+        Stop
+      </button>
+    </div>
   );
 }
 

@@ -3,7 +3,6 @@ import type { Rollout, Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
 import { Choice, Facts } from '../parts/controls.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
-import { Read } from '../parts/read.tsx';
 import { finalReward, rewardClass, rewardsOf } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { changed, href, type Place, problemHref, stepOf } from '../place.ts';
@@ -12,7 +11,7 @@ import { Column, readColumn } from '../transcript/column.tsx';
 import { Message } from '../transcript/message.tsx';
 import { Marking, useMatcher } from '../transcript/search.ts';
 import { sharedPrompt } from '../transcript/shared-prompt.ts';
-import { useSteadyLoad } from '../transcript/use-steady-load.ts';
+import { useLoad } from '../use-load.ts';
 import { useRead } from '../use-read.ts';
 
 const ROLLOUTS_PER_PAGE = 4;
@@ -42,7 +41,7 @@ export function GroupView(place: Place): VNode {
           {step === undefined ? 'All groups' : `All of step ${step}`}
         </a>
       </div>
-      <Read from={list}>
+      <Loaded from={list} doing="Reading">
         {(rows) =>
           rows.length > 0 ? (
             <Rollouts place={place} rows={rows} order={params.order ?? fallback} />
@@ -50,7 +49,7 @@ export function GroupView(place: Place): VNode {
             <Empty>This store has no such group.</Empty>
           )
         }
-      </Read>
+      </Loaded>
     </Marking.Provider>
   );
 }
@@ -70,10 +69,10 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
   const { mean, isFlat } = rewardsOf({ rollouts: rows.map((row) => ({ reward: finalReward(row) })) });
   const ordered = inOrder(rows, order);
   const page = pageOf(ordered, ROLLOUTS_PER_PAGE, params.page);
-  const columns = useSteadyLoad(
-    (signal) => Promise.all(page.items.map((row) => readColumn(new StoreReader(store, signal), row))),
+  const columns = useLoad(
+    ({ signal }) => Promise.all(page.items.map((row) => readColumn(new StoreReader(store, signal), row))),
     [membersOf(params), order, page.number],
-    page.items,
+    { stamp: JSON.stringify(page.items) },
   );
   return (
     <>

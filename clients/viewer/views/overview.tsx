@@ -7,9 +7,8 @@ import { Breakdown } from '../lists/breakdown.tsx';
 import { GroupList } from '../lists/group-list.tsx';
 import { Choice } from '../parts/controls.tsx';
 import { Filtered, FilterForm } from '../parts/filter.tsx';
-import { Read } from '../parts/read.tsx';
 import { RecordFlow } from '../parts/record-flow.tsx';
-import { Empty } from '../parts/states.tsx';
+import { Empty, Loaded } from '../parts/states.tsx';
 import { go, href, type Place } from '../place.ts';
 import { isEmpty } from '../selection.ts';
 import { useWatch } from '../watch.tsx';
@@ -46,11 +45,11 @@ function Rewards({ place, where }: { place: Place; where: Where }): VNode {
         {!hasNoCurve && <Choice place={place} param="split" options={SPLITS} />}
         <CompareWith place={place} />
       </CurveControls>
-      <Read from={runs} doing="Counting by step">
+      <Loaded from={runs} doing="Counting by step">
         {(all) => (
           <Curves place={place} question={question} runs={all} onPick={(step) => go(href(store, 'groups', { step }))} />
         )}
-      </Read>
+      </Loaded>
       {isWhole && steps.length > 0 && <Breakdown place={place} where={where} runs={runs.value ?? []} />}
       {hasNoCurve && (
         <>

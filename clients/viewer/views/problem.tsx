@@ -6,7 +6,7 @@ import { useRuns } from '../curves/runs.ts';
 import { narrowed } from '../filter-text.ts';
 import { GroupList } from '../lists/group-list.tsx';
 import { Filtered, FilterForm } from '../parts/filter.tsx';
-import { Read } from '../parts/read.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { go, href, type Place } from '../place.ts';
 
 /** One problem across steps. */
@@ -44,7 +44,7 @@ function Problem({ place, where }: { place: Place; where: Where }): VNode {
       <CurveControls place={place} hasCharts={runs.value?.some(({ rows }) => rows.some(({ key }) => key !== null))}>
         <CompareWith place={place} />
       </CurveControls>
-      <Read from={runs}>{(all) => <Curves place={place} question={question} runs={all} onPick={openStep} />}</Read>
+      <Loaded from={runs} doing="Reading">{(all) => <Curves place={place} question={question} runs={all} onPick={openStep} />}</Loaded>
       <GroupList place={place} where={where} filters={problem} />
     </>
   );

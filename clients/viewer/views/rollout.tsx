@@ -4,7 +4,6 @@ import type { Rollout } from '../../../lib/shapes/reads.ts';
 import { count } from '../format.ts';
 import { Facts } from '../parts/controls.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
-import { Read } from '../parts/read.tsx';
 import { Reward } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { groupHref, href, type Place, problemHref } from '../place.ts';
@@ -16,7 +15,7 @@ import { Message } from '../transcript/message.tsx';
 import { type Entry, readOutline } from '../transcript/outline.ts';
 import { readHits, readMessages, readRow } from '../transcript/reads.ts';
 import { Marking, searchOf, useMatcher } from '../transcript/search.ts';
-import { useSteadyLoad } from '../transcript/use-steady-load.ts';
+import { useLoad } from '../use-load.ts';
 import { useRead } from '../use-read.ts';
 
 const PAGE_SIZE = 50;
@@ -29,7 +28,7 @@ export function RolloutView(place: Place): VNode {
   );
   return (
     <div class="reading">
-      <Read from={rollout}>
+      <Loaded from={rollout} doing="Reading">
         {([row, entries]) =>
           row ? (
             <>
@@ -40,7 +39,7 @@ export function RolloutView(place: Place): VNode {
             <Empty>No visible rollout has the id {id}.</Empty>
           )
         }
-      </Read>
+      </Loaded>
     </div>
   );
 }
@@ -105,18 +104,16 @@ function Transcript({ place, row, entries }: { place: Place; row: Rollout; entri
   const linked = entries.findIndex(({ id }) => id === params.at);
   const at = linked >= 0 || params.page ? linked : (hits[0] ?? -1);
   const page = pageOf(entries, PAGE_SIZE, params.page ?? Math.floor(at / PAGE_SIZE) + 1);
-  const messages = useSteadyLoad(
-    (signal) => readMessages(new StoreReader(store, signal), page.items),
+  const messages = useLoad(
+    ({ signal }) => readMessages(new StoreReader(store, signal), page.items),
     [row.rollout_id, row.created_at, page.number],
-    page.items,
+    { stamp: JSON.stringify(page.items) },
   );
   return (
     <Marking.Provider value={useMatcher(place)}>
       <FindBar place={place} entries={entries} hits={found.value && hits} at={at} />
       {search.text && (
-        <Read from={found} doing="Searching">
-          {() => null}
-        </Read>
+        <Loaded from={found} doing="Searching" />
       )}
       <Pager place={place} page={page} />
       <Loaded from={messages}>

@@ -7,10 +7,10 @@ import { href, type Place } from '../place.ts';
 import { readStoreNames, StoreReader } from '../store-reader.ts';
 import { useLoad } from '../use-load.ts';
 
-const REFRESH_MS = 10_000;
+const POLLING = { everyMs: 10_000 };
 
 export function StoresView(place: Place): VNode {
-  const list = useLoad(readStoreNames, [], REFRESH_MS);
+  const list = useLoad(readStoreNames, [], POLLING);
   return (
     <>
       <h1>Stores</h1>
@@ -55,7 +55,7 @@ export function StoresView(place: Place): VNode {
 }
 
 function StoreRow({ name }: { name: string }): VNode {
-  const { value: counts, error } = useLoad((signal) => new StoreReader(name, signal).observe(), [], REFRESH_MS);
+  const { value: counts, error } = useLoad(({ signal }) => new StoreReader(name, signal).observe(), [], POLLING);
   return (
     <tr>
       <td>

@@ -20,7 +20,6 @@ export interface RejectedList {
     kind: string;
     id?: string;
     write_token?: string;
-
     reason: string;
     at: number;
     url: string;
@@ -84,12 +83,10 @@ export class StoreReader {
     return (await this.#get<{ record: RolloutRecord | null }>('/records/-', { id, columns })).record;
   }
 
-  /** In the order of `ids`. */
-  async records(ids: readonly string[], columns: readonly string[]): Promise<RolloutRecord[]> {
-    if (ids.length === 0) return [];
-    const { records } = await this.list({ filters: { id: { in: ids } }, columns });
-    const byId = new Map(records.map((record) => [record.id, record]));
-    return ids.flatMap((id) => byId.get(id) ?? []);
+  /** By their ids. */
+  async records(ids: readonly string[], columns: readonly string[]): Promise<Map<string, RolloutRecord>> {
+    const { records = [] } = ids.length > 0 ? await this.list({ filters: { id: { in: ids } }, columns }) : {};
+    return new Map(records.map((record) => [record.id, record]));
   }
 
   async trajectory(rollout_id: string, columns: readonly string[]): Promise<RolloutRecord[]> {

@@ -1,18 +1,16 @@
 import type { VNode } from 'preact';
-import type { Cursor, StatsBy, StatsRow, Where } from '../../../lib/shapes/reads.ts';
+import type { StatsBy, StatsRow, Where } from '../../../lib/shapes/reads.ts';
 import type { Step } from '../curves/read-curve.ts';
 import type { Run } from '../curves/runs.ts';
 import { narrowed } from '../filter-text.ts';
 import { Choice } from '../parts/controls.tsx';
-import { NoMatch } from '../parts/filter.tsx';
-import { OffsetPager, offsetOf, Pager, pageOf } from '../parts/pager.tsx';
-import { Loaded } from '../parts/states.tsx';
+import { Pager, pageOf } from '../parts/pager.tsx';
 import { href, type Place, problemHref } from '../place.ts';
 import { isInZoom, zoomOf } from '../selection.ts';
-import { useRead } from '../use-read.ts';
 import { Differences } from './differences.tsx';
-import { SortHeader } from './sort-header.tsx';
+import { PagedList } from './paged-list.tsx';
 import { type NamedStats, StatsTable } from './stats-table.tsx';
+import { sortingHead } from './table.tsx';
 
 const PAGE_SIZE = 25;
 const KEYS = {
@@ -88,33 +86,29 @@ function ByKey({ place, where, by }: BreakdownProps & { by: Key }): VNode {
     filters: zoom && { step: { gte: zoom[0], lte: zoom[1] } },
     by: (by === 'problem_id' ? [by, 'dataset'] : [by]) as StatsBy[],
     order: (['reward', '-reward'] as const).find((order) => order === params.rank),
-    offset: offsetOf(place, PAGE_SIZE),
-    limit: PAGE_SIZE,
   };
-  type Row = StatsRow<string | null | [string, string | null]>;
-  const page = useRead<Cursor & { rows: Row[] }>(({ reader }) => reader.statsPage(query), ['stats', query], {
-    mayReadAll: true,
-  });
-  const named = ({ key, ...row }: Row): NamedStats =>
+  type RowKey = string | null | [string, string | null];
+  const named = ({ key, ...row }: StatsRow<RowKey>): NamedStats =>
     Array.isArray(key)
       ? { ...row, name: key[0], note: key[1], to: problemHref(store, { problem_id: key[0], dataset: key[1] }) }
       : { ...row, name: key, to: href(store, '', { by: null, filter: narrowed(params.filter, by, key) }) };
   return (
-    <Loaded from={page} doing="Counting">
-      {({ rows, has_more }) =>
-        rows.length === 0 ? (
-          <NoMatch place={place} where={{ ...where, ...query.filters }} />
-        ) : (
-          <>
-            <StatsTable
-              heading={KEYS[by]}
-              rows={rows.map(named)}
-              meanHeader={<SortHeader place={place} param="rank" column="reward" label="Mean" />}
-            />
-            <OffsetPager place={place} size={PAGE_SIZE} hasMore={has_more} />
-          </>
-        )
-      }
-    </Loaded>
+    <PagedList
+      place={place}
+      where={{ ...where, ...query.filters }}
+      inputs={['stats', query]}
+      size={PAGE_SIZE}
+      isSorted
+      mayReadAll
+      doing="Counting"
+      load={(reader, range) => reader.statsPage<RowKey>({ ...query, ...range })}
+    >
+      {(rows, pager) => (
+        <>
+          <StatsTable heading={KEYS[by]} rows={rows.map(named)} meanHead={sortingHead(place, 'rank', 'reward', 'Mean')} />
+          {pager}
+        </>
+      )}
+    </PagedList>
   );
 }

@@ -5,7 +5,8 @@ import type { Where } from '../../../lib/shapes/reads.ts';
 import { finiteCount, rewardTotal } from '../curves/measures.ts';
 import { inRanges, readSteps } from '../curves/read-curve.ts';
 import { isInZoom, type Zoom } from '../selection.ts';
-import type { StoreReader } from '../store-reader.ts';
+import { StoreReader } from '../store-reader.ts';
+import type { Job } from '../use-load.ts';
 
 /** Each takes a few hundred bytes of the tab's memory. */
 const MOST_PROBLEMS = 500_000;
@@ -34,11 +35,12 @@ export interface Comparison {
 }
 
 export async function compareProblems(
-  readers: readonly StoreReader[],
+  runs: readonly string[],
   where: Where,
   zoom: Zoom | undefined,
-  report: (share: number) => void,
+  { signal, report }: Job<Comparison>,
 ): Promise<Comparison> {
+  const readers = runs.map((name) => new StoreReader(name, signal));
   const stepsOfRuns = await Promise.all(readers.map((reader) => readSteps(reader, where)));
   const steps = commonSteps(stepsOfRuns, zoom);
   const sums = new Map<string, { totals: number[]; counts: number[] }>();

@@ -6,25 +6,20 @@ import { Pager, pageOf } from '../parts/pager.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { type Place, problemHref } from '../place.ts';
 import { runsOf, zoomOf } from '../selection.ts';
-import { StoreReader } from '../store-reader.ts';
 import { useRead } from '../use-read.ts';
-import { type Comparison, compareProblems } from './compare-problems.ts';
-import { NameCell } from './name-cell.tsx';
+import { type Comparison, compareProblems, type Difference } from './compare-problems.ts';
+import { type Column, column, type Name, Table } from './table.tsx';
 
 /** The problems on which the compared runs' mean rewards are furthest apart. */
 export function Differences({ place, where }: { place: Place; where: Where }): VNode {
   const [runs, zoom] = [runsOf(place), zoomOf(place)];
   const comparison = useRead<Comparison>(
-    ({ signal, report }) =>
-      compareProblems(
-        runs.map((name) => new StoreReader(name, signal)),
-        where,
-        zoom,
-        report,
-      ),
+    (job) => compareProblems(runs, where, zoom, job),
     ['differences', runs, where, zoom],
     { mayReadAll: true },
   );
+  const nameOf = (row: Difference): Name => ({ to: problemHref(place.store, row), name: row.problem_id, notes: [row.dataset] });
+  const columns = [...runs.map(columnOfRun), column<Difference>('Gap', ({ gap }) => <b>{decimal(gap)}</b>)];
   return (
     <Loaded from={comparison} doing="Comparing problems">
       {({ steps, differences, shared, unshared }) => {
@@ -39,37 +34,7 @@ export function Differences({ place, where }: { place: Place; where: Where }): V
               {unshared > 0 && ` Left out: ${count(unshared)} that some run has no finite reward for.`}
               {steps && ' Drag across a chart to compare fewer steps.'}
             </p>
-            <div class="table">
-              <table>
-                <thead>
-                  <tr>
-                    <th>Problem</th>
-                    {runs.map((name) => (
-                      <th key={name} class="number name">
-                        <Id text={name} />
-                      </th>
-                    ))}
-                    <th class="number">Gap</th>
-                  </tr>
-                </thead>
-                <tbody>
-                  {page.items.map((row) => (
-                    <tr key={problemHref(place.store, row)}>
-                      <NameCell to={problemHref(place.store, row)} name={row.problem_id} notes={[row.dataset]} />
-                      {row.means.map((mean, run) => (
-                        <td key={run} class="number">
-                          {decimal(mean)}
-                          <small>{counted(row.counts[run] ?? 0, 'rollout')}</small>
-                        </td>
-                      ))}
-                      <td class="number">
-                        <b>{decimal(row.gap)}</b>
-                      </td>
-                    </tr>
-                  ))}
-                </tbody>
-              </table>
-            </div>
+            <Table rows={page.items} heading="Problem" nameOf={nameOf} columns={columns} />
             <Pager place={place} page={page} />
           </>
         );
@@ -77,3 +42,17 @@ export function Differences({ place, where }: { place: Place; where: Where }): V
     </Loaded>
   );
 }
+
+const columnOfRun = (name: string, run: number): Column<Difference> => ({
+  head: (
+    <th class="number name">
+      <Id text={name} />
+    </th>
+  ),
+  cell: ({ means, counts }) => (
+    <td class="number">
+      {decimal(means[run])}
+      <small>{counted(counts[run] ?? 0, 'rollout')}</small>
+    </td>
+  ),
+});

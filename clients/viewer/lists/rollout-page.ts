@@ -1,11 +1,8 @@
 import { groupBy } from '../../../lib/base/lists.ts';
 import type { Filters, Rollout, Where } from '../../../lib/shapes/reads.ts';
-import { cursorOf, offsetOf } from '../parts/pager.tsx';
-import type { Place } from '../place.ts';
 import type { StoreReader } from '../store-reader.ts';
 import { EXCERPT_COLUMNS, type Excerpt, excerptOf, soughtBy } from './excerpt.ts';
-
-export const ROLLOUTS_PER_PAGE = 50;
+import type { Listed, Range } from './paged-list.tsx';
 
 export interface RolloutQuery {
   readonly where: Where;
@@ -20,21 +17,13 @@ export interface Hit extends Excerpt {
   readonly others: number;
 }
 
-export interface RolloutPage {
-  readonly rows: readonly { rollout: Rollout; hit?: Hit }[];
-  /** The cursor or the offset, while more follow. */
-  readonly next?: number;
-}
+export type ListedRollout = Rollout & { readonly hit?: Hit };
 
-export async function loadRolloutPage(reader: StoreReader, query: RolloutQuery, place: Place): Promise<RolloutPage> {
-  const start = query.order ? { offset: offsetOf(place, ROLLOUTS_PER_PAGE) } : { from: cursorOf(place) };
-  const { rollouts, next, has_more } = await reader.rollouts({ ...query, ...start, limit: ROLLOUTS_PER_PAGE });
+export async function loadRolloutPage(reader: StoreReader, query: RolloutQuery, range: Range): Promise<Listed<ListedRollout>> {
+  const { rollouts, ...cursor } = await reader.rollouts({ ...query, ...range });
   const { any } = query.where;
   const hits = any && rollouts.length > 0 ? await hitsIn(reader, rollouts, any) : undefined;
-  return {
-    rows: rollouts.map((rollout) => ({ rollout, hit: hits?.get(rollout.rollout_id) })),
-    next: has_more ? next : undefined,
-  };
+  return { ...cursor, rows: rollouts.map((rollout) => ({ ...rollout, hit: hits?.get(rollout.rollout_id) })) };
 }
 
 /** A rollout may have thousands of records that pass, so text is read only for the first. */
@@ -49,7 +38,7 @@ async function hitsIn(reader: StoreReader, rollouts: readonly Rollout[], tests: 
   );
   const sought = soughtBy(tests);
   return new Map(
-    firsts.map((record) => {
+    Array.from(firsts.values(), (record) => {
       const others = (passing.get(record.rollout_id)?.length ?? 1) - 1;
       return [String(record.rollout_id), { id: record.id, role: record.role, others, ...excerptOf(record, sought) }];
     }),

@@ -2,8 +2,7 @@ import type { VNode } from 'preact';
 import type { StatsRow } from '../../../lib/shapes/reads.ts';
 import { hasStopReasons, metricsOf, truncatedShare } from '../curves/measures.ts';
 import { count, decimal, percent } from '../format.ts';
-import { ColumnName } from './column-name.tsx';
-import { NameCell } from './name-cell.tsx';
+import { column, type Name, Table } from './table.tsx';
 
 export interface NamedStats extends Omit<StatsRow, 'key'> {
   readonly name: string | number | null;
@@ -15,7 +14,7 @@ interface StatsTableProps {
   readonly heading: string;
   readonly rows: readonly NamedStats[];
   /** In place of the plain one. */
-  readonly meanHeader?: VNode;
+  readonly meanHead?: VNode;
 }
 
 /** Null where there is nothing to say. */
@@ -34,45 +33,20 @@ const COLUMNS: Record<string, TextOf> = {
   Tokens: ({ output_tokens_mean: mean }) => (mean === null ? null : count(Math.round(mean))),
 };
 
-/** Those that some row has a value for. A run with no steps has no other place for its metrics. */
-function columnsOf(rows: readonly NamedStats[]): (readonly [label: string, textOf: TextOf])[] {
-  const metrics = metricsOf(rows).map(({ title, of }) => [title, (row: NamedStats) => decimal(of(row))] as const);
-  return [...Object.entries(COLUMNS).filter(([, textOf]) => rows.some(textOf)), ...metrics];
-}
+const meanOf = ({ reward, non_finite }: NamedStats): VNode => (
+  <>
+    <b>{decimal(reward.mean)}</b>
+    {non_finite > 0 && <small class="warning">{count(non_finite)} not finite</small>}
+  </>
+);
 
-export function StatsTable({ heading, rows, meanHeader }: StatsTableProps): VNode {
-  const columns = columnsOf(rows);
-  return (
-    <div class="table dense">
-      <table>
-        <thead>
-          <tr>
-            <th>{heading}</th>
-            {meanHeader ?? <th class="number">Mean</th>}
-            {columns.map(([label], nth) => (
-              <th key={nth} class="number">
-                <ColumnName text={label} />
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {rows.map((row) => (
-            <tr key={row.to}>
-              <NameCell to={row.to} name={String(row.name ?? 'Not set')} notes={[row.note]} />
-              <td class="number">
-                <b>{decimal(row.reward.mean)}</b>
-                {row.non_finite > 0 && <small class="warning">{count(row.non_finite)} not finite</small>}
-              </td>
-              {columns.map(([, textOf], nth) => (
-                <td key={nth} class="number">
-                  {textOf(row) ?? decimal(null)}
-                </td>
-              ))}
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
-  );
+/** It has the columns that some row has a value for. A run with no steps has no other place for its metrics. */
+export function StatsTable({ heading, rows, meanHead }: StatsTableProps): VNode {
+  const columns = [
+    { ...column('Mean', meanOf), ...(meanHead && { head: meanHead }) },
+    ...Object.entries(COLUMNS).map(([label, textOf]) => rows.some(textOf) && column<NamedStats>(label, (row) => textOf(row) ?? decimal(null))),
+    ...metricsOf(rows).map(({ title, of }) => column<NamedStats>(title, (row) => decimal(of(row)))),
+  ];
+  const nameOf = ({ to, name, note }: NamedStats): Name => ({ to, name: String(name ?? 'Not set'), notes: [note] });
+  return <Table rows={rows} heading={heading} nameOf={nameOf} columns={columns} isDense />;
 }

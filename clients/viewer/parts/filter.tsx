@@ -3,8 +3,8 @@ import { messageOf } from '../../../lib/base/errors.ts';
 import type { Where } from '../../../lib/shapes/reads.ts';
 import { takeStep } from '../filter-text.ts';
 import { changed, FIRST_PAGE, go, type Place } from '../place.ts';
-import { isEmpty, whereOf } from '../selection.ts';
-import { Empty, Failure } from './states.tsx';
+import { whereOf } from '../selection.ts';
+import { Failure } from './states.tsx';
 
 /** Puts its inputs in the URL, each under its name. On a step's page, `step=5` goes to that step. */
 export function FilterForm({ place, children }: { place: Place; children?: ComponentChildren }): VNode {
@@ -48,23 +48,4 @@ export function Filtered({ place, children }: { place: Place; children: (where: 
     return <Failure>{messageOf(error)}</Failure>;
   }
   return <>{children(where)}</>;
-}
-
-/** Says exactly what was asked, and does not guess why nothing answers to it. */
-export function NoMatch({ place, where }: { place: Place; where: Where }): VNode {
-  const { step, page, from } = place.params;
-  if (page ?? from) {
-    return (
-      <Empty>
-        The list ends before this page. <a href={changed(place, FIRST_PAGE)}>Go to its start</a>
-      </Empty>
-    );
-  }
-  return (
-    <Empty>
-      No visible rollout {step !== undefined && (step === 'none' ? 'without a step ' : `of step ${step} `)}
-      {isEmpty(where) ? 'is here' : ['passes ', <code key="where">{JSON.stringify(where)}</code>]}.{' '}
-      {step !== undefined && <a href={changed(place, { step: null })}>Look in all steps</a>}
-    </Empty>
-  );
 }

@@ -20,24 +20,12 @@ const MOST_HITS = 500;
 /** Matches as the API's `contains` and `matches` do. A bad pattern finds nothing: the API says what is wrong with it. */
 export function matcherOf({ text: find, isRegex }: Search): Matcher {
   if (find === '') return () => [];
-  if (!isRegex) return (text) => occurrences(text, find);
   try {
-    const pattern = RE2JS.compile(find);
+    const pattern = RE2JS.compile(isRegex ? find : RE2JS.quote(find));
     return (text) => matches(text, pattern);
   } catch {
     return () => [];
   }
-}
-
-function occurrences(text: string, find: string): Range[] {
-  const hits: Range[] = [];
-  for (
-    let from = text.indexOf(find);
-    from >= 0 && hits.length < MOST_HITS;
-    from = text.indexOf(find, from + find.length)
-  )
-    hits.push({ from, until: from + find.length });
-  return hits;
 }
 
 function matches(text: string, pattern: RE2JS): Range[] {

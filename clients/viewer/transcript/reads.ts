@@ -12,11 +12,8 @@ export interface Shown extends Entry {
 }
 
 export async function readMessages(reader: StoreReader, entries: readonly Entry[]): Promise<Shown[]> {
-  const records = await reader.records(
-    entries.map(({ id }) => id),
-    MESSAGE_COLUMNS,
-  );
-  const byId = new Map(records.map((record) => [record.id, record]));
+  const ids = entries.map(({ id }) => id);
+  const byId = await reader.records(ids, MESSAGE_COLUMNS);
   return entries.flatMap((entry) => {
     const record = byId.get(entry.id);
     return record ? { ...entry, record } : [];

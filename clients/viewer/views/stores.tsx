@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { ago, bytes, count } from '../format.ts';
+import { Table } from '../lists/table.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
-import { RowLink } from '../parts/row-link.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { href, type Place } from '../place.ts';
 import { readStoreNames, StoreReader } from '../store-reader.ts';
@@ -11,6 +11,7 @@ const POLLING = { everyMs: 10_000 };
 
 export function StoresView(place: Place): VNode {
   const list = useLoad(readStoreNames, [], POLLING);
+  const counts = { head: <CountHeads />, cell: (name: string) => <Counts name={name} /> };
   return (
     <>
       <h1>Stores</h1>
@@ -27,24 +28,7 @@ export function StoresView(place: Place): VNode {
           const page = pageOf(stores, 20, place.params.page);
           return (
             <>
-              <div class="table">
-                <table>
-                  <thead>
-                    <tr>
-                      <th>Store</th>
-                      <th class="number">Records</th>
-                      <th class="number">Unflushed</th>
-                      <th class="number optional">Size</th>
-                      <th class="number optional">Changed</th>
-                    </tr>
-                  </thead>
-                  <tbody>
-                    {page.items.map((name) => (
-                      <StoreRow key={name} name={name} />
-                    ))}
-                  </tbody>
-                </table>
-              </div>
+              <Table rows={page.items} heading="Store" nameOf={(name) => ({ to: href(name), name })} columns={[counts]} />
               <Pager place={place} page={page} />
             </>
           );
@@ -54,25 +38,27 @@ export function StoresView(place: Place): VNode {
   );
 }
 
-function StoreRow({ name }: { name: string }): VNode {
+const CountHeads = (): VNode => (
+  <>
+    <th class="number">Records</th>
+    <th class="number">Unflushed</th>
+    <th class="number optional">Size</th>
+    <th class="number optional">Changed</th>
+  </>
+);
+
+function Counts({ name }: { name: string }): VNode {
   const { value: counts, error } = useLoad(({ signal }) => new StoreReader(name, signal).observe(), [], POLLING);
-  return (
-    <tr>
-      <td>
-        <RowLink to={href(name)}>{name}</RowLink>
-      </td>
-      {counts && !error ? (
-        <>
-          <td class="number">{count(counts.row_count)}</td>
-          <td class="number">{count(counts.unflushed_rows)}</td>
-          <td class="number optional">{bytes(counts.bytes)}</td>
-          <td class="number optional">{ago(counts.last_updated)}</td>
-        </>
-      ) : (
-        <td class={error ? 'warning' : 'number muted'} colSpan={4}>
-          {error?.message ?? 'Loading…'}
-        </td>
-      )}
-    </tr>
+  return counts && !error ? (
+    <>
+      <td class="number">{count(counts.row_count)}</td>
+      <td class="number">{count(counts.unflushed_rows)}</td>
+      <td class="number optional">{bytes(counts.bytes)}</td>
+      <td class="number optional">{ago(counts.last_updated)}</td>
+    </>
+  ) : (
+    <td class={error ? 'warning' : 'number muted'} colSpan={4}>
+      {error?.message ?? 'Loading…'}
+    </td>
   );
 }

@@ -44,8 +44,8 @@ export function App(): VNode {
   };
   return (
     <>
-      <header class="top">
-        <a class="brand" href="#/">
+      <header class="top row">
+        <a class="brand line" href="#/">
           <img src="icon.svg" alt="" width={22} height={22} />
           Rollout Store
         </a>
@@ -65,7 +65,7 @@ export function App(): VNode {
           </button>
         )}
       </header>
-      <main class={view === 'group' ? 'wide' : undefined}>
+      <main class={view === 'group' ? 'stack wide' : 'stack'}>
         {needsToken ? <TokenForm onSaved={() => setNeedsToken(false)} /> : <View key={store} {...place} />}
       </main>
       <Keys place={place} />

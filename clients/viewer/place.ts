@@ -66,14 +66,12 @@ export const stepOf = (text: string): number => (/^-?\d+$/.test(text) ? Number(t
 /** Dispatched on the window when all that is shown should be read again. */
 export const RELOAD = 'reload-views';
 
-export const reloadViews = (): void => void dispatchEvent(new Event(RELOAD));
-
 /** To go where one is already is to ask again. */
 export function go(target: string): void {
   const [here, there] = [currentPlace(), placeOf(target)].map(({ params, ...path }) =>
     JSON.stringify([path, Object.entries(params).sort()]),
   );
-  if (here === there) reloadViews();
+  if (here === there) dispatchEvent(new Event(RELOAD));
   else location.hash = target;
 }
 

@@ -44,8 +44,8 @@ export function Chart({ place, title, hint, lines, whole, isShare, isLarge, onPi
   events.current = { onPick, onZoom, onPoint: setPointedAt };
   useLayoutEffect(() => draw(box.current as HTMLDivElement, plot, () => events.current), [plot]);
   return (
-    <section class={isLarge ? 'card chart large' : 'card chart'} aria-label={title}>
-      <h2 title={title}>
+    <section class={isLarge ? 'card chart stack large' : 'card chart stack'} aria-label={title}>
+      <h2 class="clipped" title={title}>
         {title} <small>{hint}</small>
       </h2>
       <div ref={box} class="canvas" role="img" aria-label={`${title} by step`} />

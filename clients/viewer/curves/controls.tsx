@@ -33,7 +33,7 @@ function Smoothing({ place }: { place: Place }): VNode {
   const [dragged, setDragged] = useState<{ at: Place; value: number }>();
   const value = dragged?.at === place ? dragged.value : smoothingOf(place);
   return (
-    <label class="smoothing push">
+    <label class="smoothing push line">
       Smoothing
       <input
         type="range"

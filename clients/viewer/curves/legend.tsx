@@ -12,14 +12,14 @@ interface LegendProps {
 export function Legend({ plot: { lines, span, format }, pointedAt, hasNames }: LegendProps): VNode {
   const step = pointedAt ?? lines[0]?.steps.findLast((one) => one >= span[0] && one <= span[1]);
   return (
-    <div class="legend">
+    <div class="legend wrap">
       {step !== undefined && <span class="step">Step {step}</span>}
       {lines.map((line, nth) => {
         const at = line.steps.indexOf(step ?? Number.NaN);
         return (
-          <span key={nth} class="entry" title={line.label}>
+          <span key={nth} class="entry line" title={line.label}>
             <Swatch line={line} />
-            {hasNames && <span class="label">{line.label}</span>}
+            {hasNames && <span class="label clipped">{line.label}</span>}
             <b>{format(line.values[at] ?? null)}</b>
             {line.band?.[at] && <span>± {format(line.band[at][2])}</span>}
           </span>

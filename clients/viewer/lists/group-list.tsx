@@ -79,7 +79,7 @@ function Rewards({ store, group }: { store: string; group: ListedGroup }): VNode
   const { mean, isFlat } = rewardsOf(group);
   const more = group.rollouts.length - MAX_REWARDS_SHOWN;
   return (
-    <div class="rewards">
+    <div class="rewards row">
       {group.rollouts.slice(0, MAX_REWARDS_SHOWN).map(({ rollout_id, reward, done }) => (
         <a
           key={rollout_id}

@@ -31,7 +31,7 @@ export function Table<Row>({ rows, heading, nameOf, first = false, columns, isDe
   const names = { head: <th>{heading}</th>, cell: (row: Row) => <NameCell {...nameOf(row)} /> };
   const shown = [first, names, ...columns].filter((one) => one !== false);
   return (
-    <div class={isDense ? 'table dense' : 'table'}>
+    <div class={isDense ? 'table box dense' : 'table box'}>
       <table>
         <thead>
           <tr>{shown.map(({ head }) => head)}</tr>

@@ -13,7 +13,7 @@ interface ChoiceProps {
 export function Choice({ place, param, options, fallback = Object.keys(options)[0] }: ChoiceProps): VNode {
   const chosen = place.params[param] ?? fallback;
   return (
-    <div class="choice">
+    <div class="choice wrap">
       {Object.entries(options).map(([value, label]) => (
         <a
           key={value}
@@ -30,7 +30,7 @@ export function Choice({ place, param, options, fallback = Object.keys(options)[
 /** Labelled values on one line. Unset ones are left out. */
 export function Facts({ of }: { of: Readonly<Record<string, ComponentChildren>> }): VNode {
   return (
-    <dl class="facts">
+    <dl class="facts wrap">
       {Object.entries(of)
         .filter(([, value]) => value != null && value !== false)
         .map(([label, value]) => (

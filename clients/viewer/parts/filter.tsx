@@ -21,7 +21,7 @@ export function FilterForm({ place, children }: { place: Place; children?: Compo
     );
   };
   return (
-    <form class="filters" onSubmit={submit}>
+    <form class="filters wrap" onSubmit={submit}>
       {children}
       <input
         key={`${step} ${filter}`}

@@ -16,7 +16,7 @@ export function RecordFlow({ store, counts }: { store: string; counts: Observati
   const copies = counts.duplicate_rows > 0 ? ` · ${counted(counts.duplicate_rows, 'duplicate')} dropped` : '';
   return (
     <>
-      <div class="flow">
+      <div class="flow box">
         <Stage label="Unflushed records" value={unflushed_rows} note={lag} />
         <Stage label="Generations" value={generations} note="sealed, awaiting a merge" />
         <Stage label="Base tables" value={counts.fragment_count - generations} note="merged and indexed" />
@@ -40,7 +40,7 @@ export function RecordFlow({ store, counts }: { store: string; counts: Observati
 
 function Stage({ label, value, note }: { label: string; value: number; note: string }): VNode {
   return (
-    <section class="stage" aria-label={label}>
+    <section class="stage stack" aria-label={label}>
       <h2>{label}</h2>
       <strong>{count(value)}</strong>
       <small>{note}</small>
@@ -67,7 +67,7 @@ function Rejected({ store, counts }: { store: string; counts: Observation }): VN
         {({ rejected, has_more }) => (
           <>
             {rejected.map(({ kind, id, write_token, reason, at, url }) => (
-              <p key={url}>
+              <p key={url} class="row">
                 <code>{id ?? write_token}</code>
                 <span class="muted">
                   {reason} · {ago(at)}

@@ -32,7 +32,7 @@ export function Loaded<T>({ from, doing, children }: LoadedProps<T>): VNode {
         </p>
       )}
       {(isStopped || isStale) && (
-        <div class="notice" role="status">
+        <div class="notice line" role="status">
           <span>
             {isStopped ? 'Stopped.' : 'The store has changed.'} {shown}
           </span>
@@ -54,7 +54,7 @@ function ProgressBar({ doing, beganAt, share, isUnasked, stop }: Progress & { do
   }, []);
   if (isUnasked && now - beganAt < QUIET_MS) return null;
   return (
-    <div class="notice progress">
+    <div class="notice progress line">
       <span role="status">{doing}…</span>
       <progress key={share === undefined} aria-label={doing} value={share} />
       <small>
@@ -69,7 +69,7 @@ function ProgressBar({ doing, beganAt, share, isUnasked, stop }: Progress & { do
 }
 
 export const Failure = ({ retry, children }: { retry?: () => void; children: ComponentChildren }): VNode => (
-  <div class="error" role="alert">
+  <div class="error line" role="alert">
     <span>{children}</span>
     {retry && (
       <button type="button" onClick={retry}>

@@ -15,7 +15,7 @@ export function StepHeading({ place, title }: { place: Place; title: string }): 
       <h1>{step === undefined ? title : step === 'none' ? `${title} with no step` : `Step ${step}`}</h1>
       {/^-?\d+$/.test(step ?? '') && <StepNav place={place} />}
       {step !== undefined && (
-        <div class="choice">
+        <div class="choice wrap">
           {Object.entries(VIEWS).map(([name, label]) => (
             <a key={name} href={href(store, name, { step })} aria-current={name === view}>
               {label}

@@ -53,7 +53,7 @@ function Call({ id, name, args }: ToolCall): VNode {
       {args.map(([key, value, isString], index) => (
         <div
           key={index}
-          class={isString || !key ? 'argument' : 'argument literal'}
+          class={isString || !key ? 'argument wrap' : 'argument wrap literal'}
           data-lines={hasLines(value) || undefined}
         >
           {key && (

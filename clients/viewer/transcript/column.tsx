@@ -48,8 +48,8 @@ export function Column({ place, column: { row, head, skipped, tail }, shared, me
     head.slice(0, shared).findLast(({ record }) => record[name] !== undefined)?.record[name];
   return (
     <section class="column" aria-label={id}>
-      <header>
-        <h2>
+      <header class="stack">
+        <h2 class="line">
           {reward === undefined ? (
             <small>ungraded</small>
           ) : (
@@ -62,7 +62,7 @@ export function Column({ place, column: { row, head, skipped, tail }, shared, me
         </h2>
         <Grades of={{ ...others, raw_reward: inShared('raw_reward'), score: inShared('score') }} />
       </header>
-      <div class="transcript">
+      <div class="transcript stack">
         {head.slice(shared).map(show)}
         {skipped.length > 0 && (
           <a class="skipped" href={link(skipped[0]?.id)}>

@@ -37,7 +37,7 @@ export function FindBar({ place, entries, hits, at }: FindBarProps): VNode {
     index !== undefined && changed(place, { at: entries[index]?.id, page: null });
   const nth = (hits?.indexOf(at) ?? -1) + 1;
   return (
-    <form key={`${text}${isRegex}`} class={text ? 'find active' : 'find'} onSubmit={submit}>
+    <form key={`${text}${isRegex}`} class={text ? 'find row active' : 'find row'} onSubmit={submit}>
       <input
         name="find"
         aria-label="Find in this rollout"
@@ -47,13 +47,13 @@ export function FindBar({ place, entries, hits, at }: FindBarProps): VNode {
         spellcheck={false}
         data-key="/"
       />
-      <label>
+      <label class="toggle line">
         <input
           type="checkbox"
           name="regex"
           defaultChecked={isRegex}
           onChange={(event) => text && event.currentTarget.form?.requestSubmit()}
-        />{' '}
+        />
         Regex
       </label>
       {text && hits && (

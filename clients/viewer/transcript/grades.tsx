@@ -19,7 +19,7 @@ export function Grades({ of }: { of: Graded }): VNode {
   const number = (value: number | undefined): string | false => value !== undefined && decimal(value);
   const reason = exclude_reason && <Marked text={exclude_reason} hits={matcher(exclude_reason)} />;
   return (
-    <div class="grades">
+    <div class="grades wrap">
       <Facts
         of={{
           Reward: number(of.reward),
@@ -34,7 +34,7 @@ export function Grades({ of }: { of: Graded }): VNode {
         }}
       />
       {Object.entries(of.metrics ?? {}).map(([name, value]) => (
-        <span key={name} class="metric">
+        <span key={name} class="metric box">
           <bdi>{name}</bdi> <b>{value === null ? 'unset' : decimal(value)}</b>
         </span>
       ))}

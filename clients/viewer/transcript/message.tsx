@@ -50,23 +50,23 @@ export function Message({ place, shown, advantage, isTarget = false, isShared }:
   return (
     <article
       ref={element}
-      class="message"
+      class="message stack box"
       data-role={kind ? 'grader' : role}
       data-item
       tabIndex={-1}
       aria-current={isTarget}
     >
       <header>
-        <a class="role" href={link} title="Link to this message">
+        <a class="role clipped" href={link} title="Link to this message">
           {kind ?? role}
         </a>
         {names && (
-          <small>
+          <small class="clipped">
             <Id text={names} />
           </small>
         )}
         {tool_call_id != null && (
-          <small class="call-id">
+          <small class="call-id clipped">
             <Id text={asText(tool_call_id)} />
           </small>
         )}

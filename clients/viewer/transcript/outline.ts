@@ -25,8 +25,8 @@ const WORDING_FIELDS = [
   'payload_size',
 ] as const;
 
-export const hasGrade = (record: RolloutRecord): boolean => GRADE_FIELDS.some((name) => record[name] !== undefined);
-export const isAnnotation = ({ sequence_order }: RolloutRecord): boolean =>
+const hasGrade = (record: RolloutRecord): boolean => GRADE_FIELDS.some((name) => record[name] !== undefined);
+const isAnnotation = ({ sequence_order }: RolloutRecord): boolean =>
   sequence_order === ANNOTATION.sequence_order;
 
 export interface Entry {

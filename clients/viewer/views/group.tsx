@@ -88,7 +88,7 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
         <Pager place={place} page={page} />
       </div>
       {rows.length > ROLLOUTS_PER_PAGE && rows.length <= MOST_CHIPS && (
-        <nav class="members" aria-label="Rewards of the group">
+        <nav class="members wrap" aria-label="Rewards of the group">
           {ordered.map((row, index) => (
             <a
               key={row.rollout_id}
@@ -108,7 +108,7 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
           return (
             <>
               {shared.length > 0 && (
-                <section class="transcript shared" aria-label="Shared prompt">
+                <section class="transcript shared stack" aria-label="Shared prompt">
                   {shared.map((shown, index) => (
                     <Message key={index} place={place} shown={shown} isShared />
                   ))}

@@ -27,7 +27,7 @@ export function RolloutView(place: Place): VNode {
     ['rollout', id],
   );
   return (
-    <div class="reading">
+    <div class="reading stack">
       <Loaded from={rollout} doing="Reading">
         {([row, entries]) =>
           row ? (
@@ -119,7 +119,7 @@ function Transcript({ place, row, entries }: { place: Place; row: Rollout; entri
       <Loaded from={messages}>
         {(loaded) => (
           <>
-            <section class="transcript" aria-label="Transcript">
+            <section class="transcript stack" aria-label="Transcript">
               {loaded.map((shown) => (
                 <Message
                   key={shown.position}

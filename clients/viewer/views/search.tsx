@@ -28,11 +28,11 @@ export function SearchView(place: Place): VNode {
           spellcheck={false}
           data-key="/"
         />
-        <label class="toggle">
+        <label class="toggle line">
           <input key={regex} type="checkbox" name="regex" value="1" defaultChecked={Boolean(regex)} />
           Regular expression
         </label>
-        <label class="toggle">
+        <label class="toggle line">
           <input key={notes} type="checkbox" name="notes" value="1" defaultChecked={Boolean(notes)} />
           In grades and notes
         </label>

@@ -15,7 +15,7 @@ export function TokenForm({ onSaved }: { onSaved: () => void }): VNode {
       <h1>This service needs a token</h1>
       <p class="muted">The read token is enough. It stays in this tab, and is sent only to this service.</p>
       {savedToken() && (
-        <p class="error" role="alert">
+        <p class="error line" role="alert">
           That token is not known here. Check it, and whether it was rotated.
         </p>
       )}

@@ -76,7 +76,7 @@ export function AnnotateForm({ store, row, onSaved, onCancel }: FormProps): VNod
         <textarea name="note" rows={2} />
       </label>
       {state.failure && (
-        <p class="error whole" role="alert">
+        <p class="error whole line" role="alert">
           {state.failure}
         </p>
       )}
@@ -86,7 +86,7 @@ export function AnnotateForm({ store, row, onSaved, onCancel }: FormProps): VNod
           <input name="token" type="password" required pattern="\s*[!-~]+\s*" title="One token, in printable ASCII" />
         </label>
       )}
-      <footer class="whole">
+      <footer class="whole line">
         <input
           name="grader"
           aria-label="Your name"

@@ -28,7 +28,7 @@ export function Tokens({ store, id, advantage }: TokensProps): VNode {
   );
   const tokenizer = useLoad(({ signal }) => readTokenizer(store, signal), []);
   return (
-    <div class="tokens">
+    <div class="tokens stack">
       <Loaded from={sides}>
         {(found) =>
           found && found.output.length + found.input.length > 0 ? (
@@ -58,7 +58,7 @@ function Sides({ store, sides, advantage, tokenizer }: SidesProps): VNode {
   const sideName = (one: Side): string => `${one === 'output' ? 'Output' : 'Input'} ${count(sides[one].length)}`;
   return (
     <>
-      <div class="token-controls">
+      <div class="token-controls row">
         <Switch options={present} name={sideName} value={side} set={setSide} />
         {measure && <Switch options={measures.map((one) => one.label)} value={measure.label} set={setLabel} />}
         {tokenizer.value && series.ids.length > 0 && <Switch options={['Text', 'Ids']} value={form} set={setForm} />}
@@ -94,7 +94,7 @@ interface SwitchProps<T> {
 
 function Switch<T extends string>({ options, name = String, value, set }: SwitchProps<T>): VNode {
   return (
-    <div class="choice">
+    <div class="choice wrap">
       {options.map((option) => (
         <button key={option} type="button" aria-pressed={option === value} onClick={() => set(option)}>
           {name(option)}
@@ -106,7 +106,7 @@ function Switch<T extends string>({ options, name = String, value, set }: Switch
 
 function Legend({ series, measure }: { series: Series; measure: Measure | undefined }): VNode {
   return (
-    <small class="token-legend">
+    <small class="token-legend row">
       {measure && (
         <span>
           {decimal(-measure.full)} <i class={measure.isSigned ? 'ramp signed' : 'ramp'} />{' '}

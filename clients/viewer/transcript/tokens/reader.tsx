@@ -43,7 +43,7 @@ export function TokenReader({ series, measure, tokenizer }: ReaderProps): VNode 
       <>
         <SeriesFacts series={series} unknown={unknown} />
         {labels.length > 0 && (
-          <div class="least-likely">
+          <div class="least-likely row">
             <span class="muted">Least likely</span>
             {labels.map(([at, label]) => (
               <button key={at} type="button" title={`Token ${count(at)}`} onClick={() => choose(at)}>

@@ -44,7 +44,7 @@ export function Strip({ series: { length, mask }, measure: { values, isSigned },
         {bars}
         <rect class="cursor" x={Math.floor(chosen / each)} width={1} height={100} />
       </svg>
-      <div>
+      <div class="stack">
         <small>{isSigned ? decimal(largest) : 0}</small>
         <small>{decimal(-largest)}</small>
       </div>

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { quote, RolloutStoreError } from '../../../lib/base/errors.ts';
-import { FIELDS, PUBLIC_COLUMNS } from '../../../lib/record/fields.ts';
+import { MESSAGE_COLUMNS } from '../../../lib/shapes/message.ts';
 import type { Where } from '../../../lib/shapes/reads.ts';
 import { answer, asOfOption, commaList, connect, defineCommand, wantsJson, wholeNumber } from '../command.ts';
 import { whereOption } from '../filter-options.ts';
@@ -8,7 +8,6 @@ import { table } from '../terminal.ts';
 import { transcript } from '../transcript.ts';
 
 const SUMMARY = ['rollout_id', 'step', 'problem_id', 'reward', 'stop_reason', 'num_records', 'num_output_tokens'];
-const WITHOUT_TOKENS = PUBLIC_COLUMNS.filter((name) => !FIELDS[name].kind.endsWith('_list'));
 
 interface Listing {
   readonly where?: Where;
@@ -64,7 +63,7 @@ export function addRolloutCommands(program: Command): void {
       }
       const records = await store.trajectory(rolloutId, {
         as_of: version,
-        columns: wantsJson(command) ? undefined : WITHOUT_TOKENS,
+        columns: wantsJson(command) ? undefined : MESSAGE_COLUMNS,
       });
       await answer(command, { records }, () => transcript(rollout, records));
     });

@@ -1,31 +1,13 @@
 import { quote } from '../../../lib/base/errors.ts';
 import type { RolloutRecord } from '../../../lib/record/plain.ts';
 import { isTurn } from '../../../lib/record/turn.ts';
+import { MESSAGE_COLUMNS } from '../../../lib/shapes/message.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { Progress } from '../progress.ts';
 import { jsonLine } from '../terminal.ts';
 import { writeLines } from './jsonl.ts';
 import { rolloutRuns, type Source } from './source.ts';
 
-const COLUMNS = [
-  'rollout_id',
-  'sequence_order',
-  'role',
-  'content',
-  'content_type',
-  'rationale',
-  'model_input_string',
-  'model_output_string',
-  'payload_size',
-  'num_input_tokens',
-  'num_output_tokens',
-  'include_in_training',
-  'problem_text',
-  'reward',
-  'score',
-  'grader_id',
-  'metadata',
-];
 const CHAT_ROLES = ['system', 'developer', 'user', 'assistant', 'tool', 'function'];
 /** A rollout that has one of these columns false is not for training, unless `where` tests that column itself. */
 const UNFIT = [
@@ -67,7 +49,7 @@ async function* chatLines(source: Source): AsyncGenerator<string> {
     }
     if (rollouts.size === 0) continue;
     const filters = { rollout_id: { in: [...rollouts.keys()] as string[] } };
-    for await (const record of store.records({ filters, columns: COLUMNS, as_of }))
+    for await (const record of store.records({ filters, columns: MESSAGE_COLUMNS, as_of }))
       rollouts.get(record.rollout_id)?.push(record);
     for (const records of rollouts.values()) {
       // They come by position, and the sort is stable.

@@ -1,5 +1,6 @@
 // The piece of a record that a search found.
 
+import { TEXT_FIELDS } from '../../../lib/shapes/message.ts';
 import type { Filters } from '../../../lib/shapes/reads.ts';
 import { operatorsOf } from '../../../lib/shapes/typed-filter.ts';
 import type { RolloutRecord } from '../store-reader.ts';
@@ -7,14 +8,7 @@ import { matcherOf, type Search } from '../transcript/matcher.ts';
 import { toolCallsOf } from '../transcript/metadata.ts';
 import { withoutCodes, withPictures } from '../transcript/terminal-text.ts';
 
-const TEXTS = [
-  'content',
-  'model_output_string',
-  'rationale',
-  'problem_text',
-  'model_input_string',
-  'exclude_reason',
-] as const;
+const TEXTS = [...TEXT_FIELDS, 'exclude_reason'] as const;
 export const EXCERPT_COLUMNS = [...TEXTS, 'metadata', 'artifact_type'];
 const [CHARS_BEFORE, CHARS_AFTER] = [36, 200];
 

@@ -2,6 +2,7 @@
 
 import { ANNOTATION } from '../../../lib/record/rollout-fields.ts';
 import { isTurn } from '../../../lib/record/turn.ts';
+import { TEXT_FIELDS } from '../../../lib/shapes/message.ts';
 import type { RolloutRecord, StoreReader } from '../store-reader.ts';
 
 const GRADE_FIELDS = [
@@ -14,16 +15,8 @@ const GRADE_FIELDS = [
   'exclude_reason',
   'done',
 ] as const;
-/** A record with none of these says nothing itself, but for a rationale that explains no grade. */
-const WORDING_FIELDS = [
-  'content',
-  'problem_text',
-  'model_input_string',
-  'model_output_string',
-  'num_input_tokens',
-  'num_output_tokens',
-  'payload_size',
-] as const;
+/** A record with no text and none of these says nothing itself, but for a rationale that explains no grade. */
+const CONTENT_SIGNS = ['num_input_tokens', 'num_output_tokens', 'payload_size', 'metadata.tool_calls'];
 
 const hasGrade = (record: RolloutRecord): boolean => GRADE_FIELDS.some((name) => record[name] !== undefined);
 const isAnnotation = ({ sequence_order }: RolloutRecord): boolean =>
@@ -70,7 +63,8 @@ export async function readOutline(reader: StoreReader, rolloutId: string): Promi
 
 async function bareAmong(reader: StoreReader, candidates: readonly RolloutRecord[]): Promise<Set<string>> {
   if (candidates.length === 0) return new Set();
-  const unset = Object.fromEntries([...WORDING_FIELDS, 'metadata.tool_calls'].map((name) => [name, null]));
+  const texts = TEXT_FIELDS.filter((name) => name !== 'rationale');
+  const unset = Object.fromEntries([...texts, ...CONTENT_SIGNS].map((name) => [name, null]));
   const filters = { id: { in: candidates.map(({ id }) => id) }, ...unset };
   const { records } = await reader.list({ filters, columns: ['role', 'rationale', 'reward', 'score', 'grader_id'] });
   return new Set(records.filter((record) => !isTurn(record)).map(({ id }) => id));

@@ -1,11 +1,8 @@
-import { FIELD_NAMES, FIELDS } from '../../../lib/record/fields.ts';
+import { MESSAGE_COLUMNS } from '../../../lib/shapes/message.ts';
 import type { Rollout } from '../../../lib/shapes/reads.ts';
 import type { RolloutRecord, StoreReader } from '../store-reader.ts';
 import type { Search } from './matcher.ts';
 import type { Entry } from './outline.ts';
-
-/** Every field but the per-token lists and the payload, which are fetched apart. */
-const MESSAGE_COLUMNS = FIELD_NAMES.filter((name) => !/_list$|^bytes$/.test(FIELDS[name].kind));
 
 export interface Shown extends Entry {
   readonly record: RolloutRecord;

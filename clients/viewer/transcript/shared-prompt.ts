@@ -1,16 +1,9 @@
+import { TEXT_FIELDS } from '../../../lib/shapes/message.ts';
 import type { RolloutRecord } from '../store-reader.ts';
 import { metadataOf } from './metadata.ts';
 import type { Shown } from './reads.ts';
 
-const WORDING_FIELDS = [
-  'role',
-  'content',
-  'problem_text',
-  'model_input_string',
-  'model_output_string',
-  'rationale',
-  'payload_checksum',
-] as const;
+const WORDING_FIELDS = ['role', ...TEXT_FIELDS, 'payload_checksum'] as const;
 
 function wording(record: RolloutRecord): string {
   const { name, tools, tool_calls } = metadataOf(record);

@@ -75,14 +75,24 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError('Give a whole number, 0 or more.');
 }
 
-export function commaList(text: string): string[] {
-  const names = text.match(/[^,\s]+/g);
-  if (names) return names;
-  throw new InvalidArgumentError('Give at least one name.');
+/** A step may be negative: slime's evaluation before training is step -1. */
+export function stepNumber(text: string): number {
+  if (/^-?\d+$/.test(text) && Math.abs(Number(text)) < 2 ** 31) return Number(text);
+  throw new InvalidArgumentError('Give a whole number below 2,147,483,648.');
 }
 
+/** Not split at spaces, which a name may hold. */
+export function commaList(text: string): string[] {
+  const names = text.split(',').map((name) => name.trim());
+  if (names.includes('')) throw new InvalidArgumentError('Give names with commas between them.');
+  return names;
+}
+
+/** Keeps an option's value under the API's name for it, so that a command's options are a query as they stand. */
+export const storedAs = (name: string, option: Option): Option => Object.assign(option, { attributeName: () => name });
+
 export const asOfOption = (): Option =>
-  new Option('--as-of <version>', 'read this version of the store').argParser(wholeNumber);
+  storedAs('as_of', new Option('--as-of <version>', 'read this version of the store').argParser(wholeNumber));
 
 export const yesOption = (): Option => new Option('-y, --yes', 'do not ask first');
 

@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { parseJson } from '../../lib/record/json/values.ts';
 import { joined, testsInFlag, withTest } from '../../lib/shapes/typed-filter.ts';
-import { argumentParser } from './command.ts';
+import { argumentParser, storedAs } from './command.ts';
 
 export const filtersOption = (): Option =>
   testsOption('-f, --filters <test>', `pick records: a test such as role=tool or 'text*~REGEX'`, joined);
@@ -11,7 +11,7 @@ export const whereOption = (): Option =>
 
 /** For a command that deals in whole rollouts, where -f adds its tests to those of --where. */
 export const filtersAsWhereOption = (): Option =>
-  Object.assign(testsOption('-f, --filters <test>', 'the same as --where', withTest), { attributeName: () => 'where' });
+  storedAs('where', testsOption('-f, --filters <test>', 'the same as --where', withTest));
 
 function testsOption(flags: string, description: string, add: typeof withTest): Option {
   const parse = argumentParser<object>((text, earlier = {}) => testsInFlag(text, parseJson).reduce(add, earlier));

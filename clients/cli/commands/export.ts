@@ -26,7 +26,7 @@ interface ExportOptions {
   readonly out?: string;
   readonly rollouts?: boolean;
   readonly where?: Where;
-  readonly asOf?: number;
+  readonly as_of?: number;
 }
 
 const EXAMPLES = [
@@ -56,7 +56,7 @@ export function addExportCommand(program: Command): void {
 
       const { client, transport } = await connect(command);
       const store = client.store(name);
-      const version = options.asOf ?? (await wholeVersion(store));
+      const version = options.as_of ?? (await wholeVersion(store));
       const progress = new Progress();
       const noun = format === 'chat' ? 'conversation' : options.rollouts ? 'rollout' : 'record';
       let count = 0;

@@ -1,9 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { invalid, quote } from '../../../lib/base/errors.ts';
 import type { RewindResult } from '../../../lib/shapes/store.ts';
 import type { RewindTarget } from '../../typescript/hiding.ts';
 import { missingRollouts } from '../../typescript/missing-rollouts.ts';
-import { answer, confirm, connect, defineCommand, wholeNumber, yesOption } from '../command.ts';
+import { answer, confirm, connect, defineCommand, stepNumber, wholeNumber, yesOption } from '../command.ts';
 import { counted, visible } from '../terminal.ts';
 
 interface RewindFlags {
@@ -52,12 +52,6 @@ export function addRewindCommand(program: Command): void {
           `To undo this, run "rollout-store rewind ${name} --undo", or after further rewinds "--to ${result.version - 1}".`,
       );
     });
-}
-
-/** A step may be negative: slime's evaluation before training is step -1. */
-function stepNumber(text: string): number {
-  if (/^-?\d{1,10}$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number.');
 }
 
 const changesOf = ({ hidden_rows, restored_rows }: RewindResult, restore: string): string =>

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { RolloutClient } from '../../typescript/client.ts';
 import { Transport } from '../../typescript/transport.ts';
-import { answer, type CommonOptions, connect, defineCommand, wholeNumber } from '../command.ts';
+import { answer, type CommonOptions, commaList, connect, defineCommand, stepNumber } from '../command.ts';
 import { describeImport } from '../import/describe.ts';
 import type { DumpOptions } from '../import/dump.ts';
 import { followFolders } from '../import/follow/run.ts';
@@ -27,7 +27,7 @@ export function addImportCommand(program: Command): void {
     .option('--dataset <name>', 'set on every record')
     .option('--step <step>', 'set on every record', stepNumber)
     .option('--group-by <key>', "the key that names a row's problem, such as extra_info.index")
-    .option('--reward-columns <names>', 'the columns whose sum is the reward, with commas', columnNames)
+    .option('--reward-columns <names>', 'the columns whose sum is the reward, with commas', commaList)
     .option('--reward-weights <weights>', 'the same with weights, as NAME=WEIGHT,…', weights)
     .option('--dry-run', 'read and sum up, but send nothing')
     .addOption(new Option('--follow', 'go on importing what a trainer writes to the folders').conflicts('dryRun'))
@@ -69,18 +69,6 @@ function follow(
   process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
   const connection = { client: new RolloutClient(settings), transport: new Transport(settings) };
   return followFolders(connection, store, paths, options, progress, stop.signal);
-}
-
-function stepNumber(text: string): number {
-  if (wholeNumber(text) >= 2 ** 31) throw new InvalidArgumentError('A step is below 2,147,483,648.');
-  return Number(text);
-}
-
-/** Not split at spaces, which a column's name may hold. */
-function columnNames(text: string): string[] {
-  const names = text.split(',').map((name) => name.trim());
-  if (names.includes('')) throw new InvalidArgumentError('Give names with commas between them.');
-  return names;
 }
 
 function weights(text: string, earlier?: ReadonlyMap<string, number>): Map<string, number> {

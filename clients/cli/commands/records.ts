@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { RolloutRecord } from '../../../lib/record/plain.ts';
-import type { Filters, Where } from '../../../lib/shapes/reads.ts';
+import type { Filters, ListOptions } from '../../../lib/shapes/reads.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { answer, asOfOption, commaList, connect, defineCommand, wantsJson, wholeNumber } from '../command.ts';
 import { filtersOption, whereOption } from '../filter-options.ts';
@@ -11,14 +11,6 @@ const SUMMARY = ['position', 'rollout_id', 'step', 'role', 'reward', 'content'];
 const POLL_MS = 1000;
 const TAIL_PAGE = 100;
 const MAX_LOOK_BACK = 50_000;
-
-interface Selecting {
-  readonly filters?: Filters;
-  readonly where?: Where;
-  readonly asOf?: number;
-  readonly columns?: string[];
-  readonly from?: number;
-}
 
 export function addRecordCommands(program: Command): void {
   defineCommand(program, 'list <store>', 'list visible records', [
@@ -31,10 +23,10 @@ export function addRecordCommands(program: Command): void {
     .option('-n, --limit <count>', 'the most to list; export writes them all', wholeNumber, 50)
     .option('--from <position>', 'the first position to consider', wholeNumber)
     .addOption(asOfOption())
-    .action(async (name: string, { asOf, columns, ...options }: Selecting & { limit: number }, command: Command) => {
+    .action(async (name: string, { columns, ...options }: ListOptions, command: Command) => {
       const shown = columns ?? SUMMARY;
       const store = (await connect(command)).client.store(name);
-      const page = await store.list({ ...options, as_of: asOf, columns: wantsJson(command) ? columns : shown });
+      const page = await store.list({ ...options, columns: wantsJson(command) ? columns : shown });
       await answer(command, page, () =>
         page.records.length > 0 || page.has_more
           ? table(shown, page.records, ['id', 'rollout_id'])
@@ -50,7 +42,7 @@ export function addRecordCommands(program: Command): void {
     .addOption(filtersOption())
     .option('-n, --lines <count>', 'start with the last this many that match', wholeNumber, 10)
     .option('--from <position>', 'start here instead', wholeNumber)
-    .action(async (name: string, { filters, lines, from }: Selecting & { lines: number }, command: Command) => {
+    .action(async (name: string, { filters, lines, from }: ListOptions & { lines: number }, command: Command) => {
       const store = (await connect(command)).client.store(name);
       const isJson = wantsJson(command);
       for (let next = from ?? (await startOfLast(store, lines, filters)); ; ) {

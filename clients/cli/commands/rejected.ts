@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { storePath } from '../../typescript/store-client.ts';
+import { storePath } from '../../typescript/store-path.ts';
 import { answer, connect, defineCommand, wantsJson, wholeNumber } from '../command.ts';
 import { table } from '../terminal.ts';
 

@@ -1,23 +1,13 @@
 import { type Command, Option } from 'commander';
 import { quote, RolloutStoreError } from '../../../lib/base/errors.ts';
 import { MESSAGE_COLUMNS } from '../../../lib/shapes/message.ts';
-import type { Where } from '../../../lib/shapes/reads.ts';
+import type { RolloutOptions } from '../../../lib/shapes/reads.ts';
 import { answer, asOfOption, commaList, connect, defineCommand, wantsJson, wholeNumber } from '../command.ts';
 import { whereOption } from '../filter-options.ts';
 import { table } from '../terminal.ts';
 import { transcript } from '../transcript.ts';
 
 const SUMMARY = ['rollout_id', 'step', 'problem_id', 'reward', 'stop_reason', 'num_records', 'num_output_tokens'];
-
-interface Listing {
-  readonly where?: Where;
-  readonly columns?: string[];
-  readonly order?: string;
-  readonly limit: number;
-  readonly from?: number;
-  readonly offset?: number;
-  readonly asOf?: number;
-}
 
 export function addRolloutCommands(program: Command): void {
   defineCommand(program, 'rollouts <store>', 'list rollouts, one row each, with their latest grades', [
@@ -34,11 +24,11 @@ export function addRolloutCommands(program: Command): void {
     )
     .option('--offset <count>', 'how many to skip, with --order', wholeNumber)
     .addOption(asOfOption())
-    .action(async (name: string, { asOf, columns, ...options }: Listing, command: Command) => {
+    .action(async (name: string, { columns, ...options }: RolloutOptions, command: Command) => {
       const ordered = options.order?.replace(/^-/, '');
       const shown = columns ?? [...new Set(ordered ? [...SUMMARY, ordered] : SUMMARY)];
       const store = (await connect(command)).client.store(name);
-      const page = await store.listRollouts({ ...options, as_of: asOf, columns: wantsJson(command) ? columns : shown });
+      const page = await store.listRollouts({ ...options, columns: wantsJson(command) ? columns : shown });
       await answer(command, page, () =>
         page.rollouts.length > 0 || page.has_more
           ? table(shown, page.rollouts, ['rollout_id'])
@@ -50,10 +40,10 @@ export function addRolloutCommands(program: Command): void {
 
   defineCommand(program, 'show <store> <rollout-id>', 'print a rollout as a transcript', ['show run-1 r1'])
     .addOption(asOfOption())
-    .action(async (name: string, rolloutId: string, { asOf }: Listing, command: Command) => {
+    .action(async (name: string, rolloutId: string, { as_of }: RolloutOptions, command: Command) => {
       const store = (await connect(command)).client.store(name);
       const where = { rollout_id: { eq: rolloutId } };
-      const { rollouts, version } = await store.listRollouts({ where, as_of: asOf, limit: 1 });
+      const { rollouts, version } = await store.listRollouts({ where, as_of, limit: 1 });
       const [rollout] = rollouts;
       if (!rollout) {
         throw new RolloutStoreError(

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isMetricColumn } from '../../../lib/record/rollout-fields.ts';
-import { type AnyStatsRow, GroupKey, STATS_KEYS, type StatsBy, type Where } from '../../../lib/shapes/reads.ts';
+import { type AnyStatsRow, GroupKey, STATS_KEYS, type StatsBy, type StatsOptions } from '../../../lib/shapes/reads.ts';
 import { answer, asOfOption, commaList, connect, defineCommand, wholeNumber } from '../command.ts';
 import { filtersAsWhereOption, whereOption } from '../filter-options.ts';
 import { table } from '../terminal.ts';
@@ -21,15 +21,6 @@ const COLUMNS = [
 const KEYS = `${STATS_KEYS.join(', ')}, metrics.NAME`;
 const GROUP_KEY = Object.keys(GroupKey.shape);
 
-interface StatsFlags {
-  readonly by: StatsBy[];
-  readonly where?: Where;
-  readonly order?: 'reward' | '-reward';
-  readonly limit?: number;
-  readonly offset?: number;
-  readonly asOf?: number;
-}
-
 export function addStatsCommand(program: Command): void {
   defineCommand(program, 'stats <store>', 'summarize the rewards, the metrics and the stop reasons', [
     'stats run-1',
@@ -48,9 +39,9 @@ export function addStatsCommand(program: Command): void {
     .option('-n, --limit <count>', 'the most rows to print', wholeNumber)
     .option('--offset <count>', 'how many rows to skip', wholeNumber)
     .addOption(asOfOption())
-    .action(async (name: string, { by, where, order, limit, offset, asOf }: StatsFlags, command: Command) => {
+    .action(async (name: string, { by, ...options }: StatsOptions & { by: StatsBy[] }, command: Command) => {
       const store = (await connect(command)).client.store(name);
-      const rows = await store.stats({ by: by.length === 1 ? by[0] : by, where, order, limit, offset, as_of: asOf });
+      const rows = await store.stats({ ...options, by: by.length === 1 ? by[0] : by });
       await answer(command, { rows }, () =>
         rows.length > 0 ? statsTable(by, rows) : 'No visible rollout that matches has a reward or a metric.',
       );

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { Command } from 'commander';
 import { invalid, messageOf } from '../../../lib/base/errors.ts';
-import { storePath } from '../../typescript/store-client.ts';
+import { storePath } from '../../typescript/store-path.ts';
 import { describeTokenizer } from '../../typescript/tokenizer.ts';
 import { answer, connect, defineCommand } from '../command.ts';
 import { counted } from '../terminal.ts';

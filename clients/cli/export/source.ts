@@ -6,7 +6,8 @@ import type { RowWith } from '../../../lib/record/fields.ts';
 import type { Rollout, RolloutOptions, Where } from '../../../lib/shapes/reads.ts';
 import { pages } from '../../typescript/paging.ts';
 import { Queries } from '../../typescript/queries.ts';
-import { type StoreClient, storePath } from '../../typescript/store-client.ts';
+import type { StoreClient } from '../../typescript/store-client.ts';
+import { storePath } from '../../typescript/store-path.ts';
 import type { Transport } from '../../typescript/transport.ts';
 
 const RUN_BYTES = 16 * 1024 * 1024;

@@ -1,6 +1,7 @@
 // Where the reader is, as `#/store/view?params`. Everything that a view shows follows from it, so every view can be shared.
 
 import { useLayoutEffect, useState } from 'preact/hooks';
+import type { GroupKey } from '../../lib/shapes/reads.ts';
 
 export type Params = Readonly<Record<string, string | number | null | undefined>>;
 
@@ -45,19 +46,12 @@ export const FIRST_PAGE = { page: null, from: null };
 export const changed = ({ store, view, params }: Place, changes: Params): string =>
   href(store, view, { ...params, ...changes });
 
-export interface GroupKey {
-  readonly step?: number | null;
-  readonly dataset?: string | null;
-  readonly problem_id?: string | null;
-  readonly group_id?: string | null;
-}
-
 /** A `group_id` alone names its group. */
-export const groupHref = (store: string, { step, dataset, problem_id, group_id }: GroupKey): string =>
+export const groupHref = (store: string, { step, dataset, problem_id, group_id }: Partial<GroupKey>): string =>
   href(store, 'group', group_id == null ? { step, dataset, problem: problem_id } : { id: group_id });
 
 /** Datasets may share problem ids, so the dataset is part of a problem's name. */
-export const problemHref = (store: string, { dataset, problem_id }: GroupKey): string =>
+export const problemHref = (store: string, { dataset, problem_id }: Partial<GroupKey>): string =>
   href(store, 'problem', { id: problem_id, dataset });
 
 /** What is no number goes to the API as it was typed, and is refused there. As NaN it would mean "no step". */

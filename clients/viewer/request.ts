@@ -10,8 +10,6 @@ export const savedToken = (): string | null => sessionStorage.getItem(TOKEN_KEY)
 export const saveToken = (token: string): void => sessionStorage.setItem(TOKEN_KEY, token);
 export const forgetToken = (): void => sessionStorage.removeItem(TOKEN_KEY);
 
-export const storePath = (name: string): string => `/rollouts/${encodeURIComponent(name)}`;
-
 /** Longer than any gateway waits. */
 const TIMEOUT_MS = 120_000;
 

@@ -11,7 +11,8 @@ import type {
   StatsRow,
 } from '../../lib/shapes/reads.ts';
 import type { Observation } from '../../lib/shapes/store.ts';
-import { parseJson, queryString, request, requestJson, storePath } from './request.ts';
+import { storePath } from '../typescript/store-path.ts';
+import { parseJson, queryString, request, requestJson } from './request.ts';
 
 export type { RolloutRecord };
 

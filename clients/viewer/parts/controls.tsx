@@ -1,4 +1,4 @@
-import type { ComponentChildren, VNode } from 'preact';
+import type { ComponentChildren, JSX, VNode } from 'preact';
 import { changed, FIRST_PAGE, type Place } from '../place.ts';
 
 interface ChoiceProps {
@@ -42,3 +42,17 @@ export function Facts({ of }: { of: Readonly<Record<string, ComponentChildren>> 
     </dl>
   );
 }
+
+type InputProps = JSX.IntrinsicElements['input'] & { readonly label: string };
+
+/** A box for a search or a filter. The key `/` enters the first on the page. */
+export const SearchBox = ({ label, placeholder = label, ...input }: InputProps): VNode => (
+  <input aria-label={label} placeholder={placeholder} autocomplete="off" spellcheck={false} data-key="/" {...input} />
+);
+
+export const Toggle = ({ label, ...input }: InputProps): VNode => (
+  <label class="toggle line">
+    <input type="checkbox" value="1" {...input} />
+    {label}
+  </label>
+);

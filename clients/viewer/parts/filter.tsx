@@ -4,16 +4,29 @@ import type { Where } from '../../../lib/shapes/reads.ts';
 import { takeStep } from '../filter-text.ts';
 import { changed, FIRST_PAGE, go, type Place } from '../place.ts';
 import { whereOf } from '../selection.ts';
+import { SearchBox } from './controls.tsx';
 import { Failure } from './states.tsx';
 
-/** Puts its inputs in the URL, each under its name. On a step's page, `step=5` goes to that step. */
-export function FilterForm({ place, children }: { place: Place; children?: ComponentChildren }): VNode {
+const EXAMPLE = 'Filter: step>=10 reward<1 dataset=math stop_reason=length';
+
+interface FilteredProps {
+  readonly place: Place;
+  /** They come before the filter's box. */
+  readonly inputs?: ComponentChildren;
+  readonly children: (where: Where) => ComponentChildren;
+}
+
+/**
+ * A form that puts its inputs in the URL, each under its name, and then what `children` make of the place's `where`, or
+ * else what is wrong with its text. On a step's page, `step=5` goes to that step.
+ */
+export function Filtered({ place, inputs, children }: FilteredProps): VNode {
   const { filter, step } = place.params;
   const submit = (event: Event): void => {
     event.preventDefault();
-    const inputs = [...(event.currentTarget as HTMLFormElement).querySelectorAll('input')];
+    const boxes = [...(event.currentTarget as HTMLFormElement).querySelectorAll('input')];
     const given = Object.fromEntries(
-      inputs.map(({ name, type, checked, value }) => [name, ((type !== 'checkbox' || checked) && value) || null]),
+      boxes.map(({ name, type, checked, value }) => [name, ((type !== 'checkbox' || checked) && value) || null]),
     );
     const typed = step === undefined ? undefined : takeStep(given.filter ?? '');
     go(
@@ -21,31 +34,21 @@ export function FilterForm({ place, children }: { place: Place; children?: Compo
     );
   };
   return (
-    <form class="filters wrap" onSubmit={submit}>
-      {children}
-      <input
-        key={`${step} ${filter}`}
-        class="mono"
-        name="filter"
-        aria-label="Filter"
-        placeholder="Filter: step>=10 reward<1 dataset=math stop_reason=length"
-        defaultValue={filter}
-        autocomplete="off"
-        spellcheck={false}
-        data-key="/"
-      />
-      <button type="submit">Apply</button>
-    </form>
+    <>
+      <form class="filters wrap" onSubmit={submit}>
+        {inputs}
+        <SearchBox key={`${step} ${filter}`} class="mono" name="filter" label="Filter" placeholder={EXAMPLE} defaultValue={filter} />
+        <button type="submit">Apply</button>
+      </form>
+      {withWhere(place, children)}
+    </>
   );
 }
 
-/** What `children` make of the place's `where`, or else what is wrong with its text. */
-export function Filtered({ place, children }: { place: Place; children: (where: Where) => ComponentChildren }): VNode {
-  let where: Where;
+function withWhere(place: Place, draw: FilteredProps['children']): ComponentChildren {
   try {
-    where = whereOf(place);
+    return draw(whereOf(place));
   } catch (error) {
     return <Failure>{messageOf(error)}</Failure>;
   }
-  return <>{children(where)}</>;
 }

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { count, counted } from '../format.ts';
+import { SearchBox, Toggle } from '../parts/controls.tsx';
 import { Turn } from '../parts/pager.tsx';
 import { changed, go, type Place } from '../place.ts';
 import type { Entry } from './outline.ts';
@@ -38,24 +39,8 @@ export function FindBar({ place, entries, hits, at }: FindBarProps): VNode {
   const nth = (hits?.indexOf(at) ?? -1) + 1;
   return (
     <form key={`${text}${isRegex}`} class={text ? 'find row active' : 'find row'} onSubmit={submit}>
-      <input
-        name="find"
-        aria-label="Find in this rollout"
-        placeholder="Find in this rollout"
-        defaultValue={text}
-        autocomplete="off"
-        spellcheck={false}
-        data-key="/"
-      />
-      <label class="toggle line">
-        <input
-          type="checkbox"
-          name="regex"
-          defaultChecked={isRegex}
-          onChange={(event) => text && event.currentTarget.form?.requestSubmit()}
-        />
-        Regex
-      </label>
+      <SearchBox name="find" label="Find in this rollout" defaultValue={text} />
+      <Toggle name="regex" label="Regex" defaultChecked={isRegex} onChange={(event) => text && event.currentTarget.form?.requestSubmit()} />
       {text && hits && (
         <span class="pager">
           <span role="status">

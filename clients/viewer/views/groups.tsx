@@ -3,7 +3,7 @@ import type { Filters, StatsRow, Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
 import { GroupList } from '../lists/group-list.tsx';
 import { Choice, Facts } from '../parts/controls.tsx';
-import { Filtered, FilterForm } from '../parts/filter.tsx';
+import { Filtered } from '../parts/filter.tsx';
 import { StepHeading } from '../parts/step-heading.tsx';
 import type { Place } from '../place.ts';
 import { withinStep } from '../selection.ts';
@@ -19,7 +19,6 @@ export function GroupsView(place: Place): VNode {
   return (
     <>
       <StepHeading place={place} title="Groups" />
-      <FilterForm place={place} />
       <Filtered place={place}>
         {(where) => (
           <>

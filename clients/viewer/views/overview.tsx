@@ -6,7 +6,7 @@ import { useRuns } from '../curves/runs.ts';
 import { Breakdown } from '../lists/breakdown.tsx';
 import { GroupList } from '../lists/group-list.tsx';
 import { Choice } from '../parts/controls.tsx';
-import { Filtered, FilterForm } from '../parts/filter.tsx';
+import { Filtered } from '../parts/filter.tsx';
 import { RecordFlow } from '../parts/record-flow.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { go, href, type Place } from '../place.ts';
@@ -21,10 +21,7 @@ export function Overview(place: Place): VNode {
     <>
       <RecordFlow store={place.store} counts={counts} />
       {counts.row_count > 0 || counts.rewinds.length > 0 ? (
-        <>
-          <FilterForm place={place} />
-          <Filtered place={place}>{(where) => <Rewards place={place} where={where} />}</Filtered>
-        </>
+        <Filtered place={place}>{(where) => <Rewards place={place} where={where} />}</Filtered>
       ) : (
         <Empty>No record is visible yet. Records show here once they are flushed.</Empty>
       )}

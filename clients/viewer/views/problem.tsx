@@ -5,7 +5,7 @@ import { Curves } from '../curves/curves.tsx';
 import { useRuns } from '../curves/runs.ts';
 import { narrowed } from '../filter-text.ts';
 import { GroupList } from '../lists/group-list.tsx';
-import { Filtered, FilterForm } from '../parts/filter.tsx';
+import { Filtered } from '../parts/filter.tsx';
 import { Loaded } from '../parts/states.tsx';
 import { go, href, type Place } from '../place.ts';
 
@@ -22,7 +22,6 @@ export function ProblemView(place: Place): VNode {
           All problems
         </a>
       </div>
-      <FilterForm place={place} />
       <Filtered place={place}>{(where) => <Problem place={place} where={where} />}</Filtered>
     </>
   );

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { RolloutList } from '../lists/rollout-list.tsx';
-import { Filtered, FilterForm } from '../parts/filter.tsx';
+import { Filtered } from '../parts/filter.tsx';
 import { StepHeading } from '../parts/step-heading.tsx';
 import type { Place } from '../place.ts';
 
@@ -8,7 +8,6 @@ import type { Place } from '../place.ts';
 export const RolloutsView = (place: Place): VNode => (
   <>
     <StepHeading place={place} title="Rollouts" />
-    <FilterForm place={place} />
     <Filtered place={place}>{(where) => <RolloutList place={place} where={where} />}</Filtered>
   </>
 );

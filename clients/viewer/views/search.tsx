@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import { Matches } from '../curves/matches.tsx';
 import { RolloutList } from '../lists/rollout-list.tsx';
-import { Filtered, FilterForm } from '../parts/filter.tsx';
+import { SearchBox, Toggle } from '../parts/controls.tsx';
+import { Filtered } from '../parts/filter.tsx';
 import { Empty } from '../parts/states.tsx';
 import { StepNav } from '../parts/step-heading.tsx';
 import { changed, FIRST_PAGE, href, type Place } from '../place.ts';
@@ -9,6 +10,14 @@ import { changed, FIRST_PAGE, href, type Place } from '../place.ts';
 /** The rollouts in which some text occurs, and their share of each step. */
 export function SearchView(place: Place): VNode {
   const { q, regex, notes, step } = place.params;
+  const hint = 'Text in a message, its reasoning or a tool call';
+  const inputs = (
+    <>
+      <SearchBox key={`q=${q}`} type="search" name="q" label="Search" placeholder={hint} defaultValue={q} />
+      <Toggle key={`regex=${regex}`} name="regex" label="Regular expression" defaultChecked={Boolean(regex)} />
+      <Toggle key={`notes=${notes}`} name="notes" label="In grades and notes" defaultChecked={Boolean(notes)} />
+    </>
+  );
   return (
     <>
       <div class="heading">
@@ -17,27 +26,7 @@ export function SearchView(place: Place): VNode {
           Overview
         </a>
       </div>
-      <FilterForm place={place}>
-        <input
-          key={`q=${q}`}
-          type="search"
-          name="q"
-          aria-label="Search"
-          placeholder="Text in a message, its reasoning or a tool call"
-          defaultValue={q}
-          spellcheck={false}
-          data-key="/"
-        />
-        <label class="toggle line">
-          <input key={regex} type="checkbox" name="regex" value="1" defaultChecked={Boolean(regex)} />
-          Regular expression
-        </label>
-        <label class="toggle line">
-          <input key={notes} type="checkbox" name="notes" value="1" defaultChecked={Boolean(notes)} />
-          In grades and notes
-        </label>
-      </FilterForm>
-      <Filtered place={place}>
+      <Filtered place={place} inputs={inputs}>
         {(where) =>
           where.any ? (
             <>

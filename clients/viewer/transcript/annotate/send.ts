@@ -1,6 +1,7 @@
 import { hasCode, RolloutStoreError } from '../../../../lib/base/errors.ts';
 import type { RecordInput } from '../../../../lib/record/plain.ts';
-import { request, storePath } from '../../request.ts';
+import { storePath } from '../../../typescript/store-path.ts';
+import { request } from '../../request.ts';
 import { StoreReader } from '../../store-reader.ts';
 
 /** Adds an annotation, and makes it visible. Sending the same record again is harmless. */

@@ -1,6 +1,7 @@
 import { Tokenizer } from '@huggingface/tokenizers';
 import type { TokenizerInfo } from '../../../../lib/shapes/tokenizer.ts';
-import { request, requestJson, storePath } from '../../request.ts';
+import { storePath } from '../../../typescript/store-path.ts';
+import { request, requestJson } from '../../request.ts';
 
 /** One is tens of megabytes, so only the last is kept. */
 let last: { key: string; tokenizer: Promise<Tokenizer> } | undefined;

@@ -7,17 +7,16 @@ import type { TableRuntime } from '../../lib/store/state/runtime.ts';
 
 /** Each job can hold a few hundred MB. */
 const STORES_AT_ONCE = 4;
-const EXPIRY_INTERVAL_MS = 300_000;
+const EXPIRY_INTERVAL_SECS = 300;
 
-/**
- * What EventBridge and SQS do on AWS: each tick queues the stores with work, so a slow store delays no other.
- * Answers a function that stops the timer and waits for running jobs to reach a clean stop.
- */
-export function startTimer(runtime: TableRuntime, job: Job, intervalSecs: number): () => Promise<void> {
+/** Stops a timer, and waits for its work to reach a clean stop. */
+type Stop = () => Promise<void>;
+
+/** What EventBridge and SQS do on AWS: each tick queues the stores with work, so a slow store delays no other. */
+export function startTimer(runtime: TableRuntime, job: Job, intervalSecs: number): Stop {
   const limit = pLimit(STORES_AT_ONCE);
   const queued = new Map<string, Promise<void>>();
   let isStopping = false;
-  let ticking: Promise<void> | undefined;
 
   const run = async (storeId: string): Promise<void> => {
     if (isStopping) return;
@@ -26,40 +25,32 @@ export function startTimer(runtime: TableRuntime, job: Job, intervalSecs: number
     await runJob(runtime, job, storeId, deadline).catch((error) =>
       runtime.report('job_failed', { job, storeId, error }),
     );
+    queued.delete(storeId);
   };
-  const tick = async (): Promise<void> => {
-    try {
-      for (const storeId of await findWork(runtime, job)) {
-        if (queued.has(storeId)) continue;
-        queued.set(
-          storeId,
-          limit(run, storeId).finally(() => queued.delete(storeId)),
-        );
-      }
-    } catch (error) {
-      runtime.report('job_failed', { job, error });
-    } finally {
-      ticking = undefined;
-    }
-  };
-
-  const timer = intervalSecs > 0 ? setInterval(() => (ticking ??= tick()), intervalSecs * 1000) : undefined;
+  const stopTicks = repeat(runtime, job, intervalSecs, async () => {
+    for (const storeId of await findWork(runtime, job)) if (!queued.has(storeId)) queued.set(storeId, limit(run, storeId));
+  });
   return async () => {
     isStopping = true;
-    clearInterval(timer);
-    await ticking;
+    await stopTicks();
     await Promise.all(queued.values());
   };
 }
 
 /** What the bucket's lifecycle rule does on AWS. */
-export function startExpiry(runtime: TableRuntime): () => Promise<void> {
-  let running: Promise<void> | undefined;
-  const timer = setInterval(() => {
-    running = expireTransfers(runtime).catch((error) => runtime.report('job_failed', { job: 'expiry', error }));
-  }, EXPIRY_INTERVAL_MS);
+export const startExpiry = (runtime: TableRuntime): Stop =>
+  repeat(runtime, 'expiry', EXPIRY_INTERVAL_SECS, () => expireTransfers(runtime));
+
+/** No tick begins while the last is at work. With an interval of 0 there is none. */
+function repeat({ report }: TableRuntime, job: Job | 'expiry', intervalSecs: number, work: () => Promise<void>): Stop {
+  let ticking: Promise<void> | undefined;
+  const tick = async (): Promise<void> => {
+    await work().catch((error) => report('job_failed', { job, error }));
+    ticking = undefined;
+  };
+  const timer = intervalSecs > 0 ? setInterval(() => (ticking ??= tick()), intervalSecs * 1000) : undefined;
   return async () => {
     clearInterval(timer);
-    await running;
+    await ticking;
   };
 }

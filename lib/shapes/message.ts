@@ -2,8 +2,11 @@
 
 import { FIELDS, PUBLIC_COLUMNS } from '../record/fields.ts';
 
-/** Every field but the per-token lists and the payload, which are large, and are fetched apart. */
-export const MESSAGE_COLUMNS = PUBLIC_COLUMNS.filter((name) => !FIELDS[name].kind.endsWith('_list'));
+/** Those with a value for each token. */
+export const LIST_COLUMNS = PUBLIC_COLUMNS.filter((name) => FIELDS[name].kind.endsWith('_list'));
+
+/** Every field but those and the payload, which are large, and are fetched apart. */
+export const MESSAGE_COLUMNS = PUBLIC_COLUMNS.filter((name) => !LIST_COLUMNS.includes(name));
 
 /** The most telling first. */
 export const TEXT_FIELDS = ['content', 'model_output_string', 'rationale', 'problem_text', 'model_input_string'] as const;

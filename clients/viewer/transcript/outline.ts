@@ -1,20 +1,11 @@
 // A rollout's records without their text, in the order in which a person reads them.
 
 import { ANNOTATION } from '../../../lib/record/rollout-fields.ts';
-import { isTurn } from '../../../lib/record/turn.ts';
+import { isTurn, VERDICT_FIELDS } from '../../../lib/record/turn.ts';
 import { TEXT_FIELDS } from '../../../lib/shapes/message.ts';
 import type { RolloutRecord, StoreReader } from '../store-reader.ts';
 
-const GRADE_FIELDS = [
-  'reward',
-  'raw_reward',
-  'score',
-  'advantage',
-  'metrics',
-  'include_in_training',
-  'exclude_reason',
-  'done',
-] as const;
+const GRADE_FIELDS = [...VERDICT_FIELDS, 'raw_reward', 'exclude_reason', 'done'] as const;
 /** A record with no text and none of these says nothing itself, but for a rationale that explains no grade. */
 const CONTENT_SIGNS = ['num_input_tokens', 'num_output_tokens', 'payload_size', 'metadata.tool_calls'];
 
@@ -36,7 +27,7 @@ export interface Entry {
  * that are numbered. It is shown as a grade, after those. Where none is numbered, the order of arrival is the right one.
  */
 export async function readOutline(reader: StoreReader, rolloutId: string): Promise<Entry[]> {
-  const records = await reader.trajectory(rolloutId, ['role', 'sequence_order', 'grader_id', ...GRADE_FIELDS]);
+  const records = await reader.trajectory(rolloutId, ['role', 'sequence_order', ...GRADE_FIELDS]);
   const bare = await bareAmong(
     reader,
     records.filter((record) => record.role === 'assistant' && hasGrade(record)),

@@ -1,18 +1,9 @@
 // A record's per-token lists, lined up for its input and for its output.
 
+import { LIST_COLUMNS } from '../../../../lib/shapes/message.ts';
 import type { RolloutRecord } from '../../store-reader.ts';
 
-export const TOKEN_COLUMNS = [
-  'input_tokens',
-  'output_tokens',
-  'input_logprobs',
-  'output_logprobs',
-  'ref_logprobs',
-  'advantages',
-  'loss_mask',
-  'num_input_tokens',
-  'num_output_tokens',
-];
+export const TOKEN_COLUMNS = [...LIST_COLUMNS, 'num_input_tokens', 'num_output_tokens'];
 
 /** NaN and the infinities are numbers here, and a stored null is null. */
 export type Values = readonly (number | null)[];

@@ -40,7 +40,7 @@ export function href(store: string, view = '', params: Params = {}): string {
   return `#/${store}${view && `/${view}`}${query && `?${query}`}`;
 }
 
-export const FIRST_PAGE = { page: null, from: null };
+export const FIRST_PAGE = { page: null, from: null, rows_from: null };
 
 /** The same view, with other parameters. */
 export const changed = ({ store, view, params }: Place, changes: Params): string =>

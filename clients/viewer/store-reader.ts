@@ -1,5 +1,5 @@
 import type { RolloutRecord } from '../../lib/record/plain.ts';
-import { type Query, type QueryName, wholePage, withPartial } from '../../lib/shapes/partial.ts';
+import { type Query, type QueryName, wholePage } from '../../lib/shapes/partial.ts';
 import type {
   Cursor,
   GroupList,
@@ -100,7 +100,7 @@ export class StoreReader {
 
   /** One request, by POST if its URL would be too long. The server may cut the page short, even to nothing. */
   async send(name: QueryName, given: Query): Promise<string> {
-    const query = withPartial(name, given);
+    const query = { ...given, partial: true };
     const reply =
       queryString(query).length <= MAX_QUERY_CHARS
         ? await request(`${this.#path}/${name}`, query, this.#signal)
@@ -110,7 +110,7 @@ export class StoreReader {
 
   #page<T>(name: QueryName, query: Query): Promise<T> {
     return wholePage(name, query, async (rest) => {
-      if (rest !== query && name !== 'stats') this.#onProgress?.(Number(rest.from) / Number(rest.as_of));
+      if (rest !== query && name !== 'stats' && !query.order) this.#onProgress?.(Number(rest.from) / Number(rest.as_of));
       return parseJson(await this.send(name, rest)) as Cursor & Record<string, unknown>;
     });
   }

@@ -105,7 +105,9 @@ test('rollouts, list and stats answer questions about whole rollouts', async () 
     cli('stats', 'run', '-f', 'stop_reason=length'),
   ]);
   expect(cells(worst).slice(1)).toEqual([['cut', '10', 'p', '0', 'length', '3', '-', '0']]);
-  expect(worst.stderr).toContain('--offset 1');
+  const goOn = /--from \d+/.exec(worst.stderr)?.[0].split(' ') ?? [];
+  const rest = await cli('rollouts', 'run', '-w', 'policy_version>9', '--order', 'metrics.format', ...goOn);
+  expect(cells(rest).map(([id]) => id)).toEqual(['rollout_id', 'hack', 'broken']);
   expect(JSON.parse(hacks.stdout).rollouts).toMatchObject([{ rollout_id: 'hack', reward: 1 }]);
   expect(records.stdout).toBe('id\ncut-q\n');
   const [names = [], values = []] = cells(stats);

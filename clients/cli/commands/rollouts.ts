@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { quote, RolloutStoreError } from '../../../lib/base/errors.ts';
 import { MESSAGE_COLUMNS } from '../../../lib/shapes/message.ts';
 import type { RolloutOptions } from '../../../lib/shapes/reads.ts';
@@ -19,10 +19,8 @@ export function addRolloutCommands(program: Command): void {
     .option('-c, --columns <names>', 'the columns to read, with commas', commaList)
     .option('--order <column>', 'a number column or metrics.NAME; -reward puts the highest first')
     .option('-n, --limit <count>', 'the most to list; export --rollouts writes them all', wholeNumber, 50)
-    .addOption(
-      new Option('--from <position>', 'the first position to consider').argParser(wholeNumber).conflicts('order'),
-    )
-    .option('--offset <count>', 'how many to skip, with --order', wholeNumber)
+    .option('--from <cursor>', 'where to go on; without --order, a position', wholeNumber)
+    .option('--offset <count>', 'how many to skip', wholeNumber)
     .addOption(asOfOption())
     .action(async (name: string, { columns, ...options }: RolloutOptions, command: Command) => {
       const ordered = options.order?.replace(/^-/, '');
@@ -35,7 +33,7 @@ export function addRolloutCommands(program: Command): void {
           : 'No visible rollout matches.',
       );
       if (page.has_more && !wantsJson(command))
-        console.error(`There are more; go on with --${ordered ? 'offset' : 'from'} ${page.next}.`);
+        console.error(`There are more; go on with --from ${page.next}.`);
     });
 
   defineCommand(program, 'show <store> <rollout-id>', 'print a rollout as a transcript', ['show run-1 r1'])

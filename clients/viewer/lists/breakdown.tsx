@@ -98,7 +98,7 @@ function ByKey({ place, where, by }: BreakdownProps & { by: Key }): VNode {
       where={{ ...where, ...query.filters }}
       inputs={['stats', query]}
       size={PAGE_SIZE}
-      isSorted
+      param="rows_from"
       mayReadAll
       doing="Counting"
       load={(reader, range) => reader.statsPage<RowKey>({ ...query, ...range })}

@@ -18,7 +18,6 @@ export function GroupList({ place, ...query }: GroupQuery & { place: Place }): V
       where={where}
       inputs={['groups', query]}
       size={25}
-      isSorted={order !== undefined}
       mayReadAll={isEmpty(filters) && !isEmpty(where)}
       doing="Reading"
       load={(reader, range) => loadGroupPage(reader, query, range)}

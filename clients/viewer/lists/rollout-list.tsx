@@ -20,7 +20,6 @@ export function RolloutList({ place, where }: { place: Place; where: Where }): V
       where={where}
       inputs={['rollouts', query]}
       size={50}
-      isSorted={Boolean(order)}
       mayReadAll={isEmpty(query.filters) && (order !== undefined || !isEmpty(where))}
       doing={where.any ? 'Searching' : order ? 'Sorting' : 'Reading'}
       load={(reader, range) => loadRolloutPage(reader, query, range)}

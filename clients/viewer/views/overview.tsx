@@ -57,7 +57,7 @@ function Rewards({ place, where }: { place: Place; where: Where }): VNode {
               {steps.length > 0 ? 'a step' : 'a reward or a metric'}
             </small>
           </h2>
-          <GroupList place={{ ...place, params: { ...params, page: undefined } }} where={where} filters={{}} />
+          <GroupList place={place} where={where} filters={{}} />
         </>
       )}
     </>

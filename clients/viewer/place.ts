@@ -69,9 +69,6 @@ export function go(target: string): void {
   else location.hash = target;
 }
 
-/** Goes there, and leaves no step for Back. */
-export const replace = (target: string): void => location.replace(target);
-
 function placeOf(hash: string): Place {
   const [, store = '', view = '', query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)$/.exec(hash) ?? [];
   return { store, view, params: Object.fromEntries(new URLSearchParams(query)) };

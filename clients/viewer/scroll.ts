@@ -4,10 +4,15 @@
 import { useLayoutEffect } from 'preact/hooks';
 import type { Place } from './place.ts';
 
-/** Calls `yieldTo` when the reader takes over, after which a page must not scroll by itself. */
-export function onReaderMove(yieldTo: () => void, signal: AbortSignal): void {
+/** Calls `hold` whenever the page grows, until the answer is aborted. The reader's first move does that too. */
+export function holdScroll(hold: () => void): AbortController {
+  const holding = new AbortController();
+  const growth = new ResizeObserver(hold);
+  growth.observe(document.body);
+  holding.signal.addEventListener('abort', () => growth.disconnect());
   for (const name of ['wheel', 'touchstart', 'pointerdown', 'keydown'])
-    addEventListener(name, yieldTo, { signal, passive: true });
+    addEventListener(name, () => holding.abort(), { signal: holding.signal, passive: true });
+  return holding;
 }
 
 /** Where the reader was on the last visit to this entry. Null on the first. */
@@ -31,28 +36,21 @@ export function useScrollMemory(place: Place): void {
     if (saved === null && page !== lastPage) scrollTo(0, 0);
     lastPage = page;
 
-    const left = new AbortController();
-    const { signal } = left;
-    let isRestoring = saved !== null;
-    const restore = (): void => {
-      if (isRestoring) scrollTo(0, Number(saved));
-      if (scrollY >= Number(saved) - 1) isRestoring = false;
-    };
+    const restoring = holdScroll(() => {
+      scrollTo(0, Number(saved));
+      if (scrollY >= Number(saved) - 1) restoring.abort();
+    });
+    if (saved === null) restoring.abort();
     const save = (): void => {
-      if (!isRestoring) sessionStorage.setItem(`scroll-${entry}`, String(scrollY));
+      if (restoring.signal.aborted) sessionStorage.setItem(`scroll-${entry}`, String(scrollY));
     };
-    const yieldToReader = (): void => {
-      isRestoring = false;
-    };
-    const growth = new ResizeObserver(restore);
-    growth.observe(document.body);
-    onReaderMove(yieldToReader, signal);
+    const left = new AbortController();
     // A link may be followed before the last scroll has been reported.
-    for (const name of ['scroll', 'click']) addEventListener(name, save, { signal });
+    for (const name of ['scroll', 'click']) addEventListener(name, save, { signal: left.signal });
     save();
     return () => {
       left.abort();
-      growth.disconnect();
+      restoring.abort();
     };
   }, [place]);
 }

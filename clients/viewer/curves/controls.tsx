@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { changed, FIRST_PAGE, go, type Place, replace } from '../place.ts';
+import { changed, FIRST_PAGE, go, type Place } from '../place.ts';
 import { runsOf, zoomOf } from '../selection.ts';
 import { readStoreNames } from '../store-reader.ts';
 import { useLoad } from '../use-load.ts';
@@ -33,7 +33,7 @@ function Smoothing({ place }: { place: Place }): VNode {
   const [dragged, setDragged] = useState<{ at: Place; value: number }>();
   const value = dragged?.at === place ? dragged.value : smoothingOf(place);
   return (
-    <label class="smoothing push line">
+    <label class="toggle push line">
       Smoothing
       <input
         type="range"
@@ -42,7 +42,7 @@ function Smoothing({ place }: { place: Place }): VNode {
         step={0.01}
         value={value}
         onInput={({ currentTarget }) => setDragged({ at: place, value: currentTarget.valueAsNumber })}
-        onChange={({ currentTarget }) => replace(changed(place, { smooth: currentTarget.valueAsNumber || null }))}
+        onChange={({ currentTarget }) => location.replace(changed(place, { smooth: currentTarget.valueAsNumber || null }))}
       />
       <span aria-hidden="true">{value.toFixed(2)}</span>
     </label>

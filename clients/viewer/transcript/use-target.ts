@@ -1,6 +1,6 @@
 import type { RefObject } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { isReturning, onReaderMove } from '../scroll.ts';
+import { holdScroll, isReturning } from '../scroll.ts';
 
 /** Its start is clear of the find bar, and of the window's foot. */
 function isInView(element: Element): boolean {
@@ -17,18 +17,14 @@ export function useTarget(isTarget: boolean, find: string | undefined): RefObjec
   useLayoutEffect(() => {
     const message = element.current;
     if (!isTarget || !message) return undefined;
-    const growth = new ResizeObserver(() => {
+    const holding = holdScroll(() => {
       if (isReturning()) return;
       const mark = message.querySelector('mark');
       if (!isInView(mark ?? message)) message.scrollIntoView({ block: 'start' });
       if (mark && !isInView(mark)) mark.scrollIntoView({ block: 'center' });
     });
-    const left = new AbortController();
-    left.signal.addEventListener('abort', () => growth.disconnect());
-    onReaderMove(() => left.abort(), left.signal);
     message.focus({ preventScroll: true });
-    growth.observe(document.body);
-    return () => left.abort();
+    return () => holding.abort();
   }, [isTarget, find]);
   return element;
 }

@@ -35,7 +35,7 @@ const ANY_ROLLOUT = { include_in_training: { in: [true, false, null] } };
 /** API Gateway takes 10 KB of URL and headers. */
 const MAX_QUERY_CHARS = 6000;
 
-export async function readStoreNames({ signal }: { signal: AbortSignal }): Promise<string[]> {
+export async function readStoreNames(signal: AbortSignal): Promise<string[]> {
   return (await requestJson<{ stores: { name: string }[] }>('/rollouts', {}, signal)).stores.map(({ name }) => name);
 }
 
@@ -51,6 +51,9 @@ export class StoreReader {
     this.#path = storePath(name);
     this.#signal = signal;
   }
+
+  /** Another store's, which ends with this one. */
+  readonly of = (name: string): StoreReader => new StoreReader(name, this.#signal);
 
   observe(): Promise<Observation> {
     return this.#get('/observe');
@@ -110,7 +113,8 @@ export class StoreReader {
 
   #page<T>(name: QueryName, query: Query): Promise<T> {
     return wholePage(name, query, async (rest) => {
-      if (rest !== query && name !== 'stats' && !query.order) this.#onProgress?.(Number(rest.from) / Number(rest.as_of));
+      if (rest !== query && name !== 'stats' && !query.order)
+        this.#onProgress?.(Number(rest.from) / Number(rest.as_of));
       return parseJson(await this.send(name, rest)) as Cursor & Record<string, unknown>;
     });
   }

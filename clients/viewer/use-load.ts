@@ -8,11 +8,8 @@ import { RELOAD } from './place.ts';
 const POLL_TIMEOUT_MS = 10_000;
 const ANSWERS_KEPT = 24;
 
-export interface Job<T> {
-  readonly signal: AbortSignal;
-  /** Says what share is done, and what can be shown already. */
-  report(share: number | undefined, soFar?: T): void;
-}
+/** Says what share is done, and what can be shown already. */
+export type Report<T> = (share: number | undefined, soFar?: T) => void;
 
 export interface Progress {
   readonly beganAt: number;
@@ -61,7 +58,7 @@ function remember(answers: Map<string, Answer<unknown>>, key: string, answer: An
 
 /** Loads, and again whenever `inputs` change or the views are reloaded. */
 export function useLoad<T>(
-  load: (job: Job<T>) => Promise<T>,
+  load: (signal: AbortSignal, report: Report<T>) => Promise<T>,
   inputs: readonly unknown[],
   { everyMs, stamp, rest = 0, mayReadAll = false, answers }: Policy = {},
 ): Loading<T> {
@@ -81,13 +78,13 @@ export function useLoad<T>(
     const update = (next: Answer<T>): void => {
       if (!signal.aborted) setLatest({ key, stamp, ...shown, ...next });
     };
-    const report = (share: number | undefined, soFar?: T): void => {
+    const report: Report<T> = (share, soFar) => {
       if (readAt === undefined && soFar !== undefined) shown = { value: soFar };
       update({ progress: { ...progress, share } });
     };
     update({ progress, error: isUnasked ? error : undefined });
     const timeouts = everyMs && readAt !== undefined ? [AbortSignal.timeout(POLL_TIMEOUT_MS)] : [];
-    load({ signal: AbortSignal.any([signal, ...timeouts]), report }).then(
+    load(AbortSignal.any([signal, ...timeouts]), report).then(
       (whole) => {
         const now = Date.now();
         const restUntil = now + (everyMs ?? rest * (now - progress.beganAt));

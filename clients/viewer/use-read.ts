@@ -1,5 +1,5 @@
 import { StoreReader } from './store-reader.ts';
-import { type Answer, type Job, type Loading, useLoad } from './use-load.ts';
+import { type Answer, type Loading, type Report, useLoad } from './use-load.ts';
 import { useWatch } from './watch.tsx';
 
 /** So that Back shows a page at once, and repeats no search. */
@@ -7,11 +7,12 @@ const answers = new Map<string, Answer<unknown>>();
 
 /** A read of the watched store, which follows its changes. `inputs` name the answer among all of the store's. */
 export function useRead<T>(
-  load: (job: Job<T> & { readonly reader: StoreReader }) => Promise<T>,
+  load: (reader: StoreReader, report: Report<T>) => Promise<T>,
   inputs: readonly [name: string, ...unknown[]],
   { mayReadAll = false } = {},
 ): Loading<T> {
   const { store, identity, stamp } = useWatch();
-  const read = (job: Job<T>): Promise<T> => load({ ...job, reader: new StoreReader(store, job.signal, job.report) });
+  const read = (signal: AbortSignal, report: Report<T>): Promise<T> =>
+    load(new StoreReader(store, signal, report), report);
   return useLoad(read, [store, identity, inputs], { stamp, rest: 10, mayReadAll, answers });
 }

@@ -33,7 +33,7 @@ export function Watched({ place, children }: { place: Place; children: Component
   const { store } = place;
   const runs = runsOf(place);
   const watch = useLoad(
-    async ({ signal }): Promise<Watch> => {
+    async (signal): Promise<Watch> => {
       const observe = (name: string): Promise<Observation> => new StoreReader(name, signal).observe();
       // What is wrong with another run is reported where it is read.
       const others = runs.slice(1).map((name) => observe(name).then(stampOf, () => ''));

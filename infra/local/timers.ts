@@ -28,7 +28,8 @@ export function startTimer(runtime: TableRuntime, job: Job, intervalSecs: number
     queued.delete(storeId);
   };
   const stopTicks = repeat(runtime, job, intervalSecs, async () => {
-    for (const storeId of await findWork(runtime, job)) if (!queued.has(storeId)) queued.set(storeId, limit(run, storeId));
+    for (const storeId of await findWork(runtime, job))
+      if (!queued.has(storeId)) queued.set(storeId, limit(run, storeId));
   });
   return async () => {
     isStopping = true;

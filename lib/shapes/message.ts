@@ -9,4 +9,10 @@ export const LIST_COLUMNS = PUBLIC_COLUMNS.filter((name) => FIELDS[name].kind.en
 export const MESSAGE_COLUMNS = PUBLIC_COLUMNS.filter((name) => !LIST_COLUMNS.includes(name));
 
 /** The most telling first. */
-export const TEXT_FIELDS = ['content', 'model_output_string', 'rationale', 'problem_text', 'model_input_string'] as const;
+export const TEXT_FIELDS = [
+  'content',
+  'model_output_string',
+  'rationale',
+  'problem_text',
+  'model_input_string',
+] as const;

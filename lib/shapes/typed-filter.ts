@@ -98,7 +98,9 @@ export function joined<Tests extends object>(tests: Tests, [name, test]: Test): 
   if (!Object.hasOwn(tests, name)) return { ...tests, [name]: test };
   const [earlier, later] = [operatorsOf(Reflect.get(tests, name)), operatorsOf(test)];
   if (Object.entries(earlier).some(([kind, value]) => kind in later && Reflect.get(later, kind) !== value))
-    throw invalid(`“${name}” is tested twice in the same way. Keep one test, or list values as {"${name}":{"in":[…]}}.`);
+    throw invalid(
+      `“${name}” is tested twice in the same way. Keep one test, or list values as {"${name}":{"in":[…]}}.`,
+    );
   return { ...tests, [name]: { ...earlier, ...later } };
 }
 

@@ -62,8 +62,14 @@ test.for<[string[], object]>([
     ['any.role=tool', 'any.text*~1', 'any.text~~/a'],
     { any: { role: { eq: 'tool' }, text: { matches: '1', contains: '~/a' } } },
   ],
-  [['role=tool', 'content~"a" b', 'reward>.5'], { any: { role: { eq: 'tool' }, content: { contains: '"a" b' } }, reward: { gt: 0.5 } }],
-  [['metadata.seed=12345678901234567891', 'reward!=NaN'], { 'metadata.seed': { eq: 12345678901234567891n }, reward: { ne: 'NaN' } }],
+  [
+    ['role=tool', 'content~"a" b', 'reward>.5'],
+    { any: { role: { eq: 'tool' }, content: { contains: '"a" b' } }, reward: { gt: 0.5 } },
+  ],
+  [
+    ['metadata.seed=12345678901234567891', 'reward!=NaN'],
+    { 'metadata.seed': { eq: 12345678901234567891n }, reward: { ne: 'NaN' } },
+  ],
   [['metrics.a/b<1', '{"step":{"in":[1]}}'], { 'metrics.a/b': { lt: 1 }, step: { in: [1] } }],
 ])('--where reads %j', ([tests, where]) => {
   const args = tests.flatMap((text) => ['--where', text]);

@@ -13,7 +13,10 @@ interface Flags {
 }
 
 const readReward = argumentParser((text) => numberIn(text, 'The reward'));
-const addMetric = argumentParser<Flags['metric']>((text, earlier) => ({ ...earlier, ...Object.fromEntries([labelIn(text)]) }));
+const addMetric = argumentParser<Flags['metric']>((text, earlier) => ({
+  ...earlier,
+  ...Object.fromEntries([labelIn(text)]),
+}));
 
 export function addAnnotateCommand(program: Command): void {
   defineCommand(program, 'annotate <store> <rollout-id...>', 'regrade, label or exclude rollouts, or leave a note', [

@@ -68,7 +68,12 @@ export function addExportCommand(program: Command): void {
       const { write } = await FORMATS[format]();
       const writing = out ? inOneStep(out, format === 'lance', (path) => write(source, path)) : write(source, '-');
       await writing.finally(() => progress.clear());
-      if (out) await answer(command, { out, format, count, version }, () => `Wrote ${counted(count, noun)} of version ${version} to ${out}.`);
+      if (out)
+        await answer(
+          command,
+          { out, format, count, version },
+          () => `Wrote ${counted(count, noun)} of version ${version} to ${out}.`,
+        );
     });
 }
 

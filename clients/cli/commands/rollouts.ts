@@ -32,8 +32,7 @@ export function addRolloutCommands(program: Command): void {
           ? table(shown, page.rollouts, ['rollout_id'])
           : 'No visible rollout matches.',
       );
-      if (page.has_more && !wantsJson(command))
-        console.error(`There are more; go on with --from ${page.next}.`);
+      if (page.has_more && !wantsJson(command)) console.error(`There are more; go on with --from ${page.next}.`);
     });
 
   defineCommand(program, 'show <store> <rollout-id>', 'print a rollout as a transcript', ['show run-1 r1'])

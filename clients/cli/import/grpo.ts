@@ -15,10 +15,7 @@ const spell = (weights: Weights): string => [...weights].map((pair) => pair.join
  * Gives one step's rollouts their rewards and groups. With no flag, the reward is the sum of the likely columns, and the
  * step is refused if its advantages prove that wrong. What the flags ask for is stored either way.
  */
-export function settleStep(
-  rollouts: readonly Rollout[],
-  context: RowContext,
-): Rollout[] {
+export function settleStep(rollouts: readonly Rollout[], context: RowContext): Rollout[] {
   const candidates = rewardCandidates(rollouts, context);
   const columns = [...new Set(rollouts.flatMap(({ unmapped }) => Object.keys(unmapped)))];
   const given = givenWeights(context);

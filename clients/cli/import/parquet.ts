@@ -12,11 +12,11 @@ import { getTreePath, isFlatColumn } from 'hyparquet/src/schema.js';
 import { messageOf } from '../../../lib/base/errors.ts';
 import { sum } from '../../../lib/base/lists.ts';
 import type { Json } from '../../../lib/record/json/values.ts';
+import { Scratch } from '../scratch.ts';
 import type { Chunks } from './bytes.ts';
 import type { Entry } from './format.ts';
 import { checkRow, FILE_LIMITS, FILE_TOO_LONG, MAX_ROW_BYTES, ROW_TOO_LONG } from './limits.ts';
 import { Leaf, type Load } from './parquet-leaf.ts';
-import { Scratch } from '../scratch.ts';
 
 /** A row at a time. Parquet's index is at its end, so what comes through a pipe goes to a temporary file first. */
 export async function* parquetRows(source: string | Chunks): AsyncGenerator<Entry> {

@@ -9,11 +9,11 @@ import { messageOf } from '../../../lib/base/errors.ts';
 import { MIB } from '../../../lib/base/limits.ts';
 import { sum } from '../../../lib/base/lists.ts';
 import type { Json } from '../../../lib/record/json/values.ts';
+import { Scratch } from '../scratch.ts';
 import { type Chunks, fromZstd } from './bytes.ts';
 import type { Entry } from './format.ts';
 import { dig, parseRow } from './json.ts';
 import { MAX_ROW_BYTES } from './limits.ts';
-import { Scratch } from '../scratch.ts';
 import { isReadInArchive } from './sources.ts';
 import { HEAD_BYTES } from './unknown.ts';
 

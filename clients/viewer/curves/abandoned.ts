@@ -23,8 +23,8 @@ export function useAbandoned(question: Question, isAsked: boolean): Abandoned {
   const latest = rewinds.slice(-LATEST_ATTEMPTS);
   const isHeldBack = !isAsked && sum(latest, ({ to, version }) => version - to) > RECORDS_READ_UNASKED;
   const wanted = isHeldBack ? [] : latest;
-  const reading = useRead<StepRow[][]>(
-    ({ reader }) => Promise.all(wanted.map(({ to, version }) => readAttempt(reader, question, to, version))),
+  const reading = useRead(
+    (reader) => Promise.all(wanted.map(({ to, version }) => readAttempt(reader, question, to, version))),
     ['abandoned', wanted, hidden, question],
     { mayReadAll: true },
   );

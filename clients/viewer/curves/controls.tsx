@@ -42,7 +42,9 @@ function Smoothing({ place }: { place: Place }): VNode {
         step={0.01}
         value={value}
         onInput={({ currentTarget }) => setDragged({ at: place, value: currentTarget.valueAsNumber })}
-        onChange={({ currentTarget }) => location.replace(changed(place, { smooth: currentTarget.valueAsNumber || null }))}
+        onChange={({ currentTarget }) =>
+          location.replace(changed(place, { smooth: currentTarget.valueAsNumber || null }))
+        }
       />
       <span aria-hidden="true">{value.toFixed(2)}</span>
     </label>

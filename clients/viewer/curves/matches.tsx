@@ -26,7 +26,7 @@ const isRewarded = ({ rollouts }: StepRow): boolean => rollouts > 0;
 /** The share of each step's rewarded rollouts that has a record passing `where.any`, beside their reward. */
 export function Matches({ place, where }: { place: Place; where: Where }): VNode | null {
   const counted = useRead<Counted>(
-    async ({ reader, report }) => {
+    async (reader, report) => {
       const { any: _, ...among } = where;
       // On a live run, the matches and the rollouts that they are a share of must be of one version.
       const { version: as_of } = await reader.observe();

@@ -18,10 +18,12 @@ const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) => [1, 2, 5].map((digi
 const NO_POINTS = { points: { show: false } };
 
 /** The stylesheet's colour of that name, as it is when the chart is drawn. A canvas knows no light-dark(), and an element does. */
-const colour = (name: string) => ({ root }: uPlot): string => {
-  root.style.color = `var(--${name})`;
-  return getComputedStyle(root).color;
-};
+const colour =
+  (name: string) =>
+  ({ root }: uPlot): string => {
+    root.style.color = `var(--${name})`;
+    return getComputedStyle(root).color;
+  };
 
 /** uPlot asks once before it has any labels. */
 const widthOfTicks = (_: uPlot, labels: string[] | null): number =>

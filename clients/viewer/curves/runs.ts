@@ -1,6 +1,5 @@
 import type { Place } from '../place.ts';
 import { runsOf } from '../selection.ts';
-import { StoreReader } from '../store-reader.ts';
 import type { Loading } from '../use-load.ts';
 import { useRead } from '../use-read.ts';
 import { isSaved, type Question, readCurve, type StepRow } from './read-curve.ts';
@@ -14,10 +13,10 @@ export interface Run {
 export function useRuns(place: Place, question: Question): Loading<Run[]> {
   const names = runsOf(place);
   return useRead<Run[]>(
-    async ({ signal, report }) => {
+    async (reader, report) => {
       const runs = names.map((name) => ({ name, rows: [] as StepRow[], share: 0 }));
       const readOne = async (run: (typeof runs)[number]): Promise<void> => {
-        run.rows = await readCurve(new StoreReader(run.name, signal), question, (share, rows) => {
+        run.rows = await readCurve(reader.of(run.name), question, (share, rows) => {
           Object.assign(run, { share, rows });
           report(Math.min(...runs.map((one) => one.share)), snapshotOf(runs));
         });

@@ -105,7 +105,11 @@ function ByKey({ place, where, by }: BreakdownProps & { by: Key }): VNode {
     >
       {(rows, pager) => (
         <>
-          <StatsTable heading={KEYS[by]} rows={rows.map(named)} meanHead={sortingHead(place, 'rank', 'reward', 'Mean')} />
+          <StatsTable
+            heading={KEYS[by]}
+            rows={rows.map(named)}
+            meanHead={sortingHead(place, 'rank', 'reward', 'Mean')}
+          />
           {pager}
         </>
       )}

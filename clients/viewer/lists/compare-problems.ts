@@ -5,8 +5,7 @@ import type { Where } from '../../../lib/shapes/reads.ts';
 import { finiteCount, rewardTotal } from '../curves/measures.ts';
 import { inRanges, readSteps } from '../curves/read-curve.ts';
 import { isInZoom, type Zoom } from '../selection.ts';
-import { StoreReader } from '../store-reader.ts';
-import type { Job } from '../use-load.ts';
+import type { StoreReader } from '../store-reader.ts';
 
 /** Each takes a few hundred bytes of the tab's memory. */
 const MOST_PROBLEMS = 500_000;
@@ -35,12 +34,11 @@ export interface Comparison {
 }
 
 export async function compareProblems(
-  runs: readonly string[],
+  readers: readonly StoreReader[],
   where: Where,
   zoom: Zoom | undefined,
-  { signal, report }: Job<Comparison>,
+  report: (share: number) => void,
 ): Promise<Comparison> {
-  const readers = runs.map((name) => new StoreReader(name, signal));
   const stepsOfRuns = await Promise.all(readers.map((reader) => readSteps(reader, where)));
   const steps = commonSteps(stepsOfRuns, zoom);
   const sums = new Map<string, { totals: number[]; counts: number[] }>();

@@ -14,11 +14,15 @@ import { type Column, column, type Name, Table } from './table.tsx';
 export function Differences({ place, where }: { place: Place; where: Where }): VNode {
   const [runs, zoom] = [runsOf(place), zoomOf(place)];
   const comparison = useRead<Comparison>(
-    (job) => compareProblems(runs, where, zoom, job),
+    (reader, report) => compareProblems(runs.map(reader.of), where, zoom, report),
     ['differences', runs, where, zoom],
     { mayReadAll: true },
   );
-  const nameOf = (row: Difference): Name => ({ to: problemHref(place.store, row), name: row.problem_id, notes: [row.dataset] });
+  const nameOf = (row: Difference): Name => ({
+    to: problemHref(place.store, row),
+    name: row.problem_id,
+    notes: [row.dataset],
+  });
   const columns = [...runs.map(columnOfRun), column<Difference>('Gap', ({ gap }) => <b>{decimal(gap)}</b>)];
   return (
     <Loaded from={comparison} doing="Comparing problems">

@@ -4,7 +4,7 @@ import { counted } from '../format.ts';
 import { Loaded } from '../parts/states.tsx';
 import { saveFile } from '../save-file.ts';
 import { StoreReader } from '../store-reader.ts';
-import { type Job, useLoad } from '../use-load.ts';
+import { type Report, useLoad } from '../use-load.ts';
 import { csvLines, jsonLines, readAllRollouts } from './rollout-file.ts';
 import type { RolloutQuery } from './rollout-page.ts';
 
@@ -14,7 +14,7 @@ type Format = keyof typeof FORMATS;
 /** Saves all of a table's rows, not only the page in view. */
 export function Download({ store, query }: { store: string; query: RolloutQuery }): VNode {
   const [format, setFormat] = useState<Format>();
-  const save = async ({ signal, report }: Job<number>): Promise<number> => {
+  const save = async (signal: AbortSignal, report: Report<number>): Promise<number> => {
     if (!format) return 0;
     const rollouts = await readAllRollouts(new StoreReader(store, signal), query, report);
     saveFile(`${store}-rollouts.${format}`, FORMATS[format](rollouts).join(''));

@@ -38,7 +38,15 @@ export function GroupList({ place, ...query }: GroupQuery & { place: Place }): V
   );
 }
 
-function GroupTable({ store, rows, showsSteps }: { store: string; rows: readonly ListedGroup[]; showsSteps: boolean }): VNode {
+function GroupTable({
+  store,
+  rows,
+  showsSteps,
+}: {
+  store: string;
+  rows: readonly ListedGroup[];
+  showsSteps: boolean;
+}): VNode {
   const hasSteps = showsSteps && rows.some(({ step }) => step !== null);
   const hasRewards = rows.some(({ rollouts }) => rollouts.some(({ reward }) => reward !== null));
   // A narrow window has room for the rewards or the prompt.
@@ -47,7 +55,11 @@ function GroupTable({ store, rows, showsSteps }: { store: string; rows: readonly
     <Table<ListedGroup>
       rows={rows}
       heading="Problem"
-      nameOf={(group) => ({ to: groupHref(store, group), name: group.problem_id, notes: [group.dataset, group.group_id] })}
+      nameOf={(group) => ({
+        to: groupHref(store, group),
+        name: group.problem_id,
+        notes: [group.dataset, group.group_id],
+      })}
       first={hasSteps && column('Step', ({ step }) => decimal(step), '')}
       columns={[
         column('Prompt', ({ prompt }) => <div class="excerpt">{prompt}</div>, promptClass),

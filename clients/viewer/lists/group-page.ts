@@ -23,8 +23,14 @@ const nameOf = ({ step, dataset, problem_id, group_id }: GroupKey): string =>
   JSON.stringify(group_id ?? [step, dataset, problem_id]);
 
 /** A page of the matching groups, with each one's prompt and no other text. */
-export async function loadGroupPage(reader: StoreReader, query: GroupQuery, range: Range): Promise<Listed<ListedGroup>> {
-  const { groups, ...cursor } = await (query.order ? ranked(reader, query, range) : reader.groups({ ...query, ...range, columns }));
+export async function loadGroupPage(
+  reader: StoreReader,
+  query: GroupQuery,
+  range: Range,
+): Promise<Listed<ListedGroup>> {
+  const { groups, ...cursor } = await (query.order
+    ? ranked(reader, query, range)
+    : reader.groups({ ...query, ...range, columns }));
   const prompts = await reader.records(groups.map(promptIdOf), ['problem_text', 'content', 'model_input_string']);
   const rows = groups.map((group) => {
     const { problem_text, content, model_input_string } = prompts.get(promptIdOf(group)) ?? {};
@@ -32,7 +38,11 @@ export async function loadGroupPage(reader: StoreReader, query: GroupQuery, rang
       const done = member.records.findLast((record) => record.done !== undefined)?.done;
       return { ...member, done, reward: finalReward({ ...member, done }) };
     });
-    return { ...group, rollouts, prompt: withoutCodes(problem_text ?? content ?? model_input_string ?? '').slice(0, 300) };
+    return {
+      ...group,
+      rollouts,
+      prompt: withoutCodes(problem_text ?? content ?? model_input_string ?? '').slice(0, 300),
+    };
   });
   return { ...cursor, rows };
 }

@@ -34,7 +34,7 @@ interface ListProps<Row> {
 export function PagedList<Row>({ place, size, param = 'from', mayReadAll, ...list }: ListProps<Row>): VNode {
   const trail = place.params[param]?.split('.') ?? [];
   const range = { limit: size, from: trail.length > 0 ? Number(trail.at(-1)) : undefined };
-  const page = useRead<Listed<Row>>(({ reader }) => list.load(reader, range), [...list.inputs, range], { mayReadAll });
+  const page = useRead((reader) => list.load(reader, range), [...list.inputs, range], { mayReadAll });
   const to = (cursors: unknown[]): string => changed(place, { [param]: cursors.slice(-MAX_TRAIL).join('.') || null });
   const [first, previous] = trail.length > 0 ? [to([]), to(trail.slice(0, -1))] : [];
   const pagerOf = ({ next, has_more }: Cursor): VNode => (
@@ -42,7 +42,9 @@ export function PagedList<Row>({ place, size, param = 'from', mayReadAll, ...lis
   );
   return (
     <Loaded from={page} doing={list.doing}>
-      {(found) => found.rows.length > 0 ? list.children(found.rows, pagerOf(found)) : <NoMatch place={place} where={list.where} />}
+      {(found) =>
+        found.rows.length > 0 ? list.children(found.rows, pagerOf(found)) : <NoMatch place={place} where={list.where} />
+      }
     </Loaded>
   );
 }

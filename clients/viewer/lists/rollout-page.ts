@@ -19,7 +19,11 @@ export interface Hit extends Excerpt {
 
 export type ListedRollout = Rollout & { readonly hit?: Hit };
 
-export async function loadRolloutPage(reader: StoreReader, query: RolloutQuery, range: Range): Promise<Listed<ListedRollout>> {
+export async function loadRolloutPage(
+  reader: StoreReader,
+  query: RolloutQuery,
+  range: Range,
+): Promise<Listed<ListedRollout>> {
   const { rollouts, ...cursor } = await reader.rollouts({ ...query, ...range });
   const { any } = query.where;
   const hits = any && rollouts.length > 0 ? await hitsIn(reader, rollouts, any) : undefined;

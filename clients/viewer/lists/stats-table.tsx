@@ -44,7 +44,9 @@ const meanOf = ({ reward, non_finite }: NamedStats): VNode => (
 export function StatsTable({ heading, rows, meanHead }: StatsTableProps): VNode {
   const columns = [
     { ...column('Mean', meanOf), ...(meanHead && { head: meanHead }) },
-    ...Object.entries(COLUMNS).map(([label, textOf]) => rows.some(textOf) && column<NamedStats>(label, (row) => textOf(row) ?? decimal(null))),
+    ...Object.entries(COLUMNS).map(
+      ([label, textOf]) => rows.some(textOf) && column<NamedStats>(label, (row) => textOf(row) ?? decimal(null)),
+    ),
     ...metricsOf(rows).map(({ title, of }) => column<NamedStats>(title, (row) => decimal(of(row)))),
   ];
   const nameOf = ({ to, name, note }: NamedStats): Name => ({ to, name: String(name ?? 'Not set'), notes: [note] });

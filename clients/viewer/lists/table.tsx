@@ -46,7 +46,11 @@ export function Table<Row>({ rows, heading, nameOf, first = false, columns, isDe
   );
 }
 
-export const column = <Row,>(label: string, contentOf: (row: Row) => ComponentChildren, style = 'number'): Column<Row> => ({
+export const column = <Row,>(
+  label: string,
+  contentOf: (row: Row) => ComponentChildren,
+  style = 'number',
+): Column<Row> => ({
   head: <th class={style}>{wrappable(label)}</th>,
   cell: (row) => <td class={style}>{contentOf(row)}</td>,
 });

@@ -50,7 +50,10 @@ export const SearchBox = ({ label, placeholder = label, ...input }: InputProps):
   <input aria-label={label} placeholder={placeholder} autocomplete="off" spellcheck={false} data-key="/" {...input} />
 );
 
-export const Toggle = ({ label, ...input }: InputProps): VNode => (
+export const Toggle = ({
+  label,
+  ...input
+}: Pick<InputProps, 'label' | 'name' | 'defaultChecked' | 'onChange'>): VNode => (
   <label class="toggle line">
     <input type="checkbox" value="1" {...input} />
     {label}

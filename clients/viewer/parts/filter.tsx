@@ -37,7 +37,14 @@ export function Filtered({ place, inputs, children }: FilteredProps): VNode {
     <>
       <form class="filters wrap" onSubmit={submit}>
         {inputs}
-        <SearchBox key={`${step} ${filter}`} class="mono" name="filter" label="Filter" placeholder={EXAMPLE} defaultValue={filter} />
+        <SearchBox
+          key={`${step} ${filter}`}
+          class="mono"
+          name="filter"
+          label="Filter"
+          placeholder={EXAMPLE}
+          defaultValue={filter}
+        />
         <button type="submit">Apply</button>
       </form>
       {withWhere(place, children)}

@@ -54,7 +54,7 @@ function Rejected({ store, counts }: { store: string; counts: Observation }): VN
   const { conflicting_rows, fenced_rows, rejected_segments } = counts;
   const [offset, setOffset] = useState(0);
   const list = useLoad(
-    ({ signal }) => new StoreReader(store, signal).rejected(offset, PAGE_SIZE),
+    (signal) => new StoreReader(store, signal).rejected(offset, PAGE_SIZE),
     [offset, conflicting_rows, fenced_rows, rejected_segments],
   );
   return (

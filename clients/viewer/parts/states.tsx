@@ -46,7 +46,13 @@ export function Loaded<T>({ from, doing, children }: LoadedProps<T>): VNode {
   );
 }
 
-function ProgressBar({ doing, beganAt, share, isUnasked, stop }: Progress & { doing: string; stop(): void }): VNode | null {
+function ProgressBar({
+  doing,
+  beganAt,
+  share,
+  isUnasked,
+  stop,
+}: Progress & { doing: string; stop(): void }): VNode | null {
   const [now, setNow] = useState(beganAt);
   useEffect(() => {
     const timer = setInterval(() => setNow(Date.now()), 1000);

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { readSteps, type Step } from '../curves/read-curve.ts';
+import { readSteps } from '../curves/read-curve.ts';
 import { changed, FIRST_PAGE, href, type Place } from '../place.ts';
 import { useRead } from '../use-read.ts';
 import { Turn } from './pager.tsx';
@@ -33,7 +33,7 @@ export function StepHeading({ place, title }: { place: Place; title: string }): 
 /** A run may skip steps, so they are taken from its curve. One that has no rewards has no curve either. */
 export function StepNav({ place }: { place: Place }): VNode {
   const step = Number(place.params.step);
-  const known = useRead<Step[]>(({ reader }) => readSteps(reader), ['steps']).value?.filter((one) => one !== null);
+  const known = useRead((reader) => readSteps(reader), ['steps']).value?.filter((one) => one !== null);
   const steps = known?.length === 0 ? [step - 1, step + 1] : (known ?? []);
   const to = (target?: number): string | false =>
     target !== undefined && changed(place, { ...FIRST_PAGE, step: target });

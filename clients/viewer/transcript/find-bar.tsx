@@ -40,7 +40,12 @@ export function FindBar({ place, entries, hits, at }: FindBarProps): VNode {
   return (
     <form key={`${text}${isRegex}`} class={text ? 'find row active' : 'find row'} onSubmit={submit}>
       <SearchBox name="find" label="Find in this rollout" defaultValue={text} />
-      <Toggle name="regex" label="Regex" defaultChecked={isRegex} onChange={(event) => text && event.currentTarget.form?.requestSubmit()} />
+      <Toggle
+        name="regex"
+        label="Regex"
+        defaultChecked={isRegex}
+        onChange={(event) => text && event.currentTarget.form?.requestSubmit()}
+      />
       {text && hits && (
         <span class="pager">
           <span role="status">

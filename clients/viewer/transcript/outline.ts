@@ -10,8 +10,7 @@ const GRADE_FIELDS = [...VERDICT_FIELDS, 'raw_reward', 'exclude_reason', 'done']
 const CONTENT_SIGNS = ['num_input_tokens', 'num_output_tokens', 'payload_size', 'metadata.tool_calls'];
 
 const hasGrade = (record: RolloutRecord): boolean => GRADE_FIELDS.some((name) => record[name] !== undefined);
-const isAnnotation = ({ sequence_order }: RolloutRecord): boolean =>
-  sequence_order === ANNOTATION.sequence_order;
+const isAnnotation = ({ sequence_order }: RolloutRecord): boolean => sequence_order === ANNOTATION.sequence_order;
 
 export interface Entry {
   readonly id: string;

@@ -38,7 +38,7 @@ export function Payload({ store, record }: PayloadProps): VNode {
 
 function Raster({ store, record: { id } }: PayloadProps): VNode {
   const image = useLoad(
-    async ({ signal }) => {
+    async (signal) => {
       const payload = await new StoreReader(store, signal).payload(id);
       const format = rasterFormatOf(payload);
       return format ? new Blob([payload], { type: `image/${format}` }) : null;

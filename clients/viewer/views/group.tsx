@@ -22,7 +22,7 @@ const ORDERS = { best: 'Best first', worst: 'Worst first', added: 'As added' };
 export function GroupView(place: Place): VNode {
   const { store, params } = place;
   const where = membersOf(params);
-  const list = useRead<Rollout[]>(async ({ reader }) => (await reader.rollouts({ where })).rollouts, ['group', where]);
+  const list = useRead(async (reader) => (await reader.rollouts({ where })).rollouts, ['group', where]);
   const [first] = list.value ?? [];
   const [step, problem] = [params.step ?? first?.step, params.problem ?? first?.problem_id];
   // From a list of the worst groups, one wants the worst rollouts.
@@ -70,7 +70,7 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
   const ordered = inOrder(rows, order);
   const page = pageOf(ordered, ROLLOUTS_PER_PAGE, params.page);
   const columns = useLoad(
-    ({ signal }) => Promise.all(page.items.map((row) => readColumn(new StoreReader(store, signal), row))),
+    (signal) => Promise.all(page.items.map((row) => readColumn(new StoreReader(store, signal), row))),
     [membersOf(params), order, page.number],
     { stamp: JSON.stringify(page.items) },
   );

@@ -38,7 +38,7 @@ export function GroupsView(place: Place): VNode {
 
 /** The list below asks the same, and reports any failure. */
 function StepFacts(query: { where: Where; filters: Filters }): VNode | null {
-  const { value: [row] = [], error } = useRead<StatsRow[]>(({ reader }) => reader.stats(query), ['step', query]);
+  const { value: [row] = [], error } = useRead<StatsRow[]>((reader) => reader.stats(query), ['step', query]);
   if (!row || error) return null;
   return (
     <Facts

@@ -43,7 +43,9 @@ function Problem({ place, where }: { place: Place; where: Where }): VNode {
       <CurveControls place={place} hasCharts={runs.value?.some(({ rows }) => rows.some(({ key }) => key !== null))}>
         <CompareWith place={place} />
       </CurveControls>
-      <Loaded from={runs} doing="Reading">{(all) => <Curves place={place} question={question} runs={all} onPick={openStep} />}</Loaded>
+      <Loaded from={runs} doing="Reading">
+        {(all) => <Curves place={place} question={question} runs={all} onPick={openStep} />}
+      </Loaded>
       <GroupList place={place} where={where} filters={problem} />
     </>
   );

@@ -22,10 +22,7 @@ const PAGE_SIZE = 50;
 
 export function RolloutView(place: Place): VNode {
   const id = place.params.id ?? '';
-  const rollout = useRead<[Rollout | undefined, Entry[]]>(
-    ({ reader }) => Promise.all([readRow(reader, id), readOutline(reader, id)]),
-    ['rollout', id],
-  );
+  const rollout = useRead((reader) => Promise.all([readRow(reader, id), readOutline(reader, id)]), ['rollout', id]);
   return (
     <div class="reading stack">
       <Loaded from={rollout} doing="Reading">
@@ -95,26 +92,21 @@ function Summary({ store, row, onAnnotated }: { store: string; row: Rollout; onA
 function Transcript({ place, row, entries }: { place: Place; row: Rollout; entries: readonly Entry[] }): VNode {
   const { store, params } = place;
   const search = searchOf(place);
-  const found = useRead<string[]>(
-    ({ reader }) => readHits(reader, row.rollout_id, search),
-    ['hits', row.rollout_id, search],
-  );
+  const found = useRead((reader) => readHits(reader, row.rollout_id, search), ['hits', row.rollout_id, search]);
   const hitIds = new Set(found.value);
   const hits = entries.flatMap(({ id }, index) => (hitIds.has(id) ? index : []));
   const linked = entries.findIndex(({ id }) => id === params.at);
   const at = linked >= 0 || params.page ? linked : (hits[0] ?? -1);
   const page = pageOf(entries, PAGE_SIZE, params.page ?? Math.floor(at / PAGE_SIZE) + 1);
   const messages = useLoad(
-    ({ signal }) => readMessages(new StoreReader(store, signal), page.items),
+    (signal) => readMessages(new StoreReader(store, signal), page.items),
     [row.rollout_id, row.created_at, page.number],
     { stamp: JSON.stringify(page.items) },
   );
   return (
     <Marking.Provider value={useMatcher(place)}>
       <FindBar place={place} entries={entries} hits={found.value && hits} at={at} />
-      {search.text && (
-        <Loaded from={found} doing="Searching" />
-      )}
+      {search.text && <Loaded from={found} doing="Searching" />}
       <Pager place={place} page={page} />
       <Loaded from={messages}>
         {(loaded) => (

@@ -28,7 +28,12 @@ export function StoresView(place: Place): VNode {
           const page = pageOf(stores, 20, place.params.page);
           return (
             <>
-              <Table rows={page.items} heading="Store" nameOf={(name) => ({ to: href(name), name })} columns={[counts]} />
+              <Table
+                rows={page.items}
+                heading="Store"
+                nameOf={(name) => ({ to: href(name), name })}
+                columns={[counts]}
+              />
               <Pager place={place} page={page} />
             </>
           );
@@ -48,7 +53,7 @@ const CountHeads = (): VNode => (
 );
 
 function Counts({ name }: { name: string }): VNode {
-  const { value: counts, error } = useLoad(({ signal }) => new StoreReader(name, signal).observe(), [], POLLING);
+  const { value: counts, error } = useLoad((signal) => new StoreReader(name, signal).observe(), [], POLLING);
   return counts && !error ? (
     <>
       <td class="number">{count(counts.row_count)}</td>

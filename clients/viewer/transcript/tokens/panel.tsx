@@ -20,13 +20,13 @@ interface TokensProps {
 /** A record's tokens, as text if the store has a tokenizer. */
 export function Tokens({ store, id, advantage }: TokensProps): VNode {
   const sides = useLoad(
-    async ({ signal }) => {
+    async (signal) => {
       const record = await new StoreReader(store, signal).record(id, TOKEN_COLUMNS);
       return record && seriesOf(record);
     },
     [id],
   );
-  const tokenizer = useLoad(({ signal }) => readTokenizer(store, signal), []);
+  const tokenizer = useLoad((signal) => readTokenizer(store, signal), []);
   return (
     <div class="tokens stack">
       <Loaded from={sides}>

@@ -10,23 +10,11 @@ import type {
   StatsOptions,
   StatsRow,
 } from '../../lib/shapes/reads.ts';
-import type { Observation } from '../../lib/shapes/store.ts';
+import type { Observation, RejectedList } from '../../lib/shapes/store.ts';
 import { storePath } from '../typescript/store-path.ts';
 import { parseJson, queryString, request, requestJson } from './request.ts';
 
 export type { RolloutRecord };
-
-export interface RejectedList {
-  rejected: {
-    kind: string;
-    id?: string;
-    write_token?: string;
-    reason: string;
-    at: number;
-    url: string;
-  }[];
-  has_more: boolean;
-}
 
 /** No group is this large, so all count as incomplete, and are listed with every rollout, rewarded or not. */
 const ANY_GROUP = { size: 1_000_000, incomplete: true };

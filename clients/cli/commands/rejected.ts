@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { RejectedList } from '../../../lib/shapes/store.ts';
 import { storePath } from '../../typescript/store-path.ts';
 import { answer, connect, defineCommand, wantsJson, wholeNumber } from '../command.ts';
 import { table } from '../terminal.ts';
@@ -14,10 +15,7 @@ export function addRejectedCommand(program: Command): void {
     .option('--offset <count>', 'how many to skip', wholeNumber, 0)
     .action(async (name: string, query: { limit: number; offset: number }, command: Command) => {
       const { transport } = await connect(command);
-      const page = await transport.json<{ rejected: { at: number }[]; has_more: boolean }>({
-        path: `${storePath(name)}/rejected`,
-        query,
-      });
+      const page = await transport.json<RejectedList>({ path: `${storePath(name)}/rejected`, query });
       const rows = page.rejected.map((item) => ({ ...item, at: new Date(item.at).toISOString() }));
       await answer(command, page, () =>
         rows.length > 0 || page.has_more || query.offset > 0 ? table(COLUMNS, rows, COLUMNS) : 'Nothing was set aside.',

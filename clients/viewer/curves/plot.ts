@@ -17,7 +17,7 @@ export const DASHES = [[], [6, 4], [2, 3], [9, 3, 2, 3]];
 const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
 const NO_POINTS = { points: { show: false } };
 
-/** The stylesheet's colour of that name, as it is when the chart is drawn. A canvas knows no light-dark(), and an element does. */
+/** The stylesheet's colour of that name, when the chart is drawn. Only an element can resolve its light-dark(). */
 const colour =
   (name: string) =>
   ({ root }: uPlot): string => {

@@ -24,7 +24,7 @@ export function GroupList({ place, ...query }: GroupQuery & { place: Place }): V
     >
       {(rows, pager) => (
         <>
-          <GroupTable store={place.store} rows={rows} showsSteps={filters.step === undefined} />
+          <GroupTable place={place} rows={rows} />
           <div class="heading">
             <p class="note">
               {mayCutGroups && 'Each row has only the rollouts that pass the filter. '}
@@ -38,16 +38,8 @@ export function GroupList({ place, ...query }: GroupQuery & { place: Place }): V
   );
 }
 
-function GroupTable({
-  store,
-  rows,
-  showsSteps,
-}: {
-  store: string;
-  rows: readonly ListedGroup[];
-  showsSteps: boolean;
-}): VNode {
-  const hasSteps = showsSteps && rows.some(({ step }) => step !== null);
+function GroupTable({ place: { store, params }, rows }: { place: Place; rows: readonly ListedGroup[] }): VNode {
+  const hasSteps = params.step === undefined && rows.some(({ step }) => step !== null);
   const hasRewards = rows.some(({ rollouts }) => rollouts.some(({ reward }) => reward !== null));
   // A narrow window has room for the rewards or the prompt.
   const [promptClass, rewardsClass] = hasRewards ? ['fill optional', ''] : ['fill', 'optional'];

@@ -28,9 +28,8 @@ export async function loadGroupPage(
   query: GroupQuery,
   range: Range,
 ): Promise<Listed<ListedGroup>> {
-  const { groups, ...cursor } = await (query.order
-    ? ranked(reader, query, range)
-    : reader.groups({ ...query, ...range, columns }));
+  const reading = query.order ? ranked(reader, query, range) : reader.groups({ ...query, ...range, columns });
+  const { groups, ...cursor } = await reading;
   const prompts = await reader.records(groups.map(promptIdOf), ['problem_text', 'content', 'model_input_string']);
   const rows = groups.map((group) => {
     const { problem_text, content, model_input_string } = prompts.get(promptIdOf(group)) ?? {};
@@ -38,11 +37,8 @@ export async function loadGroupPage(
       const done = member.records.findLast((record) => record.done !== undefined)?.done;
       return { ...member, done, reward: finalReward({ ...member, done }) };
     });
-    return {
-      ...group,
-      rollouts,
-      prompt: withoutCodes(problem_text ?? content ?? model_input_string ?? '').slice(0, 300),
-    };
+    const prompt = withoutCodes(problem_text ?? content ?? model_input_string ?? '').slice(0, 300);
+    return { ...group, rollouts, prompt };
   });
   return { ...cursor, rows };
 }

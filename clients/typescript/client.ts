@@ -1,7 +1,6 @@
 import { hasCode, RolloutStoreError } from '../../lib/base/errors.ts';
 import type { PurgeResult, StoreInfo } from '../../lib/shapes/store.ts';
 import type { IssuedToken, TokenRequest } from '../../lib/shapes/tokens.ts';
-import { Memberships } from './membership.ts';
 import { checkOptions } from './options.ts';
 import { Spool } from './spool/folder.ts';
 import { StoreClient } from './store-client.ts';
@@ -11,9 +10,8 @@ import { type ClientOptions, jsonBody, Transport } from './transport.ts';
 /** A Rollout Store service, over HTTP. */
 export class RolloutClient {
   readonly #transport: Transport;
-  /** One object for each name, since it remembers its writes until it has looked for their conflicts. */
+  /** One object for each name, since it holds the client's attempt, and the writes that it watches. */
   readonly #stores = new Map<string, StoreClient>();
-  readonly #memberships = new Memberships();
 
   constructor(options: ClientOptions = {}) {
     this.#transport = new Transport(options);
@@ -21,7 +19,7 @@ export class RolloutClient {
 
   /** Makes no request, so the store need not exist yet. */
   store(name: string): StoreClient {
-    const store = this.#stores.get(name) ?? new StoreClient(this.#transport, name, this.#memberships);
+    const store = this.#stores.get(name) ?? new StoreClient(this.#transport, name);
     this.#stores.set(name, store);
     return store;
   }
@@ -32,7 +30,7 @@ export class RolloutClient {
     const doneIf = existOk ? undefined : 'ALREADY_EXISTS';
     try {
       await this.#transport.bytes({ method: 'POST', path: '/rollouts', ...jsonBody({ name }), doneIf });
-      this.#memberships.forget(name);
+      this.store(name).join(undefined);
     } catch (error) {
       if (!existOk || !hasCode(error, 'ALREADY_EXISTS')) throw error;
     }
@@ -45,7 +43,7 @@ export class RolloutClient {
 
   /** Signs a token for a store, or for a prefix that ends in `*`. It needs the admin token. */
   createToken(request: TokenRequest): Promise<IssuedToken> {
-    return this.#transport.json({ method: 'POST', path: '/tokens', ...jsonBody(request) });
+    return this.#transport.post('/tokens', request);
   }
 
   /** Frees the name. `purge_within_secs` is when the bytes go: null if no cleanup is scheduled, and unset if the reply was lost. */
@@ -56,8 +54,7 @@ export class RolloutClient {
       if (secs) purge_within_secs = secs === 'never' ? null : Number(secs);
     };
     await this.#transport.bytes({ method: 'DELETE', path: storePath(name), doneIf: 'NOT_FOUND', onHeaders });
-    this.#stores.delete(name);
-    this.#memberships.forget(name);
+    this.store(name).join(undefined);
     // Or it would be sent to the next store of this name.
     const spool = new Spool(this.#transport.url, name);
     for (const entry of await spool.names())
@@ -68,7 +65,7 @@ export class RolloutClient {
   /** Removes the bytes of every deleted store of this name now. It never touches a live one. */
   async purgeStore(name: string): Promise<PurgeResult> {
     for (let purged_stores = 0; ; ) {
-      const result = await this.#transport.json<PurgeResult>({ method: 'POST', path: `${storePath(name)}/purge` });
+      const result = await this.#transport.post<PurgeResult>(`${storePath(name)}/purge`);
       purged_stores = Math.max(purged_stores, result.purged_stores);
       if (result.complete) return { ...result, purged_stores };
     }

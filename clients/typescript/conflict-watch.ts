@@ -1,106 +1,86 @@
-// A record that differs from the one stored under its id is set aside by a seal, long after its add was acknowledged.
-// So a client remembers its writes, and looks back at them. While the store's count of conflicts stands still, one
-// observe clears them all. A write that raced a rewind is set aside too, and counts among the conflicts here.
+// A seal sets records aside long after their add was acknowledged: those that differ from the one stored under their id,
+// and those that raced a rewind. So a client remembers its writes, and asks the service what became of them.
 
-import pMap from 'p-map';
-import { hasCode } from '../../lib/base/errors.ts';
-import type { Observation, WriteStatus } from '../../lib/shapes/store.ts';
-import { warnOfFencedWrite, warnOfNoChecks } from './conflict.ts';
+import { hasCode, messageOf } from '../../lib/base/errors.ts';
+import { WRITES_AT_ONCE, type WritesResult } from '../../lib/shapes/store.ts';
 import type { Transport } from './transport.ts';
 
-interface Watched {
-  readonly acknowledgedMs: number;
-  /** The store's count of conflicts at a time when this write was not yet sealed. */
-  conflictsBefore: number;
-}
-
 const CHECK_EVERY_MS = 10_000;
-/** For the clocks that date a write and that measure the flush lag. */
-const SLACK_MS = 5000;
-const CHECKS_AT_ONCE = 8;
+/** Remembered while nothing seals them. */
+const MAX_WRITES = 100_000;
 
 export class ConflictWatch {
   readonly #transport: Transport;
   readonly #store: string;
   readonly #path: string;
-  readonly #writes = new Map<string, Watched>();
-  #conflicts = 0;
+  /** Oldest first. */
+  readonly #tokens = new Set<string>();
   #checkedMs = Date.now();
   #checking = Promise.resolve();
-  /** An append token may not read. */
-  #isForbidden = false;
 
   constructor(transport: Transport, store: string, storePath: string) {
-    this.#transport = transport;
+    // The records are safe whatever happens here, so nobody should wait long for it.
+    this.#transport = transport.within(1);
     this.#store = store;
     this.#path = storePath;
   }
 
-  get isWatching(): boolean {
-    return this.#writes.size > 0;
+  /** Now and then it also starts a check, which it does not wait for. */
+  watch(writeToken: string): void {
+    if (this.#tokens.size < MAX_WRITES) this.#tokens.add(writeToken);
+    if (Date.now() - this.#checkedMs >= CHECK_EVERY_MS) void this.check();
   }
 
-  /** Remembers the write that `send` makes. Now and then it also starts a check, which it does not wait for. */
-  watch(send: () => Promise<string>): Promise<string> {
-    const conflictsBefore = this.#conflicts;
-    const remember = (token: string): string => {
-      if (this.#isForbidden) return token;
-      if (Date.now() - this.#checkedMs >= CHECK_EVERY_MS) void this.check();
-      this.#writes.set(token, { acknowledgedMs: Date.now(), conflictsBefore });
-      return token;
-    };
-    return send().then(remember, (error) => {
-      // The records are stored, and only their flush failed.
-      if (error.writeToken) remember(error.writeToken);
-      throw error;
-    });
-  }
-
-  /** Reports the conflicts of the writes that are sealed by now. It never fails: what it cannot learn waits for the next. */
+  /** Reports on the writes that are sealed by now. It never fails: what it cannot learn waits for the next. */
   check(): Promise<void> {
+    return this.#checkInTurn().catch(() => {});
+  }
+
+  /** A writer's last check, so no later one will tell. */
+  async checkLast(seals: boolean): Promise<void> {
+    // An append token may not flush.
+    if (seals && this.#tokens.size > 0) await this.#transport.post(`${this.#path}/flush`).catch(() => {});
+    await this.#checkInTurn().catch((error) =>
+      process.emitWarning(
+        `Could not ask ${this.#store} whether it set any record aside: ${messageOf(error)}`,
+        'RolloutStoreConflictWarning',
+      ),
+    );
+  }
+
+  #checkInTurn(): Promise<void> {
     this.#checkedMs = Date.now();
-    this.#checking = this.#checking
-      .then(() => this.#checkNow())
-      .catch((error) => {
-        if (hasCode(error, 'FORBIDDEN', 'NOT_FOUND')) this.#writes.clear();
-        if (!hasCode(error, 'FORBIDDEN')) return;
-        this.#isForbidden = true;
-        warnOfNoChecks(this.#store);
+    const check = (): Promise<void> =>
+      this.#checkNow().catch((error) => {
+        if (!hasCode(error, 'NOT_FOUND')) throw error;
+        this.#tokens.clear();
       });
+    this.#checking = this.#checking.then(check, check);
     return this.#checking;
   }
 
   async #checkNow(): Promise<void> {
-    const [writes, startMs] = [[...this.#writes], Date.now()];
-    if (writes.length === 0) return;
-    const { unflushed_segments, flush_lag_ms, ...counts } = await this.#get<Observation>('/observe');
-    const conflicts = counts.conflicting_rows + counts.fenced_rows;
-    this.#conflicts = conflicts;
-    const checkOne = async ([write_token, write]: [string, Watched]): Promise<void> => {
-      if (write.conflictsBefore === conflicts) {
-        const isSealed = unflushed_segments === 0 || startMs - write.acknowledgedMs > flush_lag_ms + SLACK_MS;
-        if (isSealed) this.#writes.delete(write_token);
-        return;
-      }
-      const { state, conflicting_rows, fenced_rows } = await this.#statusOf(write_token);
-      write.conflictsBefore = conflicts;
-      if (state === 'durable') return;
-      this.#writes.delete(write_token);
-      if (conflicting_rows > 0) this.#transport.onConflict({ store: this.#store, write_token, conflicting_rows });
-      if (fenced_rows) warnOfFencedWrite(this.#store, fenced_rows);
-    };
-    await pMap(writes, checkOne, { concurrency: CHECKS_AT_ONCE });
+    for (const tokens = [...this.#tokens]; tokens.length > 0; ) {
+      const write_tokens = tokens.splice(0, WRITES_AT_ONCE);
+      const { unsealed, set_aside } = await this.#transport.post<WritesResult>(`${this.#path}/writes`, {
+        write_tokens,
+      });
+      for (const token of write_tokens) if (!unsealed.includes(token)) this.#tokens.delete(token);
+      for (const write of set_aside) this.#report(write);
+      // Seals take the oldest first.
+      if (unsealed.length > 0) return;
+    }
   }
 
-  #statusOf(writeToken: string): Promise<WriteStatus> {
-    return this.#get<WriteStatus>(`/writes/${encodeURIComponent(writeToken)}`).catch((error) => {
-      // The write went to an earlier store of this name, so there is no more to learn of it.
-      if (hasCode(error, 'NOT_FOUND', 'INVALID_REQUEST')) return { state: 'visible', conflicting_rows: 0 };
-      throw error;
-    });
-  }
-
-  #get<T>(path: string): Promise<T> {
-    return this.#transport.json({ path: this.#path + path, retries: 1 });
+  #report({ write_token, conflicting_rows, fenced_rows, damaged_rows }: WritesResult['set_aside'][number]): void {
+    const store = this.#store;
+    const warn = (rows: number, why: string, type: string): void =>
+      process.emitWarning(
+        `${rows} record(s) sent to ${store} were set aside, because ${why}. "rollout-store rejected ${store}" lists them.`,
+        type,
+      );
+    if (conflicting_rows) this.#transport.onConflict({ store, write_token, conflicting_rows });
+    if (fenced_rows) warn(fenced_rows, 'a rewind ended their attempt as they arrived', 'RolloutStoreFencedWarning');
+    if (damaged_rows) warn(damaged_rows, 'storage damaged their write', 'RolloutStoreUnsentWarning');
   }
 }

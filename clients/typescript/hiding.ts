@@ -1,6 +1,6 @@
 import { ERASE_ROLLOUTS, type EraseResult, type RewindResult, type StoreInfo } from '../../lib/shapes/store.ts';
 import { checkOptions } from './options.ts';
-import { jsonBody, type Transport } from './transport.ts';
+import type { Transport } from './transport.ts';
 
 export type RewindTarget =
   /** A version, which may lie in an abandoned attempt. */
@@ -32,8 +32,7 @@ export async function rewind(
 ): Promise<RewindResult> {
   checkOptions("rewind's first argument", target, ['to', 'step', 'attempt', 'rollout_ids']);
   const { dryRun, ifVersion, ifAttempt } = checkOptions('rewind', options, ['dryRun', 'ifVersion', 'ifAttempt']);
-  const post = (extra: object): Promise<RewindResult> =>
-    transport.json({ method: 'POST', path: `${storePath}/rewind`, ...jsonBody({ ...target, ...extra }) });
+  const post = (extra: object): Promise<RewindResult> => transport.post(`${storePath}/rewind`, { ...target, ...extra });
   if (dryRun) return post({ dry_run: true });
   const if_attempt = ifAttempt ?? (await transport.json<StoreInfo>({ path: storePath })).attempt;
   return post({ if_attempt, if_version: ifVersion });
@@ -49,11 +48,7 @@ export async function erase(
   checkOptions("erase's first argument", target, ['rollout_ids', 'before']);
   const { dryRun = false } = checkOptions('erase', options, ['dryRun']);
   const post = (part: object): Promise<EraseResult> =>
-    transport.json({
-      method: 'POST',
-      path: `${storePath}/erase`,
-      ...jsonBody({ ...target, ...part, dry_run: dryRun }),
-    });
+    transport.post(`${storePath}/erase`, { ...target, ...part, dry_run: dryRun });
   const ids = 'rollout_ids' in target && Array.isArray(target.rollout_ids) ? [...new Set(target.rollout_ids)] : [];
   if (ids.length === 0) return post({});
   let erased_rows = 0;

@@ -1,4 +1,3 @@
-import { warnOfLaterAttempt } from './conflict.ts';
 import { Names } from './spool/names.ts';
 
 /**
@@ -13,20 +12,24 @@ export class Membership {
   /** Stands for the attempt in the spool. */
   readonly key = new Names().next();
   readonly #sending = new Set<Promise<unknown>>();
-  #onBehind: ((held: number, current: number) => void) | undefined;
+  #store: string | undefined;
 
-  /** `onBehind` is called once at most. */
-  constructor(attempt?: number, onBehind?: (held: number, current: number) => void) {
+  /** Given the store's name, it warns once if the store is in a later attempt. */
+  constructor(attempt?: number, store?: string) {
     this.attempt = attempt;
-    this.#onBehind = onBehind;
+    this.#store = store;
   }
 
   /** Takes the attempt in the reply to an add. */
   hear(current: number): void {
     this.attempt ??= current;
-    if (current <= this.attempt) return;
-    this.#onBehind?.(this.attempt, current);
-    this.#onBehind = undefined;
+    if (current <= this.attempt || !this.#store) return;
+    process.emitWarning(
+      `${this.#store} is in attempt ${current}, and this client holds attempt ${this.attempt}, so its grades go to the ` +
+        `rollouts of attempt ${this.attempt}. To grade the resumed run, call rejoin().`,
+      'RolloutStoreFencedWarning',
+    );
+    this.#store = undefined;
   }
 
   track<T>(sending: Promise<T>): Promise<T> {
@@ -37,24 +40,5 @@ export class Membership {
   /** Waits until all that was handed over so far is acknowledged, is in the spool or has failed. */
   async drain(): Promise<void> {
     await Promise.allSettled(this.#sending);
-  }
-}
-
-/** One for each store's name, whichever handle is used. */
-export class Memberships {
-  readonly #byStore = new Map<string, Membership>();
-
-  of(store: string): Membership {
-    return this.#byStore.get(store) ?? this.join(store, undefined);
-  }
-
-  join(store: string, attempt: number | undefined): Membership {
-    const membership = new Membership(attempt, (held, current) => warnOfLaterAttempt(store, held, current));
-    this.#byStore.set(store, membership);
-    return membership;
-  }
-
-  forget(store: string): void {
-    this.#byStore.delete(store);
   }
 }

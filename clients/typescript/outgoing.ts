@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { invalid, RolloutStoreError } from '../../lib/base/errors.ts';
 import { LIMITS, MIB } from '../../lib/base/limits.ts';
-import { type Annotation, annotationRecord } from '../../lib/record/annotation.ts';
+import type { Annotation } from '../../lib/record/annotation.ts';
 import { invalidAt, naming } from '../../lib/record/bad-value.ts';
 import { checkRecord } from '../../lib/record/check.ts';
 import { readJsonRecord } from '../../lib/record/json/record.ts';
@@ -12,9 +12,6 @@ import { inputJson, type RecordInput } from '../../lib/record/plain.ts';
 export type NewRecord = Omit<RecordInput, 'id'> & { readonly id?: RecordInput['id'] | null };
 
 export type { Annotation };
-
-export const annotationOf = (rolloutId: string, fields: Annotation): NewRecord =>
-  annotationRecord(rolloutId, fields, randomUUID());
 
 /** A record that has passed the server's own checks, ready to send. */
 export interface Outgoing {
@@ -28,17 +25,18 @@ export interface Outgoing {
 }
 
 /** Tokens and logprobs compress to about a third, so this mostly fits in one request. */
-const TARGET_BYTES = 8 * MIB;
+export const TARGET_BYTES = 8 * MIB;
 
-export function prepareAll(records: readonly NewRecord[]): Outgoing[] {
+export function identify(records: readonly NewRecord[]): RecordInput[] {
   if (!Array.isArray(records)) throw invalid('records: expected a list of records');
-  return records.map(prepare);
+  return records.map((record) => ({ ...record, id: record?.id ?? randomUUID() }));
 }
 
-export function prepare(record: NewRecord, index: number): Outgoing {
-  const id = record?.id ?? randomUUID();
-  return { ...prepareJson(inputJson({ ...record, id }, index), index), hasOwnId: id === record?.id };
-}
+export const prepareAll = (records: readonly NewRecord[]): Outgoing[] =>
+  identify(records).map((record, index) => ({
+    ...prepareJson(inputJson(record, index), index),
+    hasOwnId: record.id === records[index]?.id,
+  }));
 
 /** For a record that is JSON already. Its bytes are sent as they are, so no digit is lost on the way. A number is the record's index. */
 export function prepareJson(json: string | Uint8Array, place: string | number): Outgoing {
@@ -59,6 +57,8 @@ export function prepareJson(json: string | Uint8Array, place: string | number): 
   });
   return { id, hasOwnId: true, rolloutId: rollout_id, hasPayload: binary_payload !== undefined, line };
 }
+
+export const idsOf = (records: readonly { id: string }[]): string[] => records.map(({ id }) => id);
 
 export const bytesOf = (records: readonly Outgoing[]): number =>
   records.reduce((total, { line }) => total + line.length, 0);

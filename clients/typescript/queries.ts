@@ -1,4 +1,4 @@
-import { ITEMS, type Query, type QueryName, wholePage, withPartial } from '../../lib/shapes/partial.ts';
+import { ITEMS, type Query, type QueryName, wholePage } from '../../lib/shapes/partial.ts';
 import type { Cursor } from '../../lib/shapes/reads.ts';
 import { pages } from './paging.ts';
 import { decodeJson, jsonBody, queryString, type Transport } from './transport.ts';
@@ -20,7 +20,7 @@ export class Queries {
 
   /** One request, by POST if its URL would be too long. The server may cut the page short, even to nothing. */
   send(name: QueryName, given: Query, headers: Record<string, string> = {}): Promise<Buffer> {
-    const query = withPartial(name, given);
+    const query = { ...given, partial: true };
     if (queryString(query).length <= MAX_QUERY_CHARS) {
       return this.#transport.bytes({ path: `${this.#path}/${name}`, query, headers });
     }
@@ -33,23 +33,15 @@ export class Queries {
 
   /** Every item, or the first `limit`, a page at a time. */
   pages<Item>(name: Exclude<QueryName, 'stats'>, query: Query): AsyncGenerator<Item[]> {
-    const cursor = query.order === undefined ? 'from' : 'offset';
     // What a rollout is, and whether it matches, changes as records arrive. Such reads stay on their first version.
     const isPinned = name === 'trajectories' || (name === 'records' && query.where !== undefined);
-    let { consistent, as_of, offset } = query;
-    const range = {
-      from: query[cursor],
-      limit: query.limit,
-      first: name === 'trajectories' ? FIRST_ROLLOUTS : undefined,
-    };
-    return pages(range, async (next, limit) => {
-      const body = await this.send(name, { ...query, consistent, as_of, offset, [cursor]: next, limit });
+    const first = name === 'trajectories' ? FIRST_ROLLOUTS : undefined;
+    let rest = query;
+    return pages({ ...query, first }, async (from, limit) => {
+      const body = await this.send(name, { ...rest, from, limit });
       const reply = decodeJson<Cursor & Record<string, Item[]>>(body);
-      // One seal covers every write that was acknowledged before the call.
-      consistent = undefined;
-      // The cursor is past what the offset skipped.
-      offset = undefined;
-      if (isPinned) as_of = reply.version;
+      // One seal covers every write that was acknowledged before the call, and the cursor is past the offset.
+      rest = { ...rest, consistent: undefined, offset: undefined, as_of: isPinned ? reply.version : rest.as_of };
       const items = reply[ITEMS[name]] ?? [];
       return { items, count: items.length, bytes: body.length, next: reply.next, has_more: reply.has_more };
     });

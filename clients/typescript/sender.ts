@@ -1,17 +1,16 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { hasCode, messageOf, RolloutStoreError } from '../../lib/base/errors.ts';
-import { LIMITS } from '../../lib/base/limits.ts';
 import type { AddResult } from '../../lib/shapes/store.ts';
 import type { ConflictWatch } from './conflict-watch.ts';
 import type { Membership } from './membership.ts';
-import { bytesOf, type Outgoing, splitIntoAdds } from './outgoing.ts';
+import { bytesOf, idsOf, type Outgoing, splitIntoAdds } from './outgoing.ts';
 import type { Transport } from './transport.ts';
 import { postAnySize } from './upload.ts';
 
 interface Whereabouts {
   readonly record?: number;
-  readonly spool?: string;
+  readonly spool?: { readonly path: string; readonly cure: string };
 }
 
 /** Some records were not acknowledged. Every other record of the call is stored. Sending these again is harmless. */
@@ -27,13 +26,13 @@ export class UnsentRecordsError extends RolloutStoreError {
         .map((id) => JSON.stringify(id))
         .join(', ') + (ids.length > 5 ? ', …' : '');
     const code = cause instanceof RolloutStoreError ? cause.code : 'INTERNAL';
-    const kept = spool ? `. What could be kept is in the spool ${spool}; run "rollout-store sync"` : '';
+    const kept = spool ? `. What could be kept is in the spool ${spool.path}; ${spool.cure}` : '';
     super(code, `${ids.length} record(s) were not acknowledged (${named}): ${messageOf(cause)}${kept}`, {
       cause,
       record,
     });
     this.ids = ids;
-    this.spool = spool;
+    this.spool = spool?.path;
   }
 }
 
@@ -52,34 +51,50 @@ export interface Sending {
   readonly skip?: (record: Outgoing, error: RolloutStoreError) => void;
 }
 
+/** One add, in the attempt that the client holds. Only an id that the caller chose can be taken, so only that is watched. */
+export async function sendAdd(
+  post: (attempt: number | undefined) => Promise<AddResult>,
+  hasOwnIds: boolean,
+  { conflicts, membership }: Sending,
+): Promise<AddResult> {
+  if (membership?.fence) throw membership.fence;
+  const result = await post(membership?.attempt).catch((error) => {
+    if (membership && hasCode(error, 'FENCED')) membership.fence = error;
+    // The records are stored, and only their flush failed.
+    if (hasOwnIds && error.writeToken) conflicts?.watch(error.writeToken);
+    throw error;
+  });
+  membership?.hear(result.attempt);
+  if (hasOwnIds) conflicts?.watch(result.write_token);
+  return result;
+}
+
 /** Sends the records as one add after another, so that they are sealed in order. Answers the write tokens. */
 export async function sendRecords(
   transport: Transport,
   storePath: string,
   records: readonly Outgoing[],
-  { flush = false, conflicts, membership, skip }: Sending,
+  sending: Sending,
 ): Promise<string[]> {
+  const { flush, conflicts, skip } = sending;
   const tokens: string[] = [];
   const adds = splitIntoAdds(records);
   try {
     for (let add = adds[0]; add; add = adds[0]) {
-      if (membership?.fence) throw membership.fence;
       const body = await promisify(gzip)(Buffer.concat(add.map(({ line }) => line)), { level: 1 });
-      const smaller =
-        body.length > LIMITS.wireBytes ? splitIntoAdds(add, (0.8 * bytesOf(add) * LIMITS.wireBytes) / body.length) : [];
+      const share = transport.wireBytes / body.length;
+      const smaller = share < 1 ? splitIntoAdds(add, 0.8 * share * bytesOf(add)) : [];
       if (smaller.length > 1) {
         adds.splice(0, 1, ...smaller);
         continue;
       }
       // The last seal takes in the earlier adds too.
-      const query = { flush: (flush && adds.length === 1) || undefined, attempt: membership?.attempt };
-      const send = async (): Promise<string> => {
-        const { write_token, attempt } = await postAnySize<AddResult>(transport, storePath, 'records', body, query);
-        membership?.hear(attempt);
-        return write_token;
-      };
+      const query = { flush: (flush && adds.length === 1) || undefined };
+      const post = (attempt?: number): Promise<AddResult> =>
+        postAnySize(transport, storePath, 'records', body, { ...query, attempt });
+      const hasOwnIds = add.some(({ hasOwnId }) => hasOwnId);
       try {
-        tokens.push(await (conflicts && add.some(({ hasOwnId }) => hasOwnId) ? conflicts.watch(send) : send()));
+        tokens.push((await sendAdd(post, hasOwnIds, sending)).write_token);
         adds.shift();
       } catch (error) {
         if (!(skip && error instanceof RolloutStoreError) || error.code === 'FENCED') throw error;
@@ -94,15 +109,10 @@ export async function sendRecords(
   } catch (error) {
     // With a write token, the records are safe and only the flush failed.
     if (hasCode(error, 'OVERLOADED') && (error as RolloutStoreError).writeToken) throw error;
-    if (membership && hasCode(error, 'FENCED')) membership.fence = error;
     // The server counts from the start of its request.
     const index = (error as RolloutStoreError).record;
     const bad = index === undefined ? undefined : adds[0]?.[index];
-    throw unsent(
-      adds.flat().map(({ id }) => id),
-      error,
-      { record: bad && records.indexOf(bad) },
-    );
+    throw unsent(idsOf(adds.flat()), error, { record: bad && records.indexOf(bad) });
   }
   if (flush) await conflicts?.check();
   return tokens;

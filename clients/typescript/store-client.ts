@@ -1,4 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { hasCode, invalid } from '../../lib/base/errors.ts';
+import { type Annotation, annotationRecord } from '../../lib/record/annotation.ts';
 import type { RolloutRecord } from '../../lib/record/plain.ts';
 import type {
   Group,
@@ -27,11 +29,10 @@ import type { TokenizerSet } from '../../lib/shapes/tokenizer.ts';
 import { ConflictWatch } from './conflict-watch.ts';
 import { type EraseTarget, erase, type RewindOptions, type RewindTarget, rewind } from './hiding.ts';
 import { reviveGroup, reviveRecord, reviveRollout } from './incoming.ts';
-import type { Memberships } from './membership.ts';
+import { Membership } from './membership.ts';
 import { requireRollouts } from './missing-rollouts.ts';
 import { checkOptions } from './options.ts';
-import { RETRIES } from './outbox.ts';
-import { type Annotation, annotationOf, type NewRecord, type Outgoing, prepareAll } from './outgoing.ts';
+import { idsOf, type NewRecord, type Outgoing, prepareAll } from './outgoing.ts';
 import { Queries } from './queries.ts';
 import { type Sending, sendRecords } from './sender.ts';
 import { Replayer } from './spool/replay.ts';
@@ -60,27 +61,27 @@ export type StatsRowBy<By> = By extends 'group'
 
 export { storePath };
 
-/** One store, over HTTP. Get it from `RolloutClient`. */
+/** One store. Get it from `RolloutClient`, or with no server, from `RolloutStore.open`. */
 export class StoreClient {
   readonly name: string;
   readonly #transport: Transport;
   readonly #path: string;
   readonly #queries: Queries;
-  readonly #conflicts: ConflictWatch;
-  readonly #memberships: Memberships;
+  protected readonly conflicts: ConflictWatch;
+  protected membership: Membership;
 
-  constructor(transport: Transport, name: string, memberships: Memberships) {
+  constructor(transport: Transport, name: string) {
     this.name = name;
     this.#transport = transport;
     this.#path = storePath(name);
     this.#queries = new Queries(transport, this.#path);
-    this.#conflicts = new ConflictWatch(transport, name, this.#path);
-    this.#memberships = memberships;
+    this.conflicts = new ConflictWatch(transport, name, this.#path);
+    this.membership = new Membership(undefined, name);
   }
 
   /** The attempt that this client's adds belong to: that of its first add, its last rewind or its last `rejoin()`. */
   get attempt(): number | undefined {
-    return this.#memberships.of(this.name).attempt;
+    return this.membership.attempt;
   }
 
   /**
@@ -95,38 +96,26 @@ export class StoreClient {
 
   /** @internal For the command line, which keeps records as the JSON that it read. */
   addPrepared(records: readonly Outgoing[], { flush }: AddOptions): Promise<Added> {
-    const membership = this.#memberships.of(this.name);
-    return membership.track(this.#send(records, { flush, conflicts: this.#conflicts, membership }));
+    const { conflicts, membership } = this;
+    return membership.track(this.#send(records, { flush, conflicts, membership }));
   }
 
   /** Regrades, labels or excludes rollouts, or leaves a note. It is an add that is never fenced, and the latest wins. */
   async annotate(rolloutIds: string | readonly string[], fields: Annotation, options: AddOptions = {}): Promise<Added> {
     const { flush } = checkOptions('annotate', options, ['flush']);
+    const { grader_id: _, ...said } = fields;
+    if (Object.values(said).every((value) => value === undefined))
+      throw invalid('annotate: give a reward, metrics, include_in_training, an exclude_reason or a note in content');
     const ids = [rolloutIds].flat();
+    const records = prepareAll(ids.map((id) => annotationRecord(id, fields, randomUUID())));
     await requireRollouts(this, ids);
-    return this.#send(prepareAll(ids.map((id) => annotationOf(id, fields))), { flush, conflicts: this.#conflicts });
+    return this.#send(records, { flush, conflicts: this.conflicts });
   }
 
   /** A writer whose `add` returns at once. Always `close()` it. */
   writer(options?: WriterOptions): BackgroundWriter {
-    const settle = async (flush: boolean): Promise<void> => {
-      // The records are durable already, and an append token may not flush.
-      if (flush && this.#conflicts.isWatching)
-        await this.#transport.bytes({ method: 'POST', path: `${this.#path}/flush`, retries: 1 }).catch(() => {});
-      await this.#conflicts.check();
-    };
-    const [transport, conflicts] = [this.#transport.within(RETRIES), this.#conflicts];
-    return new BackgroundWriter(
-      {
-        retries: this.#transport.retries,
-        replayer: new Replayer(transport, this.name, conflicts),
-        membership: () => this.#memberships.of(this.name),
-        scope: transport.scope,
-        send: (records, sending) => sendRecords(transport, this.#path, records, { conflicts, ...sending }),
-        settle,
-      },
-      options,
-    );
+    const target = { name: this.name, transport: this.#transport, conflicts: this.conflicts };
+    return new BackgroundWriter({ ...target, membership: () => this.membership }, options);
   }
 
   /** A write's state and its counts of records set aside, after waiting up to `waitSecs` (25 at most) for it to become visible. */
@@ -148,17 +137,13 @@ export class StoreClient {
   }
 
   /** Makes every acknowledged record visible. Call again while `complete` is false. */
-  async flush(): Promise<FlushResult> {
-    const result = await this.#transport.json<FlushResult>({ method: 'POST', path: `${this.#path}/flush` });
-    await this.#conflicts.check();
-    return result;
+  flush(): Promise<FlushResult> {
+    return this.#seal('flush');
   }
 
   /** Seals, merges and sweeps. Call again while `complete` is false. */
-  async cleanup(): Promise<CleanupResult> {
-    const result = await this.#transport.json<CleanupResult>({ method: 'POST', path: `${this.#path}/cleanup` });
-    await this.#conflicts.check();
-    return result;
+  cleanup(): Promise<CleanupResult> {
+    return this.#seal('cleanup');
   }
 
   /**
@@ -166,13 +151,13 @@ export class StoreClient {
    * It first waits for this client's own adds, those in its writers too, and sends the spool, so that it covers them.
    */
   async rewind(target: RewindTarget, options: RewindOptions = {}): Promise<RewindResult> {
-    const ended = this.#memberships.of(this.name);
+    const ended = this.membership;
     await ended.drain();
-    const replayer = new Replayer(this.#transport, this.name, this.#conflicts);
+    const replayer = new Replayer(this.#transport, this.name, this.conflicts);
     for (const name of await replayer.spool.names()) await replayer.sendOrWarn(name);
     const result = await rewind(this.#transport, this.#path, target, options);
     if (options.dryRun) return result;
-    this.#memberships.join(this.name, result.attempt);
+    this.join(result.attempt);
     // What a writer could neither send nor spool must not take the new attempt for its own.
     ended.attempt ??= result.attempt - 1;
     return result;
@@ -183,7 +168,13 @@ export class StoreClient {
     const info = await this.info().catch((error) => {
       if (!hasCode(error, 'FORBIDDEN')) throw error;
     });
-    return this.#memberships.join(this.name, info?.attempt).attempt;
+    this.join(info?.attempt);
+    return this.attempt;
+  }
+
+  /** @internal With no attempt, the next add takes the current one. */
+  join(attempt: number | undefined): void {
+    this.membership = new Membership(attempt, this.name);
   }
 
   /** Hides records from every version at once; cleanup then removes their bytes. It needs the admin token. */
@@ -235,12 +226,12 @@ export class StoreClient {
   }
 
   /** Every matching record, a page at a time. */
-  async *records(options: Omit<ListOptions, 'offset'> = {}): AsyncGenerator<RolloutRecord> {
+  async *records(options: ListOptions = {}): AsyncGenerator<RolloutRecord> {
     for await (const records of this.#queries.pages<RolloutRecord>('records', options))
       yield* records.map(reviveRecord);
   }
 
-  /** One page of rollouts, each as one row. With `order`, its `next` is the next `offset`. */
+  /** One page of rollouts, each as one row. Pass its `next` as `from` to go on. */
   async listRollouts(options: RolloutOptions = {}): Promise<RolloutList> {
     const page = await this.#queries.page<RolloutList>('trajectories', options);
     page.rollouts.forEach(reviveRollout);
@@ -273,6 +264,12 @@ export class StoreClient {
     return (await this.#queries.page<{ rows: StatsRowBy<By>[] }>('stats', options)).rows;
   }
 
+  async #seal<T>(job: string): Promise<T> {
+    const result = await this.#transport.post<T>(`${this.#path}/${job}`);
+    await this.conflicts.check();
+    return result;
+  }
+
   #get<T>(path: string, query?: object): Promise<T> {
     return this.#transport.json({ path: this.#path + path, query });
   }
@@ -280,6 +277,6 @@ export class StoreClient {
   async #send(records: readonly Outgoing[], sending: Sending): Promise<Added> {
     if (sending.flush && records.length === 0) await this.flush();
     const write_tokens = await sendRecords(this.#transport, this.#path, records, sending);
-    return { ids: records.map(({ id }) => id), write_tokens };
+    return { ids: idsOf(records), write_tokens };
   }
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ErrorCode, invalid, messageOf, quote, RolloutStoreError, STATUS_OF } from '../../lib/base/errors.ts';
-import { URL_AND_HEADER_BYTES, urlTooLong } from '../../lib/base/limits.ts';
+import { LIMITS, URL_AND_HEADER_BYTES, urlTooLong } from '../../lib/base/limits.ts';
 import { parseJson, stringifyJson } from '../../lib/record/json/values.ts';
 import { checkBody } from './checksum.ts';
 import { type Conflict, warnOfConflict } from './conflict.ts';
@@ -29,10 +29,15 @@ export interface Call {
   readonly headers?: Record<string, string>;
   /** On a retry, this refusal means that an earlier try did the work. The call then answers an empty body. */
   readonly doneIf?: ErrorCode;
-  /** For a call that matters less than the caller's time. */
-  readonly retries?: number;
   /** Sees the headers of each reply. */
   readonly onHeaders?: (headers: Headers) => void;
+}
+
+/** A service in this process. No request to it is lost, slow or too large. */
+export interface InProcess {
+  /** Names its storage, to find its spool. */
+  readonly url: string;
+  fetch(path: string, init: RequestInit): Promise<Response>;
 }
 
 const MAX_PAUSE_MS = 10_000;
@@ -45,16 +50,21 @@ export class Transport {
   readonly onConflict: (conflict: Conflict) => void;
   readonly retries: number;
   readonly scope: Scope | undefined;
+  /** A larger body must go by upload. */
+  readonly wireBytes: number;
+  readonly #inProcess: InProcess | undefined;
   readonly #token: string | undefined;
   readonly #timeoutMs: number;
 
-  constructor(options: ClientOptions) {
+  constructor(options: ClientOptions, inProcess?: InProcess) {
     checkOptions('RolloutClient', options, ['url', 'token', 'retries', 'timeoutMs', 'onConflict']);
     const url = options.url ?? (process.env.ROLLOUT_URL || 'http://127.0.0.1:3000');
-    if (!/^https?:\/\/[^@]+$/.test(url) || !URL.canParse(url)) {
+    if (!inProcess && !(/^https?:\/\/[^@?#\s]+$/.test(url) && URL.canParse(url))) {
       throw invalid('ROLLOUT_URL: expected a URL such as http://127.0.0.1:3000, with no user or password');
     }
-    this.url = url.replace(/(\/api\/v1)?\/*$/, '');
+    this.#inProcess = inProcess;
+    this.wireBytes = inProcess ? Infinity : LIMITS.wireBytes;
+    this.url = inProcess?.url ?? url.replace(/(\/api\/v1)?\/*$/, '');
     this.#token = (options.token ?? process.env.ROLLOUT_TOKEN)?.trim() || undefined;
     // fetch would refuse it with a message that holds the token.
     if (this.#token && !/^[!-~]+$/.test(this.#token))
@@ -68,17 +78,27 @@ export class Transport {
   /** The same transport, but no more patient than this. */
   within(retries: number): Transport {
     const same = { url: this.url, token: this.#token ?? '', timeoutMs: this.#timeoutMs, onConflict: this.onConflict };
-    return new Transport({ ...same, retries: Math.min(retries, this.retries) });
+    return new Transport({ ...same, retries: Math.min(retries, this.retries) }, this.#inProcess);
   }
 
   async json<T>(call: Call): Promise<T> {
     return decodeJson(await this.bytes(call));
   }
 
-  bytes({ method = 'GET', path, query = {}, body, headers, ...retrying }: Call): Promise<Buffer> {
-    const url = `${this.url}/api/v1${path}${queryString(query)}`;
+  post<T>(path: string, body?: object): Promise<T> {
+    return this.json({ method: 'POST', path, ...(body && jsonBody(body)) });
+  }
+
+  async bytes({ method = 'GET', path, query = {}, body, headers, ...retrying }: Call): Promise<Buffer> {
+    const route = `/api/v1${path}${queryString(query)}`;
+    if (this.#inProcess) {
+      const reply = await this.#inProcess.fetch(route, { method, body, headers });
+      const bytes = Buffer.from(await reply.arrayBuffer());
+      if (reply.ok) return bytes;
+      throw refusal(reply, bytes, {});
+    }
     const authorized = { ...headers, ...(this.#token && { authorization: `Bearer ${this.#token}` }) };
-    return this.#withRetries(url, { method, body, headers: authorized }, retrying);
+    return this.#withRetries(this.url + route, { method, body, headers: authorized }, retrying);
   }
 
   /** To a signed URL, which takes no token. */
@@ -86,17 +106,13 @@ export class Transport {
     await this.#withRetries(url, { method: 'PUT', body });
   }
 
-  async #withRetries(
-    url: string,
-    init: RequestInit,
-    { doneIf, retries = this.retries, onHeaders }: Partial<Call> = {},
-  ): Promise<Buffer> {
+  async #withRetries(url: string, init: RequestInit, { doneIf, onHeaders }: Partial<Call> = {}): Promise<Buffer> {
     for (let retry = 0; ; retry++) {
       const outcome = await this.#tryOnce(url, init, onHeaders);
       if (Buffer.isBuffer(outcome)) return outcome;
       const { error, waitMs } = outcome;
       if (retry > 0 && error.code === doneIf) return Buffer.alloc(0);
-      if (error.code !== 'OVERLOADED' || retry >= Math.min(retries, this.retries)) throw error;
+      if (error.code !== 'OVERLOADED' || retry >= this.retries) throw error;
       await sleep(Math.min(MAX_PAUSE_MS, waitMs) + Math.random() * Math.min(MAX_PAUSE_MS, 100 * 2 ** retry));
     }
   }

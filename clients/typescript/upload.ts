@@ -1,5 +1,4 @@
 import { messageOf } from '../../lib/base/errors.ts';
-import { LIMITS } from '../../lib/base/limits.ts';
 import type { Transport } from './transport.ts';
 
 /** Posts a compressed body to one of a store's routes. One that is too large for a request goes to the bucket first. */
@@ -15,12 +14,9 @@ export async function postAnySize<Reply>(
     path: `${storePath}/${route}`,
     headers: { 'content-type': 'application/gzip' },
   } as const;
-  if (body.length <= LIMITS.wireBytes) return transport.json({ ...call, query, body });
+  if (body.length <= transport.wireBytes) return transport.json({ ...call, query, body });
   const byUpload = async (): Promise<Reply> => {
-    const { upload_id, url } = await transport.json<{ upload_id: string; url: string }>({
-      method: 'POST',
-      path: `${storePath}/uploads`,
-    });
+    const { upload_id, url } = await transport.post<{ upload_id: string; url: string }>(`${storePath}/uploads`);
     await transport.upload(url, body);
     return transport.json({ ...call, query: { upload: upload_id, ...query } });
   };

@@ -1,10 +1,16 @@
 import { invalid } from '../../lib/base/errors.ts';
 import { MIB } from '../../lib/base/limits.ts';
+import type { ConflictWatch } from './conflict-watch.ts';
+import { Courier } from './courier.ts';
 import type { Membership } from './membership.ts';
 import { checkOptions } from './options.ts';
-import { type Destination, idsOf, Outbox, RETRIES } from './outbox.ts';
-import { type NewRecord, prepareAll } from './outgoing.ts';
-import { FencedError, type UnsentRecordsError, unsent } from './sender.ts';
+import { Outbox } from './outbox.ts';
+import { idsOf, type NewRecord, prepareAll } from './outgoing.ts';
+import { unsent } from './sender.ts';
+import type { Transport } from './transport.ts';
+
+/** Of each request in one of the outbox's rounds. */
+const RETRIES = 2;
 
 export interface WriterOptions {
   /** Past this much, what is unsent goes to the spool. The default is 64 MiB. */
@@ -12,12 +18,11 @@ export interface WriterOptions {
 }
 
 /** What a writer needs of its store. */
-export interface WriterTarget extends Destination {
-  /** The client's, which say how long `close()` goes on trying. */
-  readonly retries: number;
+export interface WriterTarget {
+  readonly name: string;
+  readonly transport: Transport;
+  readonly conflicts: ConflictWatch;
   membership(): Membership;
-  /** Looks for the conflicts of what was sent. */
-  settle(flush: boolean): Promise<void>;
 }
 
 /**
@@ -25,20 +30,20 @@ export interface WriterTarget extends Destination {
  * Once `close()` settles, every record is either acknowledged or named in its error.
  */
 export class BackgroundWriter {
+  /** @internal */
+  hasEnded = false;
   readonly #target: WriterTarget;
+  readonly #courier: Courier;
   readonly #outbox: Outbox;
-  readonly #failures: UnsentRecordsError[] = [];
   #isClosed = false;
 
   constructor(target: WriterTarget, options: WriterOptions = {}) {
     const { maxBufferBytes = 64 * MIB } = checkOptions('writer', options, ['maxBufferBytes']);
     if (!(maxBufferBytes >= 0)) throw invalid('maxBufferBytes: expected 0 or more');
     this.#target = target;
-    this.#outbox = new Outbox(target, maxBufferBytes, (failure) => {
-      this.#failures.push(failure);
-      // Said now as well, since close() may be days away, or never come.
-      process.emitWarning(failure.message, 'RolloutStoreUnsentWarning');
-    });
+    const { name, transport, conflicts } = target;
+    this.#courier = new Courier(transport.within(RETRIES), name, conflicts);
+    this.#outbox = new Outbox(this.#courier, maxBufferBytes);
   }
 
   /**
@@ -61,13 +66,11 @@ export class BackgroundWriter {
   async close(options: { flush?: boolean } = {}): Promise<void> {
     const { flush = true } = checkOptions('close', options, ['flush']);
     this.#isClosed = true;
-    const spooled = await this.#outbox.close(Math.max(1, Math.floor((this.#target.retries + 1) / (RETRIES + 1))));
-    if (!this.#outbox.trouble) await this.#target.settle(flush);
-    const failures = [...spooled, ...this.#failures];
-    // Sending again cures the other failures, so a fence is what the caller must hear of.
-    const chief = failures.find((failure) => failure instanceof FencedError) ?? failures[0];
-    if (!chief) return;
-    const ids = [...new Set(failures.flatMap(({ ids }) => ids))];
-    throw unsent(ids, chief.cause, { spool: spooled.length > 0 ? this.#outbox.spool.path : undefined });
+    const { transport, conflicts } = this.#target;
+    await this.#outbox.close(Math.max(1, Math.floor((transport.retries + 1) / (RETRIES + 1))));
+    if (!this.#outbox.trouble) await conflicts.checkLast(flush);
+    const failure = await this.#courier.account(this.#outbox.trouble);
+    this.hasEnded = true;
+    if (failure) throw failure;
   }
 }

@@ -194,7 +194,9 @@ test('sync sends nothing to another service, and nothing of a deleted store to i
 
 test('with a full disk the buffer holds what it can, add does not wait, and close names the rest', async () => {
   const { open, end, ids } = await outage();
-  const write = vi.spyOn(Spool.prototype, 'write').mockRejectedValue(new Error('ENOSPC'));
+  const write = vi.spyOn(Spool.prototype, 'write').mockImplementation(() => {
+    throw new Error('ENOSPC');
+  });
   onTestFinished(() => write.mockRestore());
   const writer = open().writer({ maxBufferBytes: 0 });
   for (const id of ['kept', 'lost']) await writer.add([record(id)]);

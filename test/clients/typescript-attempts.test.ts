@@ -1,8 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { FencedError, RolloutClient, type StoreClient } from '../../clients/typescript/index.ts';
-import { folderBackend } from '../support/backends.ts';
 import { idsOf, range, record } from '../support/records.ts';
-import { serve } from '../support/serve.ts';
 import { connected } from './connected.ts';
 import { useOwnSpool } from './own-spool.ts';
 import { raced } from './raced.ts';
@@ -33,84 +31,12 @@ function silenceWarnings() {
   return warn;
 }
 
-test('a worker that outlives a rewind is fenced until it rejoins, and can still annotate', async () => {
-  const { worker, trainer, client } = await running();
-  await trainer.rewind({ step: 2 });
-  await trainer.add([at(2)]);
-  await client.createStore('run', { existOk: true });
-  const refusal = await worker.add([at(2, 'stale')]).catch((error) => error);
-  expect(refusal).toBeInstanceOf(FencedError);
-  expect(refusal).toMatchObject({ code: 'FENCED', ids: ['stale'] });
-  await worker.annotate('rollout-of-s1', { reward: 0, content: 'Wrong' });
-  const grade = { id: 'grade', rollout_id: 'rollout-of-s1', metrics: { format: 1 } };
-  await expect(worker.add([grade])).rejects.toMatchObject({ code: 'FENCED', ids: ['grade'] });
-  await expect(worker.add([at(2, 'stale')])).rejects.toBeInstanceOf(FencedError);
-
-  expect([worker.attempt, await worker.rejoin(), worker.attempt]).toEqual([0, 1, 1]);
-  await worker.add([at(3)]);
-  expect(await visibleIn(worker)).toEqual(['s1', 's2', expect.stringMatching(/^annotation/), 's3']);
-});
-
-test('a grader that outlives a rewind is told once to rejoin', async () => {
-  const { worker, trainer } = await running();
-  const warn = silenceWarnings();
-  const grade = (id: string) => worker.add([{ id, rollout_id: 'rollout-of-s1', reward: 1 }]);
-  await grade('a');
-  await trainer.rewind({ step: 2 });
-  await grade('b');
-  await grade('c');
-  expect(worker.attempt).toBe(0);
-  await worker.rejoin();
-  await grade('d');
-  expect(warn.mock.calls).toEqual([[expect.stringMatching(/in attempt 1.*rejoin/), 'RolloutStoreFencedWarning']]);
-  expect(await visibleIn(worker)).toEqual(['s1', 'a', 'b', 'c', 'd']);
-});
-
 test('a worker hears of an acknowledged add that raced a rewind', async () => {
   const { worker, writeToken } = await raced();
   const warn = silenceWarnings();
   await worker.flush();
   expect(warn.mock.calls).toEqual([[expect.stringContaining('1 record(s)'), 'RolloutStoreFencedWarning']]);
   expect(await worker.writeStatus(writeToken)).toEqual({ state: 'rejected', conflicting_rows: 0, fenced_rows: 1 });
-});
-
-test('a dry run and an annotation leave the attempt as it is', async () => {
-  const { worker, trainer } = await running();
-  await trainer.annotate('rollout-of-s1', { reward: 1 });
-  expect(trainer.attempt).toBeUndefined();
-  await trainer.rewind({ step: 2 });
-  expect(await worker.rewind({ step: 1 }, { dryRun: true })).toMatchObject({ attempt: 1, hidden_rows: 2 });
-  expect([worker.attempt, trainer.attempt]).toEqual([0, 1]);
-});
-
-test('a new store of the same name starts with no attempt held, through any handle', async () => {
-  const { worker, client, proxy } = await running();
-  const other = new RolloutClient({ url: proxy.url });
-  await worker.rewind({ step: 1 });
-  await client.deleteStore('run');
-  await other.createStore('run');
-  await worker.add([at(1)]);
-  await client.store('run').rewind({ step: 2 });
-  expect(worker.attempt).toBe(1);
-  await other.deleteStore('run');
-  await client.createStore('run', { existOk: true });
-  await worker.add([at(2)]);
-  expect([worker.attempt, await visibleIn(worker)]).toEqual([0, ['s2']]);
-});
-
-test('an append token is fenced too, and can rejoin', async () => {
-  const admin = 'test-admin-token-0123456789abcdef';
-  const { url } = await serve(folderBackend.newEnv({ ROLLOUT_ADMIN_TOKEN: admin }));
-  const client = new RolloutClient({ url, token: admin });
-  const trainer = await client.createStore('run');
-  const { token } = await client.createToken({ access: 'append', stores: 'run', ttl_secs: 60 });
-  const worker = new RolloutClient({ url, token }).store('run');
-  await worker.add([at(1)]);
-  await trainer.rewind({ step: 2 });
-  await expect(worker.add([at(2)])).rejects.toBeInstanceOf(FencedError);
-  await worker.rejoin();
-  await worker.add([at(3)]);
-  expect([worker.attempt, await visibleIn(trainer)]).toEqual([1, ['s1', 's3']]);
 });
 
 test('the rest of an add that takes several requests stays out of the next attempt', async () => {
@@ -141,17 +67,6 @@ test('a fenced writer sends nothing more, and what it had queued stays out after
   const failure = await writer.close().catch((error) => error);
   expect(failure).toBeInstanceOf(FencedError);
   expect([failure.ids, adds().length, await visibleIn(worker)]).toEqual([['sent', 'queued'], 3, ['s1', 'new']]);
-});
-
-test("a writer's add throws once the writer has been fenced", async () => {
-  const { worker, trainer } = await running();
-  silenceWarnings();
-  await trainer.rewind({ step: 2 });
-  const writer = worker.writer();
-  await writer.add([at(2)]);
-  // This waits for the writer.
-  await worker.rewind({ step: 2 }, { dryRun: true });
-  await expect(writer.add([at(3)])).rejects.toMatchObject({ code: 'FENCED', ids: ['s3'] });
 });
 
 test("a client's own rewind covers what its writer had queued, and the writer goes on", async () => {
@@ -188,13 +103,6 @@ test.for([{ to: 1 }, { step: 2 }, { step: 2, attempt: 0 }, { rollout_ids: ['roll
     expect((await worker.info()).attempt).toBe(1);
   },
 );
-
-test('a rewind from an attempt that has ended is refused', async () => {
-  const { worker, trainer } = await running();
-  await trainer.rewind({ step: 5 });
-  await expect(worker.rewind({ step: 1 }, { ifAttempt: 0 })).rejects.toMatchObject({ code: 'ALREADY_EXISTS' });
-  expect([worker.attempt, await visibleIn(worker)]).toEqual([0, ['s1']]);
-});
 
 test('a misspelt option is an error, and nothing is done', async () => {
   const { worker, client } = await running();

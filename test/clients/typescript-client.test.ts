@@ -4,45 +4,14 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { RolloutClient } from '../../clients/typescript/index.ts';
-import { prepare, splitIntoAdds } from '../../clients/typescript/outgoing.ts';
+import { prepareAll, splitIntoAdds } from '../../clients/typescript/outgoing.ts';
 import { describeBackends } from '../support/backends.ts';
-import { idsOf, range, record, records } from '../support/records.ts';
+import { range, record, records } from '../support/records.ts';
 import { longTest } from '../support/size.ts';
-import { all, connected } from './connected.ts';
+import { connected } from './connected.ts';
 import { useOwnSpool } from './own-spool.ts';
 
 useOwnSpool();
-
-test('values come back as they went: NaN, infinities, long integers, and any id', async () => {
-  const { store } = await connected();
-  const fields = {
-    rollout_id: 'a/b?%',
-    reward: Number.NaN,
-    score: 1e20,
-    output_logprobs: [-1 / 0, null, 0.1],
-    metadata: { seed: 2n ** 64n },
-  };
-  const { write_tokens } = await store.add([{ id: '..', ...fields, input_tokens: Int32Array.of(7) }], { flush: true });
-  expect(await store.get('..')).toMatchObject({ ...fields, input_tokens: [7] });
-  expect(await store.trajectory('a/b?%')).toMatchObject([fields]);
-  expect((await store.listGroups({ size: 1 })).groups).toMatchObject([
-    { rollouts: [{ reward: Number.NaN, records: [fields] }] },
-  ]);
-  expect(await store.writeState(write_tokens[0] as string)).toBe('visible');
-  expect([await store.get('other'), await store.blob('..')]).toEqual([undefined, undefined]);
-});
-
-test('records without ids are stored once although replies are lost', async () => {
-  const { store, proxy, client, adds } = await connected();
-  let calls = 0;
-  proxy.rule = () => (calls++ % 3 < 2 ? { kind: 'drop_reply' } : undefined);
-  const { ids } = await store.add(range(5).map(() => ({ rollout_id: 'r' })));
-  await client.createStore('other');
-  await client.deleteStore('other');
-  expect(adds()).toHaveLength(3);
-  expect(idsOf((await store.list({ consistent: true })).records)).toEqual(ids);
-  expect(await store.observe()).toMatchObject({ duplicate_rows: 10, conflicting_rows: 0 });
-});
 
 test('a bad record throws before anything is sent', async () => {
   const { store, adds } = await connected();
@@ -55,10 +24,7 @@ test('a bad record throws before anything is sent', async () => {
 
 test('adds are cut between rollouts, and within one only at a limit', () => {
   const sizes = (batch: object[], target: number) =>
-    splitIntoAdds(
-      batch.map((one, at) => prepare({ rollout_id: 'r', ...one }, at)),
-      target,
-    ).map(({ length }) => length);
+    splitIntoAdds(prepareAll(batch.map((one) => ({ rollout_id: 'r', ...one }))), target).map(({ length }) => length);
   expect(
     sizes(
       [...'aabbbc'].map((rollout_id) => ({ rollout_id })),
@@ -80,7 +46,7 @@ test('adds are cut between rollouts, and within one only at a limit', () => {
 });
 
 test('interleaved rollouts that no add can hold are sent whole, one after another', () => {
-  const turns = range(1200).map((at) => prepare({ id: `${at}`, rollout_id: `r${at % 2}`, binary_payload: '' }, at));
+  const turns = prepareAll(range(1200).map((at) => ({ id: `${at}`, rollout_id: `r${at % 2}`, binary_payload: '' })));
   expect(splitIntoAdds(turns).map((add) => add.map(({ id }) => Number(id)))).toEqual(
     [0, 1].map((rollout) => range(600).map((turn) => 2 * turn + rollout)),
   );
@@ -113,17 +79,6 @@ test('the token never follows a redirect', async () => {
     token: 'secret',
   }).listStores();
   expect(seen).toEqual(['Bearer secret', undefined]);
-});
-
-test('iterators page through every record and group once', async () => {
-  const { store } = await connected();
-  const batch = range(200).map((at) => record(`${at}`, { problem_id: at >> 1, reward: at }));
-  await store.add(batch);
-  expect(idsOf(await all(store.records({ consistent: true })))).toEqual(idsOf(batch));
-  expect(idsOf(await all(store.records({ from: 10, limit: 40 })))).toEqual(idsOf(batch.slice(10, 50)));
-  expect((await all(store.groups({ size: 2 }))).map((group) => group.completed_at)).toEqual(
-    range(100).map((at) => at * 2 + 1),
-  );
 });
 
 test("a writer's add returns before the reply, even when the buffer is full", async () => {

@@ -1,7 +1,9 @@
+import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { expect, onTestFinished, test } from 'vitest';
-import { RolloutStore, RolloutStoreError } from '../../lib/index.ts';
-import { describeBackends, type TestEnv } from '../support/backends.ts';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { type Conflict, RolloutStore, RolloutStoreError } from '../../lib/index.ts';
+import { FolderStore } from '../../lib/storage/folder.ts';
+import { describeBackends, folderBackend, storedKeys, type TestEnv } from '../support/backends.ts';
 import { idsOf, record, records, tokenRecord } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 
@@ -16,6 +18,7 @@ describeBackends('the RolloutStore class', (backend) => {
     const store = await open(backend.newEnv());
     expect(await store.add([record('a')])).toEqual({
       write_token: expect.any(String),
+      write_tokens: [expect.any(String)],
       attempt: 0,
       visible: false,
       ids: ['a'],
@@ -73,10 +76,33 @@ describeBackends('the RolloutStore class', (backend) => {
     expect(await (await open(env)).observe()).toMatchObject({ row_count: 1, unflushed_rows: 0 });
   });
 
-  test('a closed handle refuses to add', async () => {
+  test('close() waits for a writer and a rewind, and tells of conflicts', async () => {
+    const [env, conflicts] = [backend.newEnv(), [] as Conflict[]];
+    const store = await RolloutStore.open({ name: 'run', env, onConflict: (conflict) => conflicts.push(conflict) });
+    await Promise.all([store.rewind({ step: 9, dry_run: true }), store.close()]);
+    const again = await RolloutStore.open({ name: 'run', env, onConflict: (conflict) => conflicts.push(conflict) });
+    await again.writer().add([record('a'), record('a', { reward: 5 })]);
+    await again.close();
+    expect(conflicts).toMatchObject([{ conflicting_rows: 1 }]);
+    expect(await (await open(env)).observe()).toMatchObject({ row_count: 1, attempt: 0 });
+  });
+
+  test('what is over 4 MiB goes and comes with no transfer through storage', async () => {
+    const env = backend.newEnv();
+    const [store, content] = [await open(env), randomBytes(4_500_000).toString('base64')];
+    const writer = store.writer();
+    await writer.add([record('a', { content })]);
+    await writer.close();
+    expect((await store.get('a'))?.content === content).toBe(true);
+    expect((await storedKeys(env, 'transfers/')).filter((key) => !key.includes('/turns/'))).toEqual([]);
+  });
+
+  test('a closed handle refuses to add, to read and to make a writer', async () => {
     const store = await open(backend.newEnv());
     await store.close();
     await expect(store.add([record('a')])).rejects.toThrow(/closed/);
+    await expect(store.list()).rejects.toThrow(/closed/);
+    expect(() => store.writer()).toThrow(/closed/);
   });
 
   test('a bad record or name is a RolloutStoreError with a code, and nothing is written', async () => {
@@ -89,6 +115,13 @@ describeBackends('the RolloutStore class', (backend) => {
     expect(error).toMatchObject({ code: 'INVALID_REQUEST', message: expect.stringContaining('records[1].step') });
     expect(await store.observe()).toMatchObject({ row_count: 0, unflushed_rows: 0 });
   });
+});
+
+test('a fault of the storage reaches the caller in its own words, since there is no log', async () => {
+  const store = await open(folderBackend.newEnv());
+  const get = vi.spyOn(FolderStore.prototype, 'get').mockRejectedValue(new Error('The disk is gone'));
+  onTestFinished(() => get.mockRestore());
+  await expect(store.list()).rejects.toMatchObject({ code: 'INTERNAL', message: 'The disk is gone' });
 });
 
 test("add's doc comment says that it is not visible until a seal, and points to flush() and flush=true", async () => {

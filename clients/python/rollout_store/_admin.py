@@ -1,20 +1,20 @@
 """The calls that look after a store, and those on the service as a whole."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Literal, cast
 
 from . import shapes
-from ._errors import ErrorCode, RolloutStoreError
+from ._errors import ErrorCode, RolloutStoreError, ignoring
 from ._http.steps import Steps
 from ._http.transport import JSON_TYPE, Transport, json_body
+from ._limits import ERASE_ROLLOUTS
 from ._membership import Memberships
 from ._read.incoming import revive_time
 from ._spool.folder import Spool
 from ._store import Store, store_path
 from ._values import id_text, id_texts
-
-# What the server takes in one request.
-ERASE_ROLLOUTS = 1000
+from ._write import conflicts
 
 
 class Service:
@@ -32,22 +32,12 @@ class Service:
 
 
 def create_store(service: Service, name: str, exist_ok: bool) -> Steps[None]:
-    # A store that may have been there all along keeps its attempt, or a fenced worker would get in by opening it again.
-    if (yield from make_store(service._transport, name, exist_ok)):
-        service._memberships.pop(name, None)
-
-
-def make_store(transport: Transport, name: str, exist_ok: bool) -> Steps[bool]:
-    """Answers whether the store is known to be new."""
     body = json_body({"name": name})
     done_if: ErrorCode | None = None if exist_ok else "ALREADY_EXISTS"
-    try:
-        yield from transport.call("POST", "/rollouts", body=body, content_type=JSON_TYPE, done_if=done_if)
-    except RolloutStoreError as error:
-        if not (exist_ok and error.code == "ALREADY_EXISTS"):
-            raise
-        return False
-    return True
+    with ignoring("ALREADY_EXISTS") if exist_ok else nullcontext():
+        yield from service._transport.call("POST", "/rollouts", body=body, content_type=JSON_TYPE, done_if=done_if)
+        # A store that may have been there all along keeps its attempt, or a fenced worker would get in by opening it.
+        service._memberships.pop(name, None)
 
 
 def list_stores(service: Service) -> Steps[list[shapes.StoreEntry]]:
@@ -67,8 +57,13 @@ def delete_store(service: Service, name: str) -> Steps[shapes.DeleteResult]:
 
 
 def purge_store(service: Service, name: str) -> Steps[shapes.PurgeResult]:
-    """Removes the bytes of the deleted stores of this name now. Call again while `complete` is false."""
-    return service._transport.post(f"{store_path(name)}/purge")
+    """Removes the bytes of the deleted stores of this name now. It never touches a live one."""
+    purged_stores = 0
+    while True:
+        result = yield from service._transport.post(f"{store_path(name)}/purge")
+        purged_stores = max(purged_stores, result["purged_stores"])
+        if result["complete"]:
+            return {"purged_stores": purged_stores, "complete": True}
 
 
 def create_token(
@@ -101,7 +96,7 @@ def observe(store: Store) -> Steps[shapes.Observation]:
 def cleanup(store: Store) -> Steps[shapes.CleanupResult]:
     """Seals, merges and sweeps. Call again while `complete` is false."""
     result: shapes.CleanupResult = yield from store._transport.post(f"{store._path}/cleanup")
-    yield from store._unchecked.check()
+    yield from conflicts.check(store)
     return result
 
 

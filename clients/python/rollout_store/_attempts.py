@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from . import shapes
 from ._admin import info, observe
-from ._errors import RolloutStoreError
+from ._errors import ignoring
 from ._http.steps import Compute, Steps
-from ._spool.replay import replay, spool_of, warner
+from ._spool.replay import Replayer
 from ._store import Store
 from ._values import id_texts
 
@@ -29,9 +29,10 @@ def rewind(
     """
     path = f"{store._path}/rewind"
     body = {"to": to, "step": step, "attempt": attempt, "rollout_ids": id_texts(rollout_ids, "rollout_ids")}
-    ended, spool = store._membership, spool_of(store)
+    ended, replayer = store._membership, Replayer(store)
     yield Compute(ended.drain)
-    yield from replay(store, spool, (yield Compute(spool.names)), warner(store, spool))
+    for name in (yield Compute(replayer.spool.names)):
+        yield from replayer.replay(name)
     # With the attempt that it ends, a copy of the request that arrives late cannot hide the new one.
     if if_attempt is None and not dry_run:
         if_attempt = (yield from info(store))["attempt"]
@@ -47,12 +48,9 @@ def rewind(
 
 def rejoin(store: Store) -> Steps[int | None]:
     """Joins the current attempt, and answers it. An append token cannot read that, and joins with its next add."""
-    try:
+    attempt = None
+    with ignoring("FORBIDDEN"):
         attempt = (yield from info(store))["attempt"]
-    except RolloutStoreError as error:
-        if error.code != "FORBIDDEN":
-            raise
-        attempt = None
     store._join(attempt)
     return attempt
 

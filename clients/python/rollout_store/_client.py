@@ -11,9 +11,7 @@ from . import _tokenizer as tokenizer_calls
 from ._http.blocking import P, iterate, iterator, method, run
 from ._http.steps import Stream
 from ._read import batch as batch_calls
-from ._read import groups as group_calls
-from ._read import records as record_calls
-from ._read import rollouts as rollout_calls
+from ._read import calls as read_calls
 from ._store import Store
 from ._write import calls as write_calls
 from ._write.writer import MAX_BUFFER_BYTES, BackgroundWriter
@@ -47,20 +45,20 @@ class StoreClient(Store):
     write_info = method(write_calls.write_info)
     flush = method(write_calls.flush)
 
-    get = method(record_calls.get)
-    blob = method(record_calls.blob)
-    trajectory = method(record_calls.trajectory)
-    list_records = method(record_calls.list_records)
-    records = iterator(record_calls.records)
-    records_arrow = _reader(record_calls.records_arrow)
+    get = method(read_calls.get)
+    blob = method(read_calls.blob)
+    trajectory = method(read_calls.trajectory)
+    list_records = method(read_calls.list_records)
+    records = iterator(read_calls.records)
+    records_arrow = _reader(read_calls.records_arrow)
 
-    list_rollouts = method(rollout_calls.list_rollouts)
-    rollouts = iterator(rollout_calls.rollouts)
-    rollouts_arrow = _reader(rollout_calls.rollouts_arrow)
-    stats = method(rollout_calls.stats)
+    list_rollouts = method(read_calls.list_rollouts)
+    rollouts = iterator(read_calls.rollouts)
+    rollouts_arrow = _reader(read_calls.rollouts_arrow)
+    stats = method(read_calls.stats)
 
-    list_groups = method(group_calls.list_groups)
-    groups = iterator(group_calls.groups)
+    list_groups = method(read_calls.list_groups)
+    groups = iterator(read_calls.groups)
     batch = method(batch_calls.batch)
 
     info = method(admin.info)

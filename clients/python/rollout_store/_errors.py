@@ -1,5 +1,6 @@
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Literal
 
 log = logging.getLogger("rollout_store")
@@ -36,6 +37,10 @@ class RolloutStoreError(Exception):
         self.record = record
         # A read ran out of time, and asking again would not help.
         self.timed_out = timed_out
+
+    def _detached(self) -> "RolloutStoreError":
+        """A copy to keep: the traceback of the original holds the records."""
+        return RolloutStoreError(self.code, str(self), record=self.record)
 
     def __reduce__(self) -> tuple[object, ...]:
         # Process pools pickle a worker's error, and by default would rebuild it from the message alone.
@@ -74,3 +79,12 @@ def unsent(errors: Mapping[str, RolloutStoreError], spool: str | None = None) ->
 
 def invalid(message: str) -> RolloutStoreError:
     return RolloutStoreError("INVALID_REQUEST", message)
+
+
+@contextmanager
+def ignoring(*codes: ErrorCode) -> Iterator[None]:
+    try:
+        yield
+    except RolloutStoreError as error:
+        if error.code not in codes:
+            raise

@@ -1,8 +1,8 @@
 from urllib.parse import quote
 
+from ._errors import invalid
 from ._http.transport import Transport
 from ._membership import Membership, Memberships
-from ._write.conflicts import UncheckedWrites
 
 
 class Store:
@@ -12,7 +12,6 @@ class Store:
         self.name = name
         self._transport = transport
         self._path = store_path(name)
-        self._unchecked = UncheckedWrites(transport, self._path, name)
         self._memberships = memberships
 
     @property
@@ -29,5 +28,7 @@ class Store:
 
 
 def store_path(name: str) -> str:
-    # As a path, "." would mean the list of stores.
-    return f"/rollouts/{quote(name, safe='') if name.strip('.') else '%2E' * len(name)}"
+    # A URL drops these, and the request would go to another route.
+    if name in ("", ".", ".."):
+        raise invalid(f"name: {name!r} is not a store name; give one such as 'run-1'")
+    return f"/rollouts/{quote(name, safe='')}"

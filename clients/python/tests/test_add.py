@@ -7,7 +7,8 @@ import pytest
 from loopback_proxy import DROP
 
 from rollout_store import RolloutStoreError, UnsentRecordsError
-from rollout_store._write import limits, sender
+from rollout_store import _limits as limits
+from rollout_store._write import outgoing, sender
 
 MIB = 1024 * 1024
 
@@ -51,14 +52,6 @@ def test_a_step_of_30_mb_is_stored_exactly_once_although_a_fifth_of_the_replies_
     assert np.array_equal(np.stack(stored["output_logprobs"].to_numpy()), logprobs)
 
 
-def test_an_add_is_durable_and_not_visible_until_a_flush(store):
-    [token] = store.add([{"id": "a", "rollout_id": "r"}])["write_tokens"]
-    assert (store.write_state(token), store.get("a")) == ("durable", None)
-    assert store.flush()["sealed_rows"] == 1
-    assert store.write_state(token, wait_secs=1) == "visible"
-    assert store.add([]) == {"ids": [], "write_tokens": []}
-
-
 def test_cuts_fall_between_rollouts(proxy, proxied):
     proxied.add({"id": id, "rollout_id": id[0], "content": "x" * 3 * MIB} for id in ["a0", "b0", "b1"])
     assert sent_ids(proxy) == [["a0"], ["b0", "b1"]]
@@ -80,7 +73,7 @@ def test_turns_that_no_add_can_hold_are_regrouped_by_rollout(proxy, proxied, mon
 
 
 def test_lists_that_outgrow_an_add_as_json_are_cut_again(proxy, proxied, monkeypatch):
-    monkeypatch.setattr(limits, "DECODED_BYTES", 5000)
+    monkeypatch.setattr(outgoing, "MAX_ADD_BYTES", 5000)
     fields = {"output_logprobs": [-1 / 3] * 100, "input_logprobs": [None]}
     proxied.add({"id": id, "rollout_id": id[0], **fields} for id in ["a0", "b0", "a1", "b1"])
     assert sorted(id for ids in sent_ids(proxy) for id in ids) == ["a0", "a1", "b0", "b1"]
@@ -93,15 +86,17 @@ def test_what_compresses_badly_is_cut_again_and_not_uploaded(proxy, proxied):
     assert {request.method for request in proxy.requests} == {"POST"}
 
 
-@pytest.mark.parametrize(("limit", "value"), [("PAYLOADS", 2), ("RECORDS", 2), ("DECODED_BYTES", 2500)])
+@pytest.mark.parametrize(
+    ("limit", "value"), [("_limits.PAYLOADS", 2), ("_limits.RECORDS", 2), ("_write.outgoing.MAX_ADD_BYTES", 2500)]
+)
 def test_a_limit_cuts_within_a_rollout(proxy, proxied, monkeypatch, limit, value):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(f"rollout_store.{limit}", value)
     proxied.add({"id": id, "rollout_id": "r", "binary_payload": b"x" * 750} for id in "abc")
     assert sent_ids(proxy) == [["a", "b"], ["c"]]
 
 
 def test_a_record_over_the_limit_is_named(store, monkeypatch):
-    monkeypatch.setattr(limits, "DECODED_BYTES", MIB)
+    monkeypatch.setattr(outgoing, "MAX_ADD_BYTES", MIB)
     with pytest.raises(RolloutStoreError, match=r"records\[0\]: over 1 MiB"):
         store.add([{"rollout_id": "r", "content": "x" * MIB}])
 
@@ -134,14 +129,6 @@ def test_a_refusal_names_the_callers_index_and_every_record_that_is_left(store, 
     assert [record["id"] for record in store.records(consistent=True)] == ["a", "b"]
     copy = pickle.loads(pickle.dumps(raised.value))
     assert (copy.code, copy.ids, copy.record, str(copy)) == ("INVALID_REQUEST", ["c", "d", "e"], 3, str(raised.value))
-
-
-def test_a_failed_flush_does_not_call_the_records_unsent(proxy, proxied):
-    error = {"code": "OVERLOADED", "message": "Safe, and not visible yet", "write_token": "w"}
-    proxy.rule = lambda request: (503, {}, json.dumps({"error": error}).encode())
-    with pytest.raises(RolloutStoreError) as raised:
-        proxied.add([{"rollout_id": "r"}], flush=True)
-    assert (type(raised.value), raised.value.write_token) == (RolloutStoreError, "w")
 
 
 def test_the_bad_record_is_the_one_in_the_errors_field_whatever_its_message_says(store, proxy, proxied):

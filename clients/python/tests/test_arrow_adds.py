@@ -43,7 +43,7 @@ RECORDS = [
 
 
 def types_sent(proxy):
-    return [request.headers["Content-Type"] for request in proxy.requests if request.body]
+    return [request.headers["Content-Type"] for request in proxy.requests if "/records" in request.path]
 
 
 def test_the_same_records_as_json_are_duplicates(store, proxy, proxied, monkeypatch):

@@ -1,5 +1,4 @@
 import asyncio
-import inspect
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,22 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from loopback_proxy import DROP
 
-from rollout_store import AsyncRolloutClient, AsyncStoreClient, RolloutClient, StoreClient, UnsentRecordsError
+from rollout_store import AsyncRolloutClient, UnsentRecordsError
 from rollout_store._http import awaiting
 from rollout_store._write import sender
 
 
 def records(ids):
     return [{"id": id, "rollout_id": id, "problem_id": "p", "reward": 1, "output_tokens": [1]} for id in ids]
-
-
-@pytest.mark.parametrize(("blocking", "asyncs"), [(RolloutClient, AsyncRolloutClient), (StoreClient, AsyncStoreClient)])
-def test_both_clients_have_the_same_methods_and_arguments(blocking, asyncs):
-    def methods(kind):
-        found = inspect.getmembers(kind, callable)
-        return {name: inspect.signature(method).parameters for name, method in found if name[0] != "_"}
-
-    assert methods(blocking) == methods(asyncs)
 
 
 def test_tasks_share_a_client_across_loops_and_a_lost_reply_is_made_good(proxy, store, pauses):

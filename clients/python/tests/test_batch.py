@@ -191,7 +191,7 @@ def test_a_page_of_groups_takes_the_same_options(store):
 
 def test_a_long_wait_is_said(store, proxy, proxied, np, caplog, monkeypatch):
     store.add(group("a", [0, 1]), flush=True)
-    monkeypatch.setattr(batch_calls, "MAX_WAIT_SECS", 0)
+    monkeypatch.setattr(batch_calls, "GROUP_WAIT_SECS", 0)
     monkeypatch.setattr(batch_calls, "monotonic", lambda: 200 * len(proxy.requests))
     with pytest.raises(TimeoutError):
         proxied.batch(3, 1, timeout_secs=1200)

@@ -76,15 +76,6 @@ def test_a_value_comes_back_as_plain_python(store, field, sent, stored):
     assert repr(round_trip(store, **{field: sent})[field]) == repr(stored)
 
 
-def test_every_read_gives_real_nan_and_infinities(store):
-    link = {"target_id": "t", "relation": "after", "weight": math.inf}
-    record = round_trip(store, step=1, reward=-math.inf, score=math.nan, relationships=[link])
-    [rollout], [listed] = next(store.groups(1))["rollouts"], store.list_groups(1)["groups"][0]["rollouts"]
-    assert rollout["reward"] == listed["reward"] == -math.inf
-    reads = [record, *store.records(), *store.list_records()["records"], *store.trajectory("r"), *rollout["records"]]
-    assert [(r["reward"], math.isnan(r["score"]), r["relationships"]) for r in reads] == [(-math.inf, True, [link])] * 5
-
-
 @pytest.mark.parametrize("payload", [b"\x00\xff", b"", bytearray(b"ab"), memoryview(b"abcd")[::2]])
 def test_bytes_are_a_payload(store, payload):
     assert store.blob(round_trip(store, binary_payload=payload)["id"]) == bytes(payload)

@@ -111,7 +111,7 @@ def test_an_exit_without_close_loses_nothing(url, store, script):
 def test_a_forked_child_has_its_own_buffer_and_connections(store, proxy):
     # The parent's add is held until the child's arrives, so the fork finds it unsent.
     both = threading.Barrier(2, timeout=30)
-    proxy.rule = lambda request: None if not request.body else (both.wait(), None)[1]
+    proxy.rule = lambda request: (both.wait(), None)[1] if "/records" in request.path else None
     script = """
 add("parent")
 store.info()
@@ -126,8 +126,9 @@ writer.close()
     run(script, proxy.url, store)
     assert sorted(stored_ids(store)) == ["child", "parent"]
     assert store.observe()["duplicate_rows"] == 0
-    [child] = [r.client_port for r in proxy.requests if b"child" in gzip.decompress(r.body)]
-    [parent] = [r.client_port for r in proxy.requests if b"parent" in gzip.decompress(r.body)]
+    adds = [r for r in proxy.requests if "/records" in r.path]
+    [child] = [r.client_port for r in adds if b"child" in gzip.decompress(r.body)]
+    [parent] = [r.client_port for r in adds if b"parent" in gzip.decompress(r.body)]
     [shared_before_the_fork] = [r.client_port for r in proxy.requests if r.path.endswith(store.name)]
     assert child not in (parent, shared_before_the_fork)
 

@@ -8,12 +8,22 @@
 //   MEMBER.attempt       the attempt of the entries of that member, once it is known
 
 import { hash, randomUUID } from 'node:crypto';
-import { existsSync, linkSync, mkdirSync, renameSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { gunzip, gzip, gzipSync } from 'node:zlib';
+import { gunzip, gzipSync } from 'node:zlib';
 import { type ErrorCode, hasCode, invalid, messageOf, RolloutStoreError } from '../../../lib/base/errors.ts';
 import { LIMITS, MIB } from '../../../lib/base/limits.ts';
 import type { Entry, Head } from './entry.ts';
@@ -37,12 +47,14 @@ export class Spool {
   readonly url: string;
   readonly store: string;
   readonly path: string;
-  readonly #root = spoolRoot();
+  /** How a person gets it sent. The command needs a service, and the library's URL is that of its storage. */
+  readonly cure: string;
 
   constructor(url: string, store: string) {
     this.url = url;
     this.store = store;
-    this.path = join(this.#root, hash('sha256', `${url}\n${store}`).slice(0, 16));
+    this.path = join(spoolRoot(), hash('sha256', `${url}\n${store}`).slice(0, 16));
+    this.cure = /^https?:/.test(url) ? 'run "rollout-store sync"' : 'open the store again, and close a writer of it';
   }
 
   /** Of every service and store. */
@@ -93,13 +105,16 @@ export class Spool {
     throw new RolloutStoreError('INTERNAL', `${this.path} has a file of a later format; upgrade rollout-store`);
   }
 
-  async write(name: string, head: Head, lines: readonly Uint8Array[], ending = WAITING): Promise<void> {
-    this.#putEntry(name + ending, await promisify(gzip)(contentOf(head, lines), { level: 1 }));
-  }
-
-  /** For a process that is exiting, in which no promise settles. */
-  writeSync(name: string, head: Head, lines: readonly Uint8Array[]): void {
-    this.#putEntry(name + WAITING, gzipSync(contentOf(head, lines), { level: 1 }));
+  /** Synchronous, since no promise settles in a process that is exiting. Given a reason, the entry is never sent. */
+  write(name: string, head: Head, lines: readonly Uint8Array[], why?: RolloutStoreError): void {
+    const first = Buffer.from(`${JSON.stringify({ format: FORMAT, ...head })}\n`);
+    const packed = gzipSync(Buffer.concat([first, ...lines]), { level: 1 });
+    this.#make();
+    const { bavail, blocks, bsize } = statfsSync(this.path);
+    if (bavail * bsize - packed.length < Math.min(RESERVE_BYTES, (blocks * bsize) / 20))
+      throw new Error('The disk is nearly full');
+    this.#put(name + (why ? REFUSED : WAITING), packed, renameSync);
+    if (why) this.#explain(name, why);
   }
 
   remove(name: string): Promise<void> {
@@ -110,7 +125,7 @@ export class Spool {
   async setAside(name: string, why: RolloutStoreError, ending = WAITING): Promise<boolean> {
     const moving = rename(join(this.path, name + ending), join(this.path, name + REFUSED));
     if (!(await moving.then(() => true, ifCode('ENOENT')))) return false;
-    await this.explain(name, why);
+    this.#explain(name, why);
     return true;
   }
 
@@ -121,10 +136,6 @@ export class Spool {
       if (written && name.includes(WAITING) && Date.now() - written.mtimeMs > ABANDONED_MS)
         await this.setAside(name, invalid('Its process died while writing it; zcat shows what is there'), PART);
     }
-  }
-
-  async explain(name: string, { code, message }: RolloutStoreError): Promise<void> {
-    await this.pin(`${name}.why`, { code, message }).catch(() => {});
   }
 
   async why(name: string): Promise<RolloutStoreError> {
@@ -138,8 +149,9 @@ export class Spool {
   }
 
   /** Writes a note unless it is there, and answers the one that stands. */
-  async pin<T>(file: string, value: T): Promise<T> {
-    if (!(await this.note(file))) {
+  pin<T>(file: string, value: T): T {
+    const path = join(this.path, file);
+    if (!existsSync(path)) {
       this.#make();
       try {
         this.#put(file, JSON.stringify(value), linkSync);
@@ -147,15 +159,30 @@ export class Spool {
         if (!hasCode(error, 'EEXIST')) throw error;
       }
     }
-    return (await this.note(file)) as T;
+    return parsed(readFileSync(path, 'utf8'), path);
   }
 
-  #putEntry(file: string, packed: Buffer): void {
-    this.#make();
-    const { bavail, blocks, bsize } = statfsSync(this.path);
-    if (bavail * bsize - packed.length < Math.min(RESERVE_BYTES, (blocks * bsize) / 20))
-      throw new Error('The disk is nearly full');
-    this.#put(file, packed, renameSync);
+  /** Null for a member whose rewind was waived. */
+  attemptOf(member: string): Promise<{ attempt: number | null } | undefined> {
+    return this.note(`${member}.attempt`);
+  }
+
+  /** Answers the attempt that stands. */
+  noteAttempt(member: string, attempt: number | undefined): number | undefined {
+    return attempt === undefined ? undefined : this.#pinIfRoom(`${member}.attempt`, { attempt }).attempt;
+  }
+
+  #explain(name: string, { code, message }: RolloutStoreError): void {
+    this.#pinIfRoom(`${name}.why`, { code, message });
+  }
+
+  /** Sending is what frees a full disk, so it must go on without the note. */
+  #pinIfRoom<T>(file: string, value: T): T {
+    try {
+      return this.pin(file, value);
+    } catch {
+      return value;
+    }
   }
 
   #make(): void {
@@ -181,9 +208,6 @@ export class Spool {
     }
   }
 }
-
-const contentOf = (head: Head, lines: readonly Uint8Array[]): Buffer =>
-  Buffer.concat([Buffer.from(`${JSON.stringify({ format: FORMAT, ...head })}\n`), ...lines]);
 
 /** For `catch`: these errors mean that there is no answer. */
 export const ifCode =

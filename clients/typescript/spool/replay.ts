@@ -5,12 +5,12 @@ import type { Observation } from '../../../lib/shapes/store.ts';
 import type { ConflictWatch } from '../conflict-watch.ts';
 import { Membership } from '../membership.ts';
 import { type Outgoing, prepareJson } from '../outgoing.ts';
-import { sendRecords, UnsentRecordsError } from '../sender.ts';
+import { type Sending, sendRecords, UnsentRecordsError } from '../sender.ts';
 import { storePath } from '../store-path.ts';
 import { setTokenizer } from '../tokenizer.ts';
-import { jsonBody, type Transport } from '../transport.ts';
+import type { Transport } from '../transport.ts';
 import type { AddHead, Entry, RewindHead } from './entry.ts';
-import { ifCode, REFUSED, Spool } from './folder.ts';
+import { ifCode, Spool } from './folder.ts';
 import { msOf } from './names.ts';
 import { type Plan, Rewinder } from './rewinds.ts';
 import { requireWithin } from './scope.ts';
@@ -29,13 +29,9 @@ export interface Outcome {
   readonly refusal?: RolloutStoreError;
 }
 
-interface AttemptNote {
-  readonly attempt: number | null;
-}
-
 export class Replayer {
   readonly spool: Spool;
-  readonly #transport: Transport;
+  protected readonly transport: Transport;
   readonly #path: string;
   readonly #conflicts: ConflictWatch;
   readonly #say: (message: string) => void;
@@ -43,7 +39,7 @@ export class Replayer {
 
   constructor(transport: Transport, store: string, conflicts: ConflictWatch, say = warnOfSpool) {
     this.spool = new Spool(transport.url, store);
-    this.#transport = transport;
+    this.transport = transport;
     this.#path = storePath(store);
     this.#conflicts = conflicts;
     this.#say = say;
@@ -69,13 +65,22 @@ export class Replayer {
   /** As `send`, with a warning of the first entry that stays for each kind of reason. */
   async sendOrWarn(name: string): Promise<RolloutStoreError | undefined> {
     const { refusal } = await this.send(name);
-    if (!refusal || this.#told.has(refusal.code)) return refusal;
-    this.#told.add(refusal.code);
-    this.#say(
+    if (!refusal) return undefined;
+    this.warnOnce(
+      refusal.code,
       `The store ${this.spool.store} did not take ${name}. It stays in the spool ${this.spool.path}, and ` +
         `"rollout-store sync" lists all that does. The reason: ${refusal.message}`,
     );
     return refusal;
+  }
+
+  warnOnce(topic: string, message: string): void {
+    if (!this.#told.has(topic)) this.#say(message);
+    this.#told.add(topic);
+  }
+
+  protected sendRecords(records: readonly Outgoing[], sending: Sending): Promise<unknown> {
+    return sendRecords(this.transport, this.#path, records, { conflicts: this.#conflicts, ...sending });
   }
 
   async #send(name: string, { head, body }: Entry): Promise<Outcome | undefined> {
@@ -86,7 +91,7 @@ export class Replayer {
   }
 
   async #offerTokenizer(file: Buffer): Promise<void> {
-    await setTokenizer(this.#transport, this.#path, file).catch((error) => {
+    await setTokenizer(this.transport, this.#path, file).catch((error) => {
       if (stopsAll(error)) throw error;
       this.#say(`${this.spool.store} was not given the tokenizer, so the viewer may show ids: ${error.message}`);
     });
@@ -94,9 +99,9 @@ export class Replayer {
 
   async #rewind(head: RewindHead): Promise<void> {
     const { spool } = this;
-    const [planNote, attemptNote] = [`${head.member}.plan`, `${head.member}.attempt`];
-    if (await spool.note(attemptNote)) return;
-    const rewinder = new Rewinder(this.#transport, spool.store);
+    const planNote = `${head.member}.plan`;
+    if (await spool.attemptOf(head.member)) return;
+    const rewinder = new Rewinder(this.transport, spool.store);
     let plan = await spool.note<Plan>(planNote);
     if (!plan) {
       plan = await rewinder.plan(head.targets);
@@ -106,18 +111,16 @@ export class Replayer {
           'ALREADY_EXISTS',
           'A later run has begun in the store, and this rewind would hide it',
         );
-      plan = await spool.pin(planNote, plan);
+      plan = spool.pin(planNote, plan);
     }
-    await spool.pin(attemptNote, { attempt: await rewinder.carryOut(plan, this.#say) });
+    spool.pin(`${head.member}.attempt`, { attempt: await rewinder.carryOut(plan, this.#say) });
   }
 
   /** Python spools its records unchecked. A bad one stays, as does one outside the entry's scope, and the others go. */
   async #add(name: string, head: AddHead, body: Buffer): Promise<Outcome> {
-    if (head.creates) {
-      const creating = { method: 'POST', path: '/rollouts', ...jsonBody({ name: this.spool.store }) } as const;
-      // An append token may not create a store, but may well add to it.
-      await this.#transport.bytes(creating).catch(ifCode('ALREADY_EXISTS', 'FORBIDDEN'));
-    }
+    // An append token may not create a store, but may well add to it.
+    if (head.creates)
+      await this.transport.post('/rollouts', { name: this.spool.store }).catch(ifCode('ALREADY_EXISTS', 'FORBIDDEN'));
     const membership = new Membership((await this.#attemptFor(name, head)) ?? undefined);
     const [records, bad]: [Outgoing[], Buffer[]] = [[], []];
     let refusal: RolloutStoreError | undefined;
@@ -132,14 +135,9 @@ export class Replayer {
         bad.push(line);
       }
     }
-    await sendRecords(this.#transport, this.#path, records, { conflicts: this.#conflicts, membership });
-    // Sending is what frees a full disk.
-    if (membership.attempt !== undefined)
-      await this.spool.pin(`${head.member}.attempt`, { attempt: membership.attempt }).catch(() => {});
-    if (refusal) {
-      await this.spool.write(name, { ...head, records: bad.length }, bad, REFUSED);
-      await this.spool.explain(name, refusal);
-    }
+    await this.sendRecords(records, { membership });
+    this.spool.noteAttempt(head.member, membership.attempt);
+    if (refusal) this.spool.write(name, { ...head, records: bad.length }, bad, refusal);
     return { sentRecords: records.length, refusal };
   }
 
@@ -147,25 +145,21 @@ export class Replayer {
     if (attempt !== null) return attempt;
     // In this order, since the note is written before the rewind's file goes.
     const isBehindRewind = follows_rewind && this.spool.isWaiting(member);
-    const note = await this.spool.note<AttemptNote>(`${member}.attempt`);
+    const note = await this.spool.attemptOf(member);
     if (note) return note.attempt;
     if (isBehindRewind)
       throw new RolloutStoreError('FORBIDDEN', 'They wait for their rewind, which needs a write token');
     if (follows_rewind) throw invalid('Their rewind was refused, so they would mix with another attempt');
-    const then = await this.#attemptWhenMade(name).catch(ifCode('FORBIDDEN'));
-    if (then === undefined) return null;
     // Settled before the add, so that a late copy of it cannot land in a later attempt.
-    const settled: AttemptNote = { attempt: then };
-    return (await this.spool.pin(`${member}.attempt`, settled).catch(() => settled)).attempt;
+    return this.spool.noteAttempt(member, await this.#attemptWhenMade(name).catch(ifCode('FORBIDDEN'))) ?? null;
   }
 
   async #attemptWhenMade(name: string): Promise<number> {
-    const { rewinds } = await this.#transport.json<Observation>({ path: `${this.#path}/observe` });
+    const { rewinds } = await this.transport.json<Observation>({ path: `${this.#path}/observe` });
     let attempt = rewinds.findLastIndex(({ at = 0 }) => at <= msOf(name)) + 1;
     // The service dates a rewind by its arrival. One that waited in this spool counts from when it was asked for.
     for (const rewind of await this.spool.names('.plan')) {
-      if (rewind < name)
-        attempt = Math.max(attempt, (await this.spool.note<AttemptNote>(`${rewind}.attempt`))?.attempt ?? 0);
+      if (rewind < name) attempt = Math.max(attempt, (await this.spool.attemptOf(rewind))?.attempt ?? 0);
     }
     return Math.min(attempt, rewinds.length);
   }

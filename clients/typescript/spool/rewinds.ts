@@ -2,7 +2,7 @@
 
 import { invalid } from '../../../lib/base/errors.ts';
 import type { RecordList, Rollout, RolloutList, RolloutOptions } from '../../../lib/shapes/reads.ts';
-import type { Observation, RewindResult, StoreInfo } from '../../../lib/shapes/store.ts';
+import { type Observation, REWIND_ROLLOUTS, type RewindResult, type StoreInfo } from '../../../lib/shapes/store.ts';
 import { type RewindTarget, rewind } from '../hiding.ts';
 import { Queries } from '../queries.ts';
 import { storePath } from '../store-path.ts';
@@ -11,8 +11,6 @@ import type { RewindHead, Target } from './entry.ts';
 import { ifCode, Spool } from './folder.ts';
 import { msOf } from './names.ts';
 
-/** What the server takes in one rewind. */
-const MAX_ROLLOUT_IDS = 100_000;
 /** Allows for the clocks of this machine and of the service. */
 const MARGIN_MS = 60_000;
 
@@ -69,7 +67,7 @@ export class Rewinder {
     if (!body) return false;
     // What came through a spool is dated by its arrival, so the spool's notes know better.
     for (const other of await spool.names('.attempt')) {
-      if ((await spool.note<{ attempt: number }>(`${other}.attempt`))?.attempt === ends) return other > member;
+      if ((await spool.attemptOf(other))?.attempt === ends) return other > member;
     }
     const [last, askedMs] = [(await this.#rewinds()).at(-1), msOf(member) + MARGIN_MS];
     if ((last?.at ?? 0) > askedMs) return true;
@@ -93,7 +91,7 @@ export class Rewinder {
         if (rollout_id.includes(keep)) firstKept ??= position;
         else rollout_ids.push(rollout_id);
       }
-      if (rollout_ids.length > MAX_ROLLOUT_IDS) return everything;
+      if (rollout_ids.length > REWIND_ROLLOUTS) return everything;
     }
     if (rollout_ids.length === 0) return { ends };
     // The version just before the rewind has the kept rollouts too, mixed with the earlier run's.

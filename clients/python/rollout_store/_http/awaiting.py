@@ -10,7 +10,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 import httpx
 
 from .route import NO_REPLY, Route, route_of, to_httpx
-from .steps import Compute, Items, Pause, Reply, Step, Steps, Stream, T
+from .steps import Compute, Items, Pause, Reply, Step, Steps, Stream, T, as_stream
 
 Self = TypeVar("Self")
 P = ParamSpec("P")
@@ -32,14 +32,8 @@ _pools: dict[_Key, _Pool] = {}
 
 
 async def run(steps: Steps[T]) -> T:
-    answer = None
-    while True:
-        try:
-            step = steps.send(answer)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        answer = await _carry_out(step)
+    [result] = [item async for item in iterate(as_stream(steps))]
+    return result
 
 
 async def iterate(stream: Stream[T]) -> AsyncIterator[T]:

@@ -12,7 +12,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import httpx
 
 from .route import NO_REPLY, Route, route_of, to_httpx, trusted
-from .steps import Compute, Items, Pause, Reply, Step, Steps, Stream, T
+from .steps import Compute, Items, Pause, Reply, Step, Steps, Stream, T, as_stream
 
 Self = TypeVar("Self")
 P = ParamSpec("P")
@@ -23,14 +23,8 @@ _pools: dict[tuple[int, Route], httpx.HTTPTransport] = {}
 
 
 def run(steps: Steps[T]) -> T:
-    answer = None
-    while True:
-        try:
-            step = steps.send(answer)
-        except StopIteration as end:
-            result: T = end.value
-            return result
-        answer = _carry_out(step)
+    [result] = iterate(as_stream(steps))
+    return result
 
 
 def iterate(stream: Stream[T]) -> Iterator[T]:

@@ -45,3 +45,7 @@ Step = Request | Pause | Compute
 # A request that gets no reply is answered with the exception that says why.
 Steps = Generator[Step, Any, T]
 Stream = Generator[Step | Items[T], Any, None]
+
+
+def as_stream(steps: Steps[T]) -> Stream[T]:
+    yield Items([(yield from steps)])

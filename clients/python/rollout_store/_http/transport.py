@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
 from itertools import chain
+from math import inf
 from random import SystemRandom
 from ssl import SSLCertVerificationError
 from typing import Any, get_args
@@ -13,6 +14,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 from httpx import InvalidURL
 
 from .._errors import ErrorCode, RolloutStoreError, invalid
+from .._limits import URL_AND_HEADER_BYTES
 from .._spool.scope import scope_of
 from .._values import to_json
 from .checksum import check_body
@@ -22,10 +24,9 @@ from .steps import Pause, Reply, Request, Steps
 JSON_TYPE = "application/json"
 ARROW_TYPE = "application/vnd.apache.arrow.stream"
 MAX_PAUSE_SECS = 10.0
-MAX_HEAD_BYTES = 10_240
 URL_TOO_LONG = (
-    f"The URL and headers are too long: AWS takes {MAX_HEAD_BYTES} bytes. Shorten them, or send a read's parameters "
-    "as JSON to POST /api/v1/rollouts/{name}/query/<list>"
+    f"The URL and headers are too long: AWS takes {URL_AND_HEADER_BYTES} bytes. Shorten them, or send a read's "
+    "parameters as JSON to POST /api/v1/rollouts/{name}/query/<list>"
 )
 
 # Trainers seed the shared generator: drawing from it would change their run, and give every worker the same jitter.
@@ -59,7 +60,7 @@ class Transport:
         self.retries = retries
         self.timeout_secs = timeout_secs
 
-    def within(self, retries: int, timeout_secs: float) -> "Transport":
+    def within(self, retries: int, timeout_secs: float = inf) -> "Transport":
         """The same transport, but no more patient than this."""
         limited = copy(self)
         limited.retries, limited.timeout_secs = min(retries, self.retries), min(timeout_secs, self.timeout_secs)
@@ -75,17 +76,16 @@ class Transport:
         content_type: str | None = None,
         accept: str = JSON_TYPE,
         done_if: ErrorCode | None = None,
-        may_retry: bool = True,
     ) -> Steps[Reply]:
         """On a retry, the refusal `done_if` means that an earlier try did the work. The answer is then empty."""
         text = query_text(query or {})
         headers = self._authorization | {"Accept": accept} | ({"Content-Type": content_type} if content_type else {})
         url = f"{self._url}{path}?{text}" if text else f"{self._url}{path}"
         request = Request(method, url, headers, body, self.timeout_secs, self._ca_file)
-        return _with_retries(request, self.retries if may_retry else 0, done_if)
+        return _with_retries(request, self.retries, done_if)
 
-    def get(self, path: str, query: Mapping[str, object] | None = None, *, may_retry: bool = True) -> Steps[Any]:
-        return decode_json((yield from self.call("GET", path, query, may_retry=may_retry)).body)
+    def get(self, path: str, query: Mapping[str, object] | None = None) -> Steps[Any]:
+        return decode_json((yield from self.call("GET", path, query)).body)
 
     def post(self, path: str, body: Mapping[str, object] | None = None) -> Steps[Any]:
         if body is None:
@@ -147,7 +147,7 @@ def _with_retries(request: Request, retries: int, done_if: ErrorCode | None) -> 
 
 def _is_about_its_url(request: Request, reply: Reply | Exception) -> bool:
     """API Gateway's status for a long URL is not documented, and httpx refuses a much longer one itself."""
-    is_long = len(request.url) + sum(map(len, chain(*request.headers.items()))) > MAX_HEAD_BYTES
+    is_long = len(request.url) + sum(map(len, chain(*request.headers.items()))) > URL_AND_HEADER_BYTES
     if isinstance(reply, Exception):
         return is_long and isinstance(reply, InvalidURL)
     is_foreign_refusal = 400 <= reply.status < 500 and reply.status not in (408, 429) and not _own_error(reply)

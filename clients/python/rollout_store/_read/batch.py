@@ -1,6 +1,6 @@
 """The call that waits for a page of groups, and gives it as a trainer's arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from math import ceil, inf
 from time import monotonic
@@ -8,16 +8,15 @@ from typing import Any
 
 from .._admin import info
 from .._attempts import attempt_at
-from .._errors import RolloutStoreError, log
+from .._errors import RolloutStoreError, invalid, log
 from .._fields import is_rollout_column
 from .._http.steps import Compute, Pause, Steps
+from .._limits import GROUP_WAIT_SECS
 from .._optional import has_arrow, require
 from .._store import Store
-from .groups import check_shard
-from .pages import Filters, Page, Query, common_query, read_page
-from .rollouts import list_rollouts
+from .calls import list_rollouts
+from .pages import Page, Query, read_page
 
-MAX_WAIT_SECS = 20
 # A wrong size, or a `where` that nothing passes, looks just like slow workers.
 LONG_WAIT_SECS = 300.0
 TRAINING_COLUMNS = ("input_tokens", "output_tokens", "output_logprobs", "loss_mask")
@@ -30,8 +29,8 @@ def batch(
     *,
     from_: int = 0,
     columns: Sequence[str] = TRAINING_COLUMNS,
-    where: Filters = None,
-    filters: Filters = None,
+    where: Mapping[str, object] | None = None,
+    filters: Mapping[str, object] | None = None,
     skip_flat: bool = False,
     shard: tuple[int, int] = (0, 1),
     pad_token_id: int = 0,
@@ -49,19 +48,26 @@ def batch(
     from .alignment import columns_to_line_up
     from .padding import members_of, padded_batch
 
-    check_shard(shard, limit)
+    # With more ranks than groups, some would never get any.
+    if not 0 <= shard[0] < shard[1] <= limit:
+        raise invalid(f"shard: expected (rank, world) with 0 <= rank < world <= limit, found {shard} and limit {limit}")
     asked = columns.split(",") if isinstance(columns, str) else columns
     names = [name for name in asked if name not in ("rollout_id", "reward")]
     of_rollouts = [name for name in names if is_rollout_column(name)]
     of_records = [name for name in names if name not in of_rollouts]
-    to_read = list(dict.fromkeys([*of_records, *columns_to_line_up(of_records)]))
-    query = common_query(filters, where, to_read, as_of=None, consistent=False, from_=from_, size=size, limit=limit)
+    to_read = ",".join(dict.fromkeys([*of_records, *columns_to_line_up(of_records)]))
+    query = {"filters": filters, "where": where, "columns": to_read, "from": from_, "size": size, "limit": limit}
     pages = yield from _full_page(store, {**query, "skip_flat": skip_flat}, shard, timeout_secs)
     members = yield Compute(partial(members_of, [page.items for page in pages]))
-    version = max(page.version for page in pages)
+    version = max(page.cursor["version"] for page in pages)
     rows = yield from _rows(store, members, of_rollouts, version)
     arrays = yield Compute(partial(padded_batch, members, rows, names, pad_token_id))
-    return {**arrays, "next": pages[0].next, "version": version, "attempt": (yield from attempt_at(store, version))}
+    return {
+        **arrays,
+        "next": pages[0].cursor["next"],
+        "version": version,
+        "attempt": (yield from attempt_at(store, version)),
+    }
 
 
 def _full_page(store: Store, query: Query, shard: tuple[int, int], timeout_secs: float | None) -> Steps[list[Page]]:
@@ -69,9 +75,9 @@ def _full_page(store: Store, query: Query, shard: tuple[int, int], timeout_secs:
     started_at, warn_after_secs = monotonic(), LONG_WAIT_SECS
     ends_at = started_at + (inf if timeout_secs is None else timeout_secs)
     while True:
-        wait_secs = ceil(max(0, min(MAX_WAIT_SECS, store._transport.timeout_secs / 2, ends_at - monotonic())))
+        wait_secs = ceil(max(0, min(GROUP_WAIT_SECS, store._transport.timeout_secs / 2, ends_at - monotonic())))
         pages = yield from _share(store, {**query, "wait": wait_secs}, *shard)
-        if pages[0].is_full:
+        if pages[0].cursor["is_full"]:
             return pages
         if monotonic() >= ends_at:
             raise TimeoutError(f"The store {store.name!r} had fewer than {limit} groups of {size} from {from_} on")
@@ -82,8 +88,8 @@ def _full_page(store: Store, query: Query, shard: tuple[int, int], timeout_secs:
                 "where and skip_flat; list_groups(%d, incomplete=True) shows the groups that lack rewards",
                 *(waited_secs, limit, size, store.name, from_, size),
             )
-        query = {**query, "from": pages[0].next}
-        if not pages[0].has_more:
+        query = {**query, "from": pages[0].cursor["next"]}
+        if not pages[0].cursor["has_more"]:
             yield Pause(0.05)
 
 
@@ -100,12 +106,12 @@ def _share(store: Store, query: Query, rank: int, world: int) -> Steps[list[Page
         query = {**query, "wait": None, "as_of": (yield from info(store))["version"]}
     while True:
         first = yield from _share(store, query, rank, 2 * world)
-        if not first[0].is_full:
+        if not first[0].cursor["is_full"]:
             return first
         # Not partial: a half that ran out of time would come back empty, and its groups would be skipped.
         second = yield from _share(store, {**query, "wait": None, "partial": False}, rank + world, 2 * world)
         # A rewind between the two makes them halves of different pages.
-        if second[0].is_full and second[0].next == first[0].next:
+        if second[0].cursor["is_full"] and second[0].cursor["next"] == first[0].cursor["next"]:
             return first + second
 
 

@@ -14,12 +14,10 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from .._errors import RolloutStoreError, invalid
-from .._write.limits import DECODED_BYTES, MIB
+from .._limits import DECODED_BYTES, MIB
 
 FORMAT = 1
 WAITING, REFUSED = ".jsonl.gz", ".refused.gz"
-# One add, and its head.
-MAX_ENTRY_BYTES = DECODED_BYTES + MIB
 # Left free, or a twentieth of a smaller disk: the trainer's checkpoints may go to the same one.
 RESERVE_BYTES = 1024 * MIB
 
@@ -55,10 +53,10 @@ class Spool:
         """None if another process has dealt with it."""
         try:
             with gzip.open(self.path / f"{name}{ending}") as file:
-                content = file.read(MAX_ENTRY_BYTES + 1)
+                content = file.read(DECODED_BYTES + 1)
             first, _, body = content.partition(b"\n")
             head = json.loads(first)
-            if len(content) > MAX_ENTRY_BYTES or not isinstance(head, dict):
+            if len(content) > DECODED_BYTES or not isinstance(head, dict):
                 raise ValueError("not an entry")
         except FileNotFoundError:
             return None
@@ -68,13 +66,18 @@ class Spool:
             raise RolloutStoreError("INTERNAL", f"{self.path} has a file of a later format; upgrade rollout-store")
         return Entry(head, body)
 
-    def write(self, name: str, head: Mapping[str, object], lines: Iterable[bytes], ending: str = WAITING) -> None:
+    def write(
+        self, name: str, head: Mapping[str, object], lines: Iterable[bytes], why: RolloutStoreError | None = None
+    ) -> None:
+        """Given a reason, the entry is never sent."""
         packed = gzip.compress(b"".join([_json({"format": FORMAT, **head}), *lines]), compresslevel=1)
         self._make()
         total, _, free = shutil.disk_usage(self.path)
         if free - len(packed) < min(RESERVE_BYTES, total // 20):
             raise OSError(errno.ENOSPC, "The disk is nearly full")
-        self._put(f"{name}{ending}", packed, os.replace)
+        self._put(f"{name}{REFUSED if why else WAITING}", packed, os.replace)
+        if why:
+            self._explain(name, why)
 
     def remove(self, name: str) -> None:
         (self.path / f"{name}{WAITING}").unlink(missing_ok=True)
@@ -85,12 +88,8 @@ class Spool:
             os.replace(self.path / f"{name}{WAITING}", self.path / f"{name}{REFUSED}")
         except FileNotFoundError:
             return False
-        self.explain(name, why)
+        self._explain(name, why)
         return True
-
-    def explain(self, name: str, why: RolloutStoreError) -> None:
-        with suppress(OSError):
-            self.pin(f"{name}.why", {"code": why.code, "message": str(why)})
 
     def why(self, name: str) -> RolloutStoreError:
         return RolloutStoreError(**self.note(f"{name}.why") or {"code": "INVALID_REQUEST", "message": "It was refused"})
@@ -110,6 +109,17 @@ class Spool:
             with suppress(FileExistsError):
                 self._put(file, _json(value), os.link)
         return self.note(file)
+
+    def note_attempt(self, member: str, attempt: int | None) -> int | None:
+        """Answers the attempt that stands. Sending is what frees a full disk, so it must go on without the note."""
+        if attempt is not None:
+            with suppress(OSError):
+                attempt = self.pin(f"{member}.attempt", {"attempt": attempt})["attempt"]
+        return attempt
+
+    def _explain(self, name: str, why: RolloutStoreError) -> None:
+        with suppress(OSError):
+            self.pin(f"{name}.why", {"code": why.code, "message": str(why)})
 
     def _make(self) -> None:
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -1,13 +1,11 @@
 """Sends a spool's entries. No lock is taken: each is safe to send twice, and a note settles what could differ."""
 
 import json
-from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .._admin import make_store, observe
-from .._errors import RolloutStoreError, UnsentRecordsError, invalid, log
+from .._admin import observe
+from .._errors import RolloutStoreError, UnsentRecordsError, ignoring, invalid, log
 from .._http.steps import Compute, Steps
 from .._membership import Membership
 from .._store import Store
@@ -15,7 +13,7 @@ from .._tokenizer import set_tokenizer
 from .._values import id_text
 from .._write.outgoing import Outgoing, json_line
 from .._write.sender import send_records
-from .folder import REFUSED, Entry, Spool
+from .folder import Entry, Spool
 from .names import secs_of
 from .rewinds import carry_out, is_overtaken, plan_rewind
 from .scope import refusal_by
@@ -26,47 +24,43 @@ STOPS_ALL = ("OVERLOADED", "INTERNAL", "UNAUTHENTICATED")
 HOLDS_ONE = ("FORBIDDEN", "NOT_FOUND")
 
 
-def spool_of(store: Store) -> Spool:
-    return Spool(store._transport.url, store.name)
+class Replayer:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.spool = Spool(store._transport.url, store.name)
+        self._told: set[str] = set()
 
-
-def replay(
-    store: Store, spool: Spool, names: Iterable[str], tell: Callable[[str, RolloutStoreError], None]
-) -> Steps[None]:
-    """Raises if the service cannot be used. `tell` hears of each other entry that stays."""
-    for name in names:
+    def replay(self, name: str) -> Steps[None]:
+        """Raises if the service cannot be used."""
         try:
-            found = yield Compute(partial(_read, spool, name))
+            found = yield Compute(partial(_read, self.spool, name))
             if isinstance(found, Exception):
                 raise found
             if found:
-                refusal = yield from _send(store, spool, name, found)
-                spool.remove(name)
+                refusal = yield from _send(self.store, self.spool, name, found)
+                self.spool.remove(name)
                 if refusal:
-                    tell(name, refusal)
+                    self.note_stay(name, refusal)
         except RolloutStoreError as error:
             if error.code in STOPS_ALL:
                 raise
-            if error.code in HOLDS_ONE or spool.set_aside(name, error):
-                tell(name, error)
+            if error.code in HOLDS_ONE or self.spool.set_aside(name, error):
+                self.note_stay(name, error)
         except OSError as error:
-            raise RolloutStoreError("INTERNAL", f"The spool {spool.path} cannot be used: {error}") from None
+            raise RolloutStoreError("INTERNAL", f"The spool {self.spool.path} cannot be used: {error}") from None
 
+    def note_stay(self, name: str, error: RolloutStoreError) -> None:
+        """Warns of the first entry that stays for each kind of reason."""
+        self.warn_once(
+            error.code,
+            f"The store {self.store.name!r} did not take {name}. It stays in the spool {self.spool.path}, and "
+            f"`rollout-store sync` lists all that does. The reason: {error}",
+        )
 
-def warner(store: Store, spool: Spool) -> Callable[[str, RolloutStoreError], None]:
-    """Warns of the first entry that stays for each kind of reason."""
-    told: set[str] = set()
-
-    def warn(name: str, error: RolloutStoreError) -> None:
-        if error.code not in told:
-            told.add(error.code)
-            log.warning(
-                "The store %r did not take %s. It stays in the spool %s, and `rollout-store sync` lists all that does. "
-                "The reason: %s",
-                *(store.name, name, spool.path, error),
-            )
-
-    return warn
+    def warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            log.warning("%s", message)
 
 
 def records_of(entry: Entry) -> list[Outgoing]:
@@ -81,12 +75,9 @@ def records_of(entry: Entry) -> list[Outgoing]:
 
 
 def create_if_allowed(store: Store) -> Steps[None]:
-    try:
-        yield from make_store(store._transport, store.name, exist_ok=True)
-    except RolloutStoreError as error:
-        # An append token may not create a store, but may well add to it.
-        if error.code != "FORBIDDEN":
-            raise
+    # An append token may not create a store, but may well add to it.
+    with ignoring("ALREADY_EXISTS", "FORBIDDEN"):
+        yield from store._transport.post("/rollouts", {"name": store.name})
 
 
 def offer_tokenizer(store: Store, file: bytes) -> Steps[None]:
@@ -134,21 +125,15 @@ def _rewind(store: Store, spool: Spool, head: dict[str, Any]) -> Steps[None]:
 
 def _add(store: Store, spool: Spool, name: str, entry: Entry) -> Steps[RolloutStoreError | None]:
     """Answers why some records were refused, if any were. Those stay, and the others go."""
-    head, note = entry.head, f"{entry.head['member']}.attempt"
+    head = entry.head
     if head["creates"]:
         yield from create_if_allowed(store)
     membership = Membership((yield from _attempt_for(store, spool, name, head)))
     # No rejoin() would move these records.
     membership.warns_if_behind = False
     records = yield Compute(partial(records_of, entry))
+    outside = [refusal_by(head.get("scope"), store.name, record.id, record.rollout_id) for record in records]
     bad: dict[str, RolloutStoreError] = {}
-    allowed: list[Outgoing] = []
-    outside: list[Outgoing] = []
-    refusal = None
-    for record in records:
-        why = refusal_by(head.get("scope"), store.name, record.id, record.rollout_id)
-        (outside if why else allowed).append(record)
-        refusal = refusal or why
 
     def skip(id: str, error: RolloutStoreError) -> None:
         if error.code in HOLDS_ONE:
@@ -156,18 +141,13 @@ def _add(store: Store, spool: Spool, name: str, entry: Entry) -> Steps[RolloutSt
         bad[id] = error
 
     try:
-        yield from send_records(store, allowed, membership, skip=skip)
+        yield from send_records(store, [one for one in records if not outside[one.at]], membership, skip=skip)
     except UnsentRecordsError as error:
         raise error.errors[error.ids[0]] from None
-    if membership.attempt is not None:
-        # Sending is what frees a full disk.
-        with suppress(OSError):
-            spool.pin(note, {"attempt": membership.attempt})
-    refusal = refusal or next(iter(bad.values()), None)
-    if refusal:
-        lines = [json_line(record) for record in outside + [one for one in allowed if one.id in bad]]
-        spool.write(name, {**head, "records": len(lines)}, lines, REFUSED)
-        spool.explain(name, refusal)
+    spool.note_attempt(head["member"], membership.attempt)
+    if refusal := next(filter(None, [*outside, *bad.values()]), None):
+        lines = [json_line(one) for one in records if outside[one.at] or one.id in bad]
+        spool.write(name, {**head, "records": len(lines)}, lines, refusal)
     return refusal
 
 
@@ -184,16 +164,10 @@ def _attempt_for(store: Store, spool: Spool, name: str, head: dict[str, Any]) ->
         raise RolloutStoreError("FORBIDDEN", "They wait for their rewind, which needs a write token")
     if head["follows_rewind"]:
         raise invalid("Their rewind was refused, so they would mix with another attempt")
-    try:
-        attempt = yield from _attempt_when_made(store, spool, name)
-    except RolloutStoreError as error:
-        if error.code != "FORBIDDEN":
-            raise
-        return None
-    # Settled before the add, so that a late copy of it cannot land in a later attempt.
-    with suppress(OSError):
-        attempt = spool.pin(f"{key}.attempt", {"attempt": attempt})["attempt"]
-    return attempt
+    with ignoring("FORBIDDEN"):
+        # Settled before the add, so that a late copy of it cannot land in a later attempt.
+        return spool.note_attempt(key, (yield from _attempt_when_made(store, spool, name)))
+    return None
 
 
 def _attempt_when_made(store: Store, spool: Spool, name: str) -> Steps[int]:

@@ -6,14 +6,12 @@ from typing import Any, TypedDict
 from .._admin import info, observe
 from .._errors import RolloutStoreError, log
 from .._http.steps import Steps
-from .._read.records import list_records
-from .._read.rollouts import list_rollouts
+from .._limits import REWIND_ROLLOUTS
+from .._read.calls import list_records, list_rollouts
 from .._store import Store
 from .folder import Spool
 from .names import secs_of
 
-# What the server takes in one rewind.
-MAX_ROLLOUT_IDS = 100_000
 # Allows for the clocks of this machine and of the service.
 MARGIN_SECS = 60
 
@@ -110,7 +108,7 @@ def _plan_start(store: Store, current: int, keep: str | None) -> Steps[Plan]:
         return {"ends": current}
     others: list[str] = []
     first_kept, from_, has_more = None, None, keep is not None
-    while keep and has_more and len(others) <= MAX_ROLLOUT_IDS:
+    while keep and has_more and len(others) <= REWIND_ROLLOUTS:
         page = yield from list_rollouts(store, columns=["step"], from_=from_, limit=10_000)
         from_, has_more = page["next"], page["has_more"]
         for row in page["rollouts"]:
@@ -118,7 +116,7 @@ def _plan_start(store: Store, current: int, keep: str | None) -> Steps[Plan]:
                 others.append(row["rollout_id"])
             elif first_kept is None:
                 first_kept = row["position"]
-    if keep is None or len(others) > MAX_ROLLOUT_IDS:
+    if keep is None or len(others) > REWIND_ROLLOUTS:
         return {"ends": current, "body": {"to": 0}}
     if not others:
         return {"ends": current}

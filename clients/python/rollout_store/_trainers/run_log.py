@@ -3,16 +3,17 @@
 from collections.abc import Callable, Sequence
 
 from .._client import RolloutClient
-from .._errors import FencedError, RolloutStoreError, log
+from .._errors import FencedError, log
 from .._http.blocking import run
+from .._limits import MIB
 from .._membership import Membership
 from .._spool.folder import Spool
 from .._spool.rewinds import Target, attempts_back
 from .._store import Store
 from .._tokenizer import file_of
-from .._write.limits import MIB
+from .._write import conflicts
 from .._write.outgoing import NewRecord
-from .._write.parcels import Rewind, Tokenizer
+from .._write.parcels import Errors, Rewind, Tokenizer
 from .._write.writer import BackgroundWriter
 
 # Several large steps, so that only a store that is down or slow costs the work of spooling them.
@@ -39,7 +40,7 @@ class RunLog(BackgroundWriter):
 
     @property
     def attempt(self) -> int | None:
-        self._outbox.learn_attempt(self._store._membership)
+        self._outbox.courier.learn_attempt(self._store._membership)
         return self._store.attempt
 
     @property
@@ -109,22 +110,18 @@ class RunLog(BackgroundWriter):
         if self._tokenizer:
             outbox.put(Tokenizer(self._store._membership, self._tokenizer))
             self._tokenizer = None
-        outbox.wait_for_room(or_disk_fault=True)
+        outbox.make_room(waits_for_service=False)
 
     def wait(self, *, is_last: bool = False) -> None:
         """Until what is queued is acknowledged or in the spool. At a run's end it also seals, to find conflicts."""
-        outbox = self._outbox
-        outbox.wait(LAST_WAIT_SECS if is_last else WAIT_SECS, tries_again=is_last)
-        if is_last and outbox.is_all_sent():
-            transport = self._store._transport.within(0, LAST_WAIT_SECS)
-            run(Store(transport, self.name, {})._unchecked.check(seal=True))
-        elif is_last:
-            outbox.warn_of_leftovers()
+        is_sent = self._outbox.wait(LAST_WAIT_SECS if is_last else WAIT_SECS, tries_again=is_last)
+        if is_last and not self._outbox.warn_of_leftovers() and is_sent:
+            run(conflicts.check(Store(self._store._transport.within(0, LAST_WAIT_SECS), self.name, {}), seal=True))
 
     def _creates_store(self) -> bool:
-        return not self._outbox.has_sent
+        return not self._outbox.courier.has_sent
 
-    def _fail(self, errors: dict[str, RolloutStoreError]) -> None:
+    def _fail(self, errors: Errors) -> None:
         steps = ", ".join(dict.fromkeys(id[: id.index("-", 1)] for id in errors))
         self._warn(f"{len(errors)} record(s) of step {steps}", str(next(iter(errors.values()))))
 

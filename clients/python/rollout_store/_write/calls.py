@@ -5,16 +5,15 @@ from typing import cast
 from urllib.parse import quote
 
 from .. import shapes
-from .._errors import RolloutStoreError, invalid
+from .._errors import RolloutStoreError, ignoring, invalid
 from .._http.steps import Steps
+from .._limits import LAST_IN_SEQUENCE
 from .._membership import Membership
-from .._read.records import trajectory
+from .._read.calls import trajectory
 from .._store import Store
+from . import conflicts
 from .outgoing import NewRecord, identify, prepare
 from .sender import send_records
-
-# Records with the same sequence_order count by position, so the latest annotation wins.
-LAST_IN_SEQUENCE = 2**31 - 1
 
 
 def add(store: Store, records: Iterable[NewRecord], *, flush: bool = False) -> Steps[shapes.Added]:
@@ -26,10 +25,12 @@ def add(store: Store, records: Iterable[NewRecord], *, flush: bool = False) -> S
     return _add(store, records, store._membership, flush)
 
 
-def _add(store: Store, records: Iterable[NewRecord], membership: Membership, flush: bool) -> Steps[shapes.Added]:
+def _add(store: Store, records: Iterable[NewRecord], membership: Membership, seals: bool) -> Steps[shapes.Added]:
     prepared = [prepare(identified) for identified in identify(records)]
-    tokens = yield from send_records(store, prepared, membership, flush=flush)
-    yield from store._unchecked.check() if flush else store._unchecked.check_if_due()
+    if seals and not prepared:
+        yield from flush(store)
+    tokens = yield from send_records(store, prepared, membership, flush=seals)
+    yield from conflicts.check(store) if seals else conflicts.check_if_due(store)
     return {"ids": [record.id for record in prepared], "write_tokens": tokens}
 
 
@@ -67,16 +68,13 @@ def annotate(
 
 def _may_exist(store: Store, rollout_id: str | int) -> Steps[bool]:
     """An annotation under a mistyped id would be a new rollout, and count in the stats."""
-    try:
+    # An append token cannot look.
+    with ignoring("FORBIDDEN"):
         for consistent in (False, True):
             if (yield from trajectory(store, rollout_id, columns=["id"], consistent=consistent)):
                 return True
-    except RolloutStoreError as error:
-        # An append token cannot look.
-        if error.code != "FORBIDDEN":
-            raise
-        return True
-    return False
+        return False
+    return True
 
 
 def write_state(store: Store, write_token: str, *, wait_secs: int = 0) -> Steps[shapes.WriteState]:
@@ -93,5 +91,5 @@ def write_info(store: Store, write_token: str, *, wait_secs: int = 0) -> Steps[s
 def flush(store: Store) -> Steps[shapes.FlushResult]:
     """Makes every acknowledged record visible. Call again while `complete` is false."""
     result: shapes.FlushResult = yield from store._transport.post(f"{store._path}/flush")
-    yield from store._unchecked.check()
+    yield from conflicts.check(store)
     return result

@@ -7,11 +7,14 @@ from math import inf
 from typing import Any, NamedTuple
 from uuid import uuid4
 
+from .. import _limits as limits
 from .._errors import RolloutStoreError, invalid
 from .._fields import LIST_TYPES
 from .._optional import has
 from .._values import BYTES_TYPES, id_text, to_json
-from . import limits
+
+# Compressing incompressible bytes adds a little.
+MAX_ADD_BYTES = limits.DECODED_BYTES - limits.MIB
 
 NewRecord = Mapping[str, object]
 
@@ -68,8 +71,8 @@ def prepare(identified: Identified) -> Outgoing:
         raise RolloutStoreError(error.code, str(error), record=at) from None
     size = len(rest) + len(payload or b"") * 4 // 3
     size += sum(len(array) * (1 if LIST_TYPES[name] == "int8" else 4) for name, array in arrays.items())
-    if size > limits.DECODED_BYTES:
-        message = f"{place}: over {limits.DECODED_BYTES // limits.MIB} MiB; split it into several records"
+    if size > MAX_ADD_BYTES:
+        message = f"{place}: over {MAX_ADD_BYTES // limits.MIB} MiB; split it into several records"
         raise RolloutStoreError("TOO_LARGE", message, record=at)
     rollout_id = id_text(record.get("rollout_id"), place)
     return Outgoing(at, id, has_own_id, rollout_id, arrays, payload, rest, given is not None, size)
@@ -102,7 +105,7 @@ def split_into_adds(records: Sequence[Outgoing], target_bytes: float, max_bytes:
 
     A group may be read between two adds, so a cut inside a rollout could deliver it without its last turns.
     """
-    max_bytes = min(max_bytes, limits.DECODED_BYTES)
+    max_bytes = min(max_bytes, MAX_ADD_BYTES)
     pieces = (piece for span in _closed_spans(records) for piece in _within_limits(span, max_bytes))
     return list(_pack(pieces, min(target_bytes, max_bytes)))
 

@@ -8,7 +8,7 @@ from threading import Event, Lock
 from .._errors import RolloutStoreError, UnsentRecordsError, log
 from .._http.steps import Steps
 from .._membership import Membership
-from .._spool.folder import REFUSED, WAITING, Spool
+from .._spool.folder import Spool
 from .._spool.replay import STOPS_ALL, create_if_allowed, offer_tokenizer
 from .._spool.rewinds import Plan, Target, carry_out, plan_rewind
 from .._spool.scope import Scope
@@ -16,7 +16,9 @@ from .._store import Store
 from .outgoing import Outgoing, json_line, split_into_adds
 from .sender import JSON_TARGET_BYTES, send_records
 
-Fail = Callable[[dict[str, RolloutStoreError]], None]
+# By the id of the record.
+Errors = dict[str, RolloutStoreError]
+Refuse = Callable[["Records", Errors], None]
 
 
 class Parcel(ABC):
@@ -32,12 +34,10 @@ class Parcel(ABC):
         # Held while it is written to the spool, which may happen while it is being sent.
         self.lock = Lock()
         self.files: set[str] = set()
-        # The records that the service has refused and that are yet to be set aside, with the reason.
-        self.refused: list[tuple[Records, RolloutStoreError]] = []
         self.done = Event()
 
     @abstractmethod
-    def send(self, store: Store, spool: Spool, fail: Fail) -> Steps[bool]:
+    def send(self, store: Store, spool: Spool, refuse: Refuse) -> Steps[bool]:
         """Answers False if it must wait in the spool, and raises if the service cannot be used."""
 
     @abstractmethod
@@ -53,26 +53,30 @@ class Records(Parcel):
         self.records = records
         self._creates, self._scope = creates, scope
 
-    def send(self, store: Store, spool: Spool, fail: Fail) -> Steps[bool]:
-        membership = self.membership
-        if membership.awaits_rewind:
+    def send(self, store: Store, spool: Spool, refuse: Refuse) -> Steps[bool]:
+        if self.membership.awaits_rewind:
             return False
         if self._creates():
             yield from create_if_allowed(store)
-        errors: dict[str, RolloutStoreError] = {}
+        errors: Errors = {}
         try:
-            yield from send_records(store, self.records, membership, skip=errors.__setitem__)
+            yield from send_records(store, self.records, self.membership, skip=errors.__setitem__)
         except UnsentRecordsError as error:
             if error.code in STOPS_ALL:
-                self._note_refused(errors, fail)
+                refuse(self, errors)
                 with self.lock:
                     self.records = [record for record in self.records if record.id in error.errors]
                 raise error.errors[error.ids[0]] from None
             errors.update(error.errors)
-        self._note_refused(errors, fail)
+        refuse(self, errors)
         return True
 
-    def write(self, spool: Spool, ending: str = WAITING) -> Iterator[str]:
+    def write(self, spool: Spool) -> Iterator[str]:
+        return self.write_as(spool, self.name, self.records)
+
+    def write_as(
+        self, spool: Spool, stem: str, records: list[Outgoing], why: RolloutStoreError | None = None
+    ) -> Iterator[str]:
         head = {
             "kind": "add",
             "member": self.membership.key,
@@ -82,24 +86,11 @@ class Records(Parcel):
             "creates": self._creates(),
             "scope": self._scope,
         }
-        for part, add in enumerate(_as_json_adds(self.records)):
-            name = f"{self.name}-{part:06d}"
+        for part, add in enumerate(_as_json_adds(records)):
+            name = f"{stem}-{part:06d}"
             about = {"records": len(add), "own_ids": any(record.has_own_id for record in add)}
-            spool.write(name, head | about, map(json_line, add), ending)
+            spool.write(name, head | about, map(json_line, add), why)
             yield name
-
-    def set_aside(self, spool: Spool, name: str, why: RolloutStoreError) -> None:
-        self.name = name
-        for written in self.write(spool, REFUSED):
-            spool.explain(written, why)
-
-    def _note_refused(self, errors: dict[str, RolloutStoreError], fail: Fail) -> None:
-        for code in dict.fromkeys(error.code for error in errors.values()):
-            alike = {id: error for id, error in errors.items() if error.code == code}
-            records = [record for record in self.records if record.id in alike]
-            fail(alike)
-            parcel = Records(self.membership, records, self._creates, self._scope)
-            self.refused.append((parcel, next(iter(alike.values()))))
 
 
 class Rewind(Parcel):
@@ -110,7 +101,7 @@ class Rewind(Parcel):
         self.targets = targets
         self.plan: Plan | None = None
 
-    def send(self, store: Store, spool: Spool, fail: Fail) -> Steps[bool]:
+    def send(self, store: Store, spool: Spool, refuse: Refuse) -> Steps[bool]:
         try:
             if self.plan is None:
                 plan = yield from plan_rewind(store, self.targets)
@@ -154,7 +145,7 @@ class Tokenizer(Parcel):
         super().__init__(membership)
         self._file = file
 
-    def send(self, store: Store, spool: Spool, fail: Fail) -> Steps[bool]:
+    def send(self, store: Store, spool: Spool, refuse: Refuse) -> Steps[bool]:
         yield from offer_tokenizer(store, self._file)
         return True
 

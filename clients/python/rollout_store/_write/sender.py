@@ -4,13 +4,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from .. import _limits as limits
 from .._errors import RolloutStoreError, unsent
 from .._http.steps import Compute, Steps
 from .._http.transport import ARROW_TYPE
 from .._membership import Membership
 from .._optional import has_arrow
 from .._store import Store
-from . import limits
+from . import conflicts, outgoing
 from .outgoing import Outgoing, bytes_of, json_line, split_into_adds
 from .upload import post_any_size
 
@@ -43,7 +44,6 @@ def send_records(
         if len(smaller := _cut_to_fit(add, len(body), decoded_bytes)) > 1:
             adds.extendleft(reversed(smaller))
             continue
-        known_conflicts = store._unchecked.known_conflicts
         has_own_ids = any(record.has_own_id for record in add)
         try:
             # The last seal takes in the earlier adds too.
@@ -54,7 +54,7 @@ def send_records(
                 membership.fence = str(error)
             elif error.write_token:
                 if has_own_ids:
-                    store._unchecked.note(error.write_token, known_conflicts)
+                    conflicts.watch(store, error.write_token)
                 raise
             reason = _as_the_caller_counts(error, add)
             if error.record is None or skip is None:
@@ -66,7 +66,7 @@ def send_records(
         tokens.append(reply["write_token"])
         membership.hear(store.name, reply["attempt"])
         if has_own_ids:
-            store._unchecked.note(tokens[-1], known_conflicts)
+            conflicts.watch(store, tokens[-1])
     return tokens
 
 
@@ -87,10 +87,10 @@ def _cut_to_fit(add: list[Outgoing], wire_bytes: int, decoded_bytes: int) -> lis
         smaller = split_into_adds(add, 0.8 * bytes_of(add) * limits.WIRE_BYTES / wire_bytes)
         if len(smaller) > 1:
             return smaller
-    if decoded_bytes <= limits.DECODED_BYTES:
+    if decoded_bytes <= outgoing.MAX_ADD_BYTES:
         return [add]
     # Arrays that had to go as JSON are several times their size.
-    max_bytes = 0.8 * bytes_of(add) * limits.DECODED_BYTES / decoded_bytes
+    max_bytes = 0.8 * bytes_of(add) * outgoing.MAX_ADD_BYTES / decoded_bytes
     return split_into_adds(add, max_bytes, max_bytes)
 
 
@@ -100,7 +100,7 @@ def _as_the_caller_counts(error: RolloutStoreError, add: list[Outgoing]) -> Roll
     The error is a new one, with no traceback: a writer keeps it, and must not keep the records with it.
     """
     if error.record is None:
-        return RolloutStoreError(error.code, str(error))
+        return error._detached()
     at = add[error.record].at
     fault = re.sub(r" \(line \d+\)$", "", str(error).removeprefix(f"records[{error.record}]"))
     return RolloutStoreError(error.code, f"records[{at}]{fault}", record=at)

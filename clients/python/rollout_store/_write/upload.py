@@ -1,10 +1,10 @@
 from typing import Any
 
+from .. import _limits as limits
 from .._errors import RolloutStoreError
 from .._http.steps import Steps
 from .._http.transport import decode_json
 from .._store import Store
-from . import limits
 
 
 def post_any_size(store: Store, route: str, body: bytes, content_type: str, **query: object) -> Steps[Any]:

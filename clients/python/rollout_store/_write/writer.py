@@ -5,12 +5,13 @@ from importlib import import_module
 
 from .._errors import RolloutStoreError, invalid, log, unsent
 from .._http.blocking import load_lazy_parts, run
+from .._limits import MIB
 from .._optional import has_arrow
 from .._store import Store
-from .limits import MIB
+from . import conflicts
 from .outbox import RETRIES, Outbox
 from .outgoing import NewRecord, Outgoing, identify, prepare
-from .parcels import Records
+from .parcels import Errors, Records
 
 MAX_BUFFER_BYTES = 64 * MIB
 
@@ -33,9 +34,10 @@ class BackgroundWriter:
         self._max_buffer_bytes = max_buffer_bytes
         # By process. A forked child starts afresh: it has no thread, a lock may be held, and the parent sends.
         self._outboxes: dict[int, Outbox] = {}
-        self._errors: dict[int, dict[str, RolloutStoreError]] = {}
+        self._errors: dict[int, Errors] = {}
         self._is_closed = False
-        self._outbox.send_leftovers()
+        if self._outbox.spool.names():
+            self._outbox.put(None)
 
     def add(self, records: Iterable[NewRecord]) -> list[str]:
         """Copies and queues the records, and answers their ids. While the buffer is full it waits for the disk.
@@ -44,7 +46,7 @@ class BackgroundWriter:
         attempt, this raises `FencedError`, until the store's `rejoin()`.
         """
         ids = self._queue(records)
-        self._outbox.wait_for_room()
+        self._outbox.make_room()
         return ids
 
     def close(self) -> None:
@@ -54,9 +56,10 @@ class BackgroundWriter:
         """
         self._is_closed = True
         outbox = self._outbox
-        spooled = outbox.close(rounds=max(1, (self._store._transport.retries + 1) // (RETRIES + 1)))
+        outbox.close(rounds=max(1, (self._store._transport.retries + 1) // (RETRIES + 1)))
         if not outbox.trouble:
-            run(self._store._unchecked.check(seal=True))
+            run(conflicts.check(self._store, seal=True))
+        spooled = outbox.courier.account(outbox.trouble)
         if errors := spooled | self._errors.get(os.getpid(), {}):
             raise unsent(errors, str(outbox.spool.path) if spooled else None)
 
@@ -82,8 +85,7 @@ class BackgroundWriter:
             try:
                 prepared.append(prepare(identified))
             except RolloutStoreError as error:
-                # A copy, since the original's traceback would keep the record's memory.
-                self._fail({identified.id: RolloutStoreError(error.code, str(error), record=error.record)})
+                self._fail({identified.id: error._detached()})
         if self._is_closed:
             raise invalid("This writer is closed; make a new one")
         if ids and membership.fence:
@@ -97,7 +99,7 @@ class BackgroundWriter:
     def _creates_store(self) -> bool:
         return False
 
-    def _fail(self, errors: dict[str, RolloutStoreError]) -> None:
+    def _fail(self, errors: Errors) -> None:
         self._errors.setdefault(os.getpid(), {}).update(errors)
         # Said now as well, since close() may be days away, or never come.
         log.error("%s", unsent(errors))
@@ -115,7 +117,7 @@ class AsyncBackgroundWriter:
         ids = self._writer._queue(records)
         if not self._writer._outbox.has_room():
             async with self._turn_to_wait:
-                await asyncio.to_thread(self._writer._outbox.wait_for_room)
+                await asyncio.to_thread(self._writer._outbox.make_room)
         return ids
 
     async def close(self) -> None:

@@ -13,10 +13,9 @@ export class ConflictWatch {
   readonly #transport: Transport;
   readonly #store: string;
   readonly #path: string;
-  /** Oldest first. */
+  /** Oldest first. Of several checks that ask about a write, the one that takes it out tells. */
   readonly #tokens = new Set<string>();
   #checkedMs = Date.now();
-  #checking = Promise.resolve();
 
   constructor(transport: Transport, store: string, storePath: string) {
     // The records are safe whatever happens here, so nobody should wait long for it.
@@ -31,42 +30,30 @@ export class ConflictWatch {
     if (Date.now() - this.#checkedMs >= CHECK_EVERY_MS) void this.check();
   }
 
-  /** Reports on the writes that are sealed by now. It never fails: what it cannot learn waits for the next. */
-  check(): Promise<void> {
-    return this.#checkInTurn().catch(() => {});
-  }
-
-  /** A writer's last check, so no later one will tell. */
-  async checkLast(seals: boolean): Promise<void> {
-    // An append token may not flush.
-    if (seals && this.#tokens.size > 0) await this.#transport.post(`${this.#path}/flush`).catch(() => {});
-    await this.#checkInTurn().catch((error) =>
-      process.emitWarning(
-        `Could not ask ${this.#store} whether it set any record aside: ${messageOf(error)}`,
-        'RolloutStoreConflictWarning',
-      ),
-    );
-  }
-
-  #checkInTurn(): Promise<void> {
+  /**
+   * Reports on the writes that are sealed by now. It never fails: what it cannot learn waits for the next check.
+   * A writer's last check has no next one, and so warns of that.
+   */
+  async check({ isLast = false, seals = false } = {}): Promise<void> {
     this.#checkedMs = Date.now();
-    const check = (): Promise<void> =>
-      this.#checkNow().catch((error) => {
-        if (!hasCode(error, 'NOT_FOUND')) throw error;
-        this.#tokens.clear();
-      });
-    this.#checking = this.#checking.then(check, check);
-    return this.#checking;
+    const tokens = [...this.#tokens];
+    // An append token may not flush.
+    if (seals && tokens.length > 0) await this.#transport.post(`${this.#path}/flush`).catch(() => {});
+    await this.#askAbout(tokens).catch((error) => {
+      const message = `Could not ask ${this.#store} whether it set any record aside: ${messageOf(error)}`;
+      if (hasCode(error, 'NOT_FOUND')) this.#tokens.clear();
+      else if (isLast) process.emitWarning(message, 'RolloutStoreConflictWarning');
+    });
   }
 
-  async #checkNow(): Promise<void> {
-    for (const tokens = [...this.#tokens]; tokens.length > 0; ) {
+  async #askAbout(tokens: string[]): Promise<void> {
+    while (tokens.length > 0) {
       const write_tokens = tokens.splice(0, WRITES_AT_ONCE);
       const { unsealed, set_aside } = await this.#transport.post<WritesResult>(`${this.#path}/writes`, {
         write_tokens,
       });
+      for (const write of set_aside) if (this.#tokens.delete(write.write_token)) this.#report(write);
       for (const token of write_tokens) if (!unsealed.includes(token)) this.#tokens.delete(token);
-      for (const write of set_aside) this.#report(write);
       // Seals take the oldest first.
       if (unsealed.length > 0) return;
     }

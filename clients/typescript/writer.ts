@@ -68,7 +68,7 @@ export class BackgroundWriter {
     this.#isClosed = true;
     const { transport, conflicts } = this.#target;
     await this.#outbox.close(Math.max(1, Math.floor((transport.retries + 1) / (RETRIES + 1))));
-    if (!this.#outbox.trouble) await conflicts.checkLast(flush);
+    if (!this.#outbox.trouble) await conflicts.check({ isLast: true, seals: flush });
     const failure = await this.#courier.account(this.#outbox.trouble);
     this.hasEnded = true;
     if (failure) throw failure;

@@ -22,6 +22,14 @@ test("a writer that goes on hears of it after somebody else's flush, and not of 
   await expect.poll(() => conflicts).toEqual([{ store: 'run', write_token: write_tokens[0], conflicting_rows: 1 }]);
 });
 
+test('checks that overlap tell of a conflict once', async () => {
+  const { store, direct, conflicts } = await connected();
+  await store.add([record('a'), other('a')]);
+  await direct.flush();
+  await Promise.all(range(4).map(() => store.flush()));
+  expect(conflicts).toHaveLength(1);
+});
+
 test('by default a conflict is a process warning', async () => {
   const store = await new RolloutClient({ url: (await serve(folderBackend.newEnv())).url }).createStore('run');
   const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});

@@ -2,8 +2,6 @@
 
 import logging
 import os
-from collections import deque
-from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -26,8 +24,8 @@ _WHY = {
 
 @dataclass
 class _Watched:
-    # Oldest first. A deque needs no lock.
-    tokens: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_WRITES))
+    # Oldest first. Of several threads that ask about a write, the one that takes it out tells, so there is no lock.
+    tokens: dict[str, bool] = field(default_factory=dict)
     checked_at: float = 0
 
 
@@ -40,7 +38,8 @@ def watch(store: Store, write_token: str) -> None:
     watched = _watched_in(store)
     if not watched.tokens:
         watched.checked_at = monotonic()
-    watched.tokens.append(write_token)
+    if len(watched.tokens) < MAX_WRITES:
+        watched.tokens[write_token] = True
 
 
 def check_if_due(store: Store) -> Steps[None]:
@@ -52,39 +51,32 @@ def check(store: Store, *, seal: bool = False) -> Steps[None]:
     """The records are safe whatever happens here, so it raises nothing and does not wait for a store that is down."""
     watched, transport = _watched_in(store), store._transport.within(0)
     watched.checked_at = monotonic()
-    left: list[str] = []
+    tokens = list(watched.tokens)
     try:
-        if seal and watched.tokens:
+        if seal and tokens:
             # An append token may not.
             with ignoring("FORBIDDEN"):
                 yield from transport.post(f"{store._path}/flush")
-        # Seals take the oldest first, so none is sealed after one that is not.
-        while not left and (left := _take(watched.tokens)):
-            reply = yield from transport.post(f"{store._path}/writes", {"write_tokens": left})
-            left = reply["unsealed"]
-            for write, kind in ((write, kind) for write in reply["set_aside"] for kind in _WHY if write.get(kind)):
+        for at in range(0, len(tokens), limits.WRITES_AT_ONCE):
+            asked = tokens[at : at + limits.WRITES_AT_ONCE]
+            reply = yield from transport.post(f"{store._path}/writes", {"write_tokens": asked})
+            sealed = {token for token in {*asked} - {*reply["unsealed"]} if watched.tokens.pop(token, False)}
+            writes = [write for write in reply["set_aside"] if write["write_token"] in sealed]
+            for write, kind in ((write, kind) for write in writes for kind in _WHY if write.get(kind)):
                 log.warning(
                     "%d record(s) of the write %s were set aside, and `rollout-store rejected %s` lists them: %s",
                     *(write[kind], write["write_token"], store.name, _WHY[kind]),
                 )
+            # Seals take the oldest first, so none is sealed after one that is not.
+            if reply["unsealed"]:
+                break
     except RolloutStoreError as error:
         if error.code == "NOT_FOUND":
-            left = []
             watched.tokens.clear()
         else:
             # A check that seals is a writer's last, so no later one will tell.
             level = logging.WARNING if seal else logging.INFO
             log.log(level, "Could not ask %r whether it set any record aside: %s", store.name, error)
-    finally:
-        watched.tokens.extendleft(reversed(left))
-
-
-def _take(tokens: deque[str]) -> list[str]:
-    taken: list[str] = []
-    with suppress(IndexError):
-        while len(taken) < limits.WRITES_AT_ONCE:
-            taken.append(tokens.popleft())
-    return taken
 
 
 def _watched_in(store: Store) -> _Watched:

@@ -1,4 +1,3 @@
-import type { RewindOptions, RewindTarget } from '../../clients/typescript/hiding.ts';
 import { checkOptions } from '../../clients/typescript/options.ts';
 import { identify, idsOf, type NewRecord } from '../../clients/typescript/outgoing.ts';
 import { sendAdd, unsent } from '../../clients/typescript/sender.ts';
@@ -11,7 +10,8 @@ import { checkName } from '../format/keys.ts';
 import type { RecordBatch } from '../record/arrow/apache.cjs';
 import { parseRecords } from '../record/plain-input.ts';
 import type { ListOptions } from '../shapes/reads.ts';
-import type { AddResult, RewindRequest, RewindResult } from '../shapes/store.ts';
+import type { AddResult, EraseResult, RewindResult } from '../shapes/store.ts';
+import type { TokenizerSet } from '../shapes/tokenizer.ts';
 import { closed, InProcessService } from './in-process.ts';
 
 export interface RolloutStoreOptions extends Pick<ClientOptions, 'onConflict'> {
@@ -62,17 +62,22 @@ export class RolloutStore extends StoreClient {
     });
   }
 
+  // These change the store in several steps, so `close` must wait for the call, and not only for a request.
+
   override annotate(...given: Parameters<StoreClient['annotate']>): Promise<Added> {
     return this.#run(() => super.annotate(...given));
   }
 
-  /** It also takes the route's body, whole. */
-  override rewind(request: RewindTarget | RewindRequest, options: RewindOptions = {}): Promise<RewindResult> {
-    return this.#run(async () => {
-      const { dry_run, if_attempt, if_version, ...target } = request as RewindRequest;
-      const conditions = { dryRun: dry_run, ifAttempt: if_attempt, ifVersion: if_version };
-      return super.rewind(target as RewindTarget, { ...conditions, ...options });
-    });
+  override rewind(...given: Parameters<StoreClient['rewind']>): Promise<RewindResult> {
+    return this.#run(() => super.rewind(...given));
+  }
+
+  override erase(...given: Parameters<StoreClient['erase']>): Promise<EraseResult> {
+    return this.#run(() => super.erase(...given));
+  }
+
+  override setTokenizer(file: string | Uint8Array): Promise<TokenizerSet> {
+    return this.#run(() => super.setTokenizer(file));
   }
 
   override writer(options?: WriterOptions): BackgroundWriter {

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { type Conflict, RolloutStore, RolloutStoreError } from '../../lib/index.ts';
 import { FolderStore } from '../../lib/storage/folder.ts';
 import { describeBackends, folderBackend, storedKeys, type TestEnv } from '../support/backends.ts';
-import { idsOf, record, records, tokenRecord } from '../support/records.ts';
+import { idsOf, range, record, records, tokenRecord } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 
 async function open(env: TestEnv, name = 'run'): Promise<RolloutStore> {
@@ -79,12 +79,20 @@ describeBackends('the RolloutStore class', (backend) => {
   test('close() waits for a writer and a rewind, and tells of conflicts', async () => {
     const [env, conflicts] = [backend.newEnv(), [] as Conflict[]];
     const store = await RolloutStore.open({ name: 'run', env, onConflict: (conflict) => conflicts.push(conflict) });
-    await Promise.all([store.rewind({ step: 9, dry_run: true }), store.close()]);
+    await Promise.all([store.rewind({ step: 9 }, { dryRun: true }), store.close()]);
     const again = await RolloutStore.open({ name: 'run', env, onConflict: (conflict) => conflicts.push(conflict) });
     await again.writer().add([record('a'), record('a', { reward: 5 })]);
     await again.close();
     expect(conflicts).toMatchObject([{ conflicting_rows: 1 }]);
     expect(await (await open(env)).observe()).toMatchObject({ row_count: 1, attempt: 0 });
+  });
+
+  test('close() waits for the whole of an erasure that takes several requests', async () => {
+    const env = backend.newEnv();
+    const store = await open(env);
+    await store.add([{ rollout_id: 'r2000' }], { flush: true });
+    const [erased] = await Promise.all([store.erase({ rollout_ids: range(2001).map((n) => `r${n}`) }), store.close()]);
+    expect(erased).toEqual({ erased_rows: 1 });
   });
 
   test('what is over 4 MiB goes and comes with no transfer through storage', async () => {
@@ -126,7 +134,7 @@ test('a fault of the storage reaches the caller in its own words, since there is
 
 test("add's doc comment says that it is not visible until a seal, and points to flush() and flush=true", async () => {
   const source = await readFile(new URL('../../lib/library/rollout-store.ts', import.meta.url), 'utf8');
-  const beforeAdd = source.slice(0, source.search(/^ {2}(async )?add\(/m));
+  const beforeAdd = source.slice(0, source.search(/^ {2}override add\(/m));
   const comment = beforeAdd.slice(beforeAdd.lastIndexOf('/**'));
   for (const phrase of ['not visible until a seal', 'flush()', 'flush=true']) expect(comment).toContain(phrase);
 });

@@ -1,6 +1,7 @@
 // The files of the Python client that follow from lib/shapes and lib/record.
 
-import type * as z from 'zod/mini';
+import * as z from 'zod/mini';
+import { STATUS_OF } from '../../lib/base/errors.ts';
 import { LIMITS, MIB, URL_AND_HEADER_BYTES } from '../../lib/base/limits.ts';
 import { FIELDS } from '../../lib/record/fields.ts';
 import { isListKind } from '../../lib/record/numbers.ts';
@@ -27,8 +28,6 @@ const REPLIES = {
   MetricStats: reads.StatsRow.shape.metrics.def.valueType,
   StatsRow: reads.StatsRow,
   WriteInfo: store.WriteStatus,
-  SetAsideWrite: store.WritesResult.shape.set_aside.def.element,
-  WritesResult: store.WritesResult,
   StoreEntry: store.StoreEntry,
   StoreInfo: store.StoreInfo,
   TokenizerSet,
@@ -113,6 +112,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
+ErrorCode = ${typeOf(z.enum(Object.keys(STATUS_OF)), new Map())}
 WriteState = ${typeOf(store.WriteStatus.shape.state, new Map())}
 
 

@@ -1,21 +1,10 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Literal
+
+from .shapes import ErrorCode as ErrorCode
 
 log = logging.getLogger("rollout_store")
-
-ErrorCode = Literal[
-    "INVALID_REQUEST",
-    "UNAUTHENTICATED",
-    "FORBIDDEN",
-    "NOT_FOUND",
-    "ALREADY_EXISTS",
-    "FENCED",
-    "TOO_LARGE",
-    "INTERNAL",
-    "OVERLOADED",
-]
 
 
 class RolloutStoreError(Exception):
@@ -38,13 +27,10 @@ class RolloutStoreError(Exception):
         # A read ran out of time, and asking again would not help.
         self.timed_out = timed_out
 
-    def _detached(self) -> "RolloutStoreError":
-        """A copy to keep: the traceback of the original holds the records."""
-        return RolloutStoreError(self.code, str(self), record=self.record)
-
     def __reduce__(self) -> tuple[object, ...]:
-        # Process pools pickle a worker's error, and by default would rebuild it from the message alone.
-        return type(self), (self.code, str(self), self.write_token, self.record, self.timed_out)
+        # Process pools pickle a worker's error, and by default would call its class with the message alone.
+        # A copy also comes this way, and so has no traceback, which would hold the records.
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 class UnsentRecordsError(RolloutStoreError):
@@ -63,9 +49,6 @@ class UnsentRecordsError(RolloutStoreError):
         if spool:
             message += f". What could be kept is in the spool {spool}; run `rollout-store sync`"
         super().__init__(first.code, message, record=first.record)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.errors, self.spool)
 
 
 class FencedError(UnsentRecordsError):

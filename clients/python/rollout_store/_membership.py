@@ -45,10 +45,8 @@ class Membership:
                 *(store, current, self.attempt, self.attempt),
             )
 
-    def note_queued(self) -> Event:
-        done = Event()
+    def note_queued(self, done: Event) -> None:
         self._queued[done] = os.getpid()
-        return done
 
     def note_done(self, done: Event) -> None:
         del self._queued[done]

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, TypedDict
 
+ErrorCode = Literal["INVALID_REQUEST", "UNAUTHENTICATED", "FORBIDDEN", "NOT_FOUND", "ALREADY_EXISTS", "FENCED", "TOO_LARGE", "INTERNAL", "OVERLOADED"]
 WriteState = Literal["durable", "visible", "rejected"]
 
 
@@ -231,21 +232,6 @@ class _WriteInfo(TypedDict):
 
 class WriteInfo(_WriteInfo, total=False):
     fenced_rows: int  # How many were set aside because a rewind had ended their attempt. Absent if none.
-
-
-class _SetAsideWrite(TypedDict):
-    write_token: str
-    conflicting_rows: int  # This write's records that were set aside because a different record has their id.
-    fenced_rows: int  # Those that were set aside because a rewind had ended their attempt.
-
-
-class SetAsideWrite(_SetAsideWrite, total=False):
-    damaged_rows: int  # All of them, if storage damaged the write. Send it again.
-
-
-class WritesResult(TypedDict):
-    unsealed: list[str]  # Ask about these again later.
-    set_aside: list[SetAsideWrite]  # A clean write, or one to an earlier store, is in neither list.
 
 
 class StoreEntry(TypedDict):

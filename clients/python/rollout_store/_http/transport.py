@@ -88,9 +88,8 @@ class Transport:
         return decode_json((yield from self.call("GET", path, query)).body)
 
     def post(self, path: str, body: Mapping[str, object] | None = None) -> Steps[Any]:
-        if body is None:
-            return decode_json((yield from self.call("POST", path)).body)
-        return decode_json((yield from self.call("POST", path, body=json_body(body), content_type=JSON_TYPE)).body)
+        sent, content_type = (b"", None) if body is None else (json_body(body), JSON_TYPE)
+        return decode_json((yield from self.call("POST", path, body=sent, content_type=content_type)).body)
 
     def upload(self, url: str, body: bytes) -> Steps[Reply]:
         """To a signed URL, which takes no token."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from .._admin import info, observe
-from .._errors import RolloutStoreError, log
+from .._errors import ignoring, invalid, log
 from .._http.steps import Steps
 from .._limits import REWIND_ROLLOUTS
 from .._read.calls import list_records, list_rollouts
@@ -42,11 +42,10 @@ class Plan(TypedDict, total=False):
 
 
 def plan_rewind(store: Store, targets: Sequence[Target]) -> Steps[Plan]:
-    try:
+    current = None
+    with ignoring("NOT_FOUND"):
         current = (yield from info(store))["attempt"]
-    except RolloutStoreError as error:
-        if error.code != "NOT_FOUND":
-            raise
+    if current is None:
         # It is created with its first rollouts.
         return {"ends": 0}
     for target in targets:
@@ -54,7 +53,7 @@ def plan_rewind(store: Store, targets: Sequence[Target]) -> Steps[Plan]:
             return (yield from _plan_start(store, current, target.get("keep")))
         if (attempt := (yield from _attempt_of(store, current, target))) is not None:
             return {"ends": current, "body": {"step": target["step"], "attempt": attempt}}
-    raise RolloutStoreError("INVALID_REQUEST", "The store has no attempt that this rewind could go back to")
+    raise invalid("The store has no attempt that this rewind could go back to")
 
 
 def attempts_back(plan: Plan) -> int:

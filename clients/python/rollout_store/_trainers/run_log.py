@@ -29,6 +29,8 @@ Origin = int | list[Target] | None
 class RunLog(BackgroundWriter):
     """Every id that it is given starts with the step and a dash, which is how a warning names what was lost."""
 
+    _creates_store = True
+
     def __init__(self, client: RolloutClient | None, name: str) -> None:
         transport = (client or RolloutClient(timeout_secs=LAST_WAIT_SECS))._transport
         self.name = name
@@ -77,7 +79,7 @@ class RunLog(BackgroundWriter):
     def rewind(self, targets: Sequence[Target]) -> None:
         """Queues it. The records that follow belong to the attempt that it begins, whenever that is."""
         membership = self._store._memberships[self.name] = Membership(awaits_rewind=True)
-        self._rewind, self._first_group = Rewind(membership, targets), None
+        self._rewind, self._first_group = Rewind(membership, targets=targets), None
         self._outbox.put(self._rewind)
 
     def offer_tokenizer(self, tokenizer: object) -> None:
@@ -108,7 +110,7 @@ class RunLog(BackgroundWriter):
             return
         self._first_group = self._first_group or str(records[0].get("group_id") or "") or None
         if self._tokenizer:
-            outbox.put(Tokenizer(self._store._membership, self._tokenizer))
+            outbox.put(Tokenizer(self._store._membership, file=self._tokenizer))
             self._tokenizer = None
         outbox.make_room(waits_for_service=False)
 
@@ -117,9 +119,6 @@ class RunLog(BackgroundWriter):
         is_sent = self._outbox.wait(LAST_WAIT_SECS if is_last else WAIT_SECS, tries_again=is_last)
         if is_last and not self._outbox.warn_of_leftovers() and is_sent:
             run(conflicts.check(Store(self._store._transport.within(0, LAST_WAIT_SECS), self.name, {}), seal=True))
-
-    def _creates_store(self) -> bool:
-        return not self._outbox.courier.has_sent
 
     def _fail(self, errors: Errors) -> None:
         steps = ", ".join(dict.fromkeys(id[: id.index("-", 1)] for id in errors))

@@ -1,7 +1,6 @@
 """The calls that add records, and that follow a write until it is visible."""
 
 from collections.abc import Iterable, Mapping
-from typing import cast
 from urllib.parse import quote
 
 from .. import shapes
@@ -12,7 +11,7 @@ from .._membership import Membership
 from .._read.calls import trajectory
 from .._store import Store
 from . import conflicts
-from .outgoing import NewRecord, identify, prepare
+from .outgoing import NewRecord, identify
 from .sender import send_records
 
 
@@ -26,7 +25,7 @@ def add(store: Store, records: Iterable[NewRecord], *, flush: bool = False) -> S
 
 
 def _add(store: Store, records: Iterable[NewRecord], membership: Membership, seals: bool) -> Steps[shapes.Added]:
-    prepared = [prepare(identified) for identified in identify(records)]
+    prepared = [prepare() for _, prepare in identify(records)]
     if seals and not prepared:
         yield from flush(store)
     tokens = yield from send_records(store, prepared, membership, flush=seals)
@@ -85,7 +84,7 @@ def write_state(store: Store, write_token: str, *, wait_secs: int = 0) -> Steps[
 def write_info(store: Store, write_token: str, *, wait_secs: int = 0) -> Steps[shapes.WriteInfo]:
     """As `write_state`, with how many of the write's records were set aside, for taken ids or by a rewind."""
     path = f"{store._path}/writes/{quote(write_token, safe='')}"
-    return cast(shapes.WriteInfo, (yield from store._transport.get(path, {"wait": wait_secs})))
+    return store._transport.get(path, {"wait": wait_secs})
 
 
 def flush(store: Store) -> Steps[shapes.FlushResult]:

@@ -7,6 +7,7 @@ the spool, oldest first. So all that is in the spool is older than all that is h
 import threading
 from collections import deque
 from collections.abc import Callable
+from copy import copy
 from random import SystemRandom
 from time import monotonic
 
@@ -16,7 +17,7 @@ from .._store import Store
 from . import conflicts
 from .courier import Courier
 from .outgoing import bytes_of
-from .parcels import Errors, Parcel, Records, Rewind
+from .parcels import Errors, Parcel, Rewind
 
 # A parcel that is this old goes to the spool, even though no request has failed.
 MEMORY_SECS = 10.0
@@ -34,8 +35,9 @@ def pause(wake: threading.Event, secs: float) -> None:
 
 
 class Outbox:
-    def __init__(self, store: Store, max_bytes: int, fail: Callable[[Errors], None]) -> None:
-        self.courier = Courier(Store(store._transport.within(RETRIES), store.name, store._memberships), fail)
+    def __init__(self, store: Store, max_bytes: int, fail: Callable[[Errors], None], creates_store: bool) -> None:
+        impatient = Store(store._transport.within(RETRIES), store.name, store._memberships)
+        self.courier = Courier(impatient, fail, creates_store)
         self.spool = self.courier.spool
         self._max_bytes = max_bytes
         self._changed, self._wake = threading.Condition(), threading.Event()
@@ -122,12 +124,14 @@ class Outbox:
     def _append(self, parcel: Parcel) -> None:
         last, size = self._parcels[-1] if self._parcels else None, bytes_of(parcel.records)
         self._bytes += size
-        if last and _can_join(last, parcel):
+        # Whatever arrives while one parcel is under way goes out together as the next.
+        if last and last.is_open and last.records and parcel.records and last.membership is parcel.membership:
             last.records.extend(parcel.records)
             last.size += size
             return
         self.courier.label(parcel)
-        parcel.queued_at, parcel.size, parcel.done = monotonic(), size, parcel.membership.note_queued()
+        parcel.queued_at, parcel.size = monotonic(), size
+        parcel.membership.note_queued(parcel.done)
         self._parcels.append(parcel)
 
     def _try_again(self) -> None:
@@ -170,7 +174,7 @@ class Outbox:
                 self._is_spool_due |= parcel is None
             # If this thread died, close() would wait for ever.
             if isinstance(error, RolloutStoreError):
-                return error._detached()
+                return copy(error)
             return RolloutStoreError("INTERNAL", f"Sending failed with {error!r}")
 
     def _note(self, trouble: RolloutStoreError | None) -> None:
@@ -251,12 +255,6 @@ class Outbox:
                 self._bytes -= parcel.size
                 parcel.membership.note_done(parcel.done)
             self._changed.notify_all()
-
-
-def _can_join(last: Parcel, parcel: Parcel) -> bool:
-    """Whatever arrives while one parcel is under way goes out together as the next."""
-    both_records = isinstance(last, Records) and isinstance(parcel, Records)
-    return both_records and last.is_open and last.membership is parcel.membership
 
 
 def _is_exiting() -> bool:

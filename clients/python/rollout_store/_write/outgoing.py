@@ -2,7 +2,8 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -19,18 +20,11 @@ MAX_ADD_BYTES = limits.DECODED_BYTES - limits.MIB
 NewRecord = Mapping[str, object]
 
 
-class Identified(NamedTuple):
+class Outgoing(NamedTuple):
     # Where the caller had it.
     at: int
     id: str
     # Only an id that the caller chose can be taken already.
-    has_own_id: bool
-    record: NewRecord
-
-
-class Outgoing(NamedTuple):
-    at: int
-    id: str
     has_own_id: bool
     rollout_id: str
     # The lists of numbers as numpy arrays, the payload, and all other fields as a JSON object.
@@ -42,8 +36,8 @@ class Outgoing(NamedTuple):
     size: int
 
 
-def identify(records: Iterable[NewRecord]) -> Iterator[Identified]:
-    """Each record with its id, which is random if it has none."""
+def identify(records: Iterable[NewRecord]) -> Iterator[tuple[str, Callable[[], Outgoing]]]:
+    """Each record's id, which is random if it has none, and the call that copies the record or says why not."""
     if isinstance(records, Mapping):
         raise invalid("records: expected a list of records, found one dict; put it in a list")
     for at, record in enumerate(records):
@@ -52,12 +46,12 @@ def identify(records: Iterable[NewRecord]) -> Iterator[Identified]:
         has_own_id = record.get("id") is not None
         if not has_own_id:
             record = {**record, "id": str(uuid4())}
-        yield Identified(at, id_text(record["id"], f"records[{at}].id"), has_own_id, record)
+        id = id_text(record["id"], f"records[{at}].id")
+        yield id, partial(_prepare, at, id, has_own_id, record)
 
 
-def prepare(identified: Identified) -> Outgoing:
+def _prepare(at: int, id: str, has_own_id: bool, record: NewRecord) -> Outgoing:
     """Runs on a trainer's own thread, so it only copies the arrays. They are checked and converted when sent."""
-    at, id, has_own_id, record = identified
     place = f"records[{at}]"
     arrays = _copy_arrays(record)
     others = {name: value for name, value in record.items() if name not in arrays}

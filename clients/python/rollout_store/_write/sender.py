@@ -2,6 +2,7 @@ import gzip
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 
 from .. import _limits as limits
@@ -100,7 +101,7 @@ def _as_the_caller_counts(error: RolloutStoreError, add: list[Outgoing]) -> Roll
     The error is a new one, with no traceback: a writer keeps it, and must not keep the records with it.
     """
     if error.record is None:
-        return error._detached()
+        return copy(error)
     at = add[error.record].at
     fault = re.sub(r" \(line \d+\)$", "", str(error).removeprefix(f"records[{error.record}]"))
     return RolloutStoreError(error.code, f"records[{at}]{fault}", record=at)

@@ -1,6 +1,7 @@
 import asyncio
 import os
 from collections.abc import Iterable
+from copy import copy
 from importlib import import_module
 
 from .._errors import RolloutStoreError, invalid, log, unsent
@@ -10,8 +11,8 @@ from .._optional import has_arrow
 from .._store import Store
 from . import conflicts
 from .outbox import RETRIES, Outbox
-from .outgoing import NewRecord, Outgoing, identify, prepare
-from .parcels import Errors, Records
+from .outgoing import NewRecord, Outgoing, identify
+from .parcels import Errors, Parcel
 
 MAX_BUFFER_BYTES = 64 * MIB
 
@@ -22,6 +23,8 @@ class BackgroundWriter:
     Once `close()` ends, every record is either stored or named in its error. A normal exit waits until each is stored
     or in the spool.
     """
+
+    _creates_store = False
 
     def __init__(self, store: Store, max_buffer_bytes: int) -> None:
         if max_buffer_bytes < 0:
@@ -73,19 +76,19 @@ class BackgroundWriter:
     def _outbox(self) -> Outbox:
         pid = os.getpid()
         return self._outboxes.get(pid) or self._outboxes.setdefault(
-            pid, Outbox(self._store, self._max_buffer_bytes, self._fail)
+            pid, Outbox(self._store, self._max_buffer_bytes, self._fail, self._creates_store)
         )
 
     def _queue(self, records: Iterable[NewRecord]) -> list[str]:
         membership, outbox = self._store._membership, self._outbox
         ids: list[str] = []
         prepared: list[Outgoing] = []
-        for identified in identify(records):
-            ids.append(identified.id)
+        for id, prepare in identify(records):
+            ids.append(id)
             try:
-                prepared.append(prepare(identified))
+                prepared.append(prepare())
             except RolloutStoreError as error:
-                self._fail({identified.id: error._detached()})
+                self._fail({id: copy(error)})
         if self._is_closed:
             raise invalid("This writer is closed; make a new one")
         if ids and membership.fence:
@@ -93,11 +96,8 @@ class BackgroundWriter:
         if prepared and outbox.is_stuck():
             self._fail(dict.fromkeys((record.id for record in prepared), outbox.lost()))
         elif prepared:
-            outbox.put(Records(membership, prepared, self._creates_store, self._store._transport.scope))
+            outbox.put(Parcel(membership, prepared))
         return ids
-
-    def _creates_store(self) -> bool:
-        return False
 
     def _fail(self, errors: Errors) -> None:
         self._errors.setdefault(os.getpid(), {}).update(errors)

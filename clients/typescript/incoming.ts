@@ -13,35 +13,25 @@ function revive(holder: object, key: string | number): void {
   if (typeof value === 'string' || typeof value === 'bigint') Reflect.set(holder, key, Number(value));
 }
 
-function reviveMetrics(holder: object): void {
-  const metrics: object = Reflect.get(holder, 'metrics') ?? {};
-  for (const name of Object.keys(metrics)) revive(metrics, name);
-}
-
 export function reviveRollout(rollout: Rollout): Rollout {
-  for (const name of Object.keys(rollout)) {
-    if (name === 'reward' || name === 'advantage' || name.startsWith('metrics.')) revive(rollout, name);
-  }
-  reviveMetrics(rollout);
-  return rollout;
+  for (const name of Object.keys(rollout)) if (name.startsWith('metrics.')) revive(rollout, name);
+  return reviveRecord(rollout);
 }
 
-export function reviveRecord(record: RolloutRecord): RolloutRecord {
+/** A rollout has its floats under the same names. */
+export function reviveRecord<T extends object>(record: T): T {
   for (const name of FLOATS) revive(record, name);
   for (const name of FLOAT_LISTS) {
-    const list: unknown[] = Reflect.get(record, name) ?? [];
+    const list = (Reflect.get(record, name) ?? []) as unknown[];
     for (let index = 0; index < list.length; index++) if (typeof list[index] !== 'number') revive(list, index);
   }
-  for (const relationship of record.relationships ?? []) revive(relationship, 'weight');
-  reviveMetrics(record);
+  const { relationships, metrics }: Partial<RolloutRecord> = record;
+  for (const relationship of relationships ?? []) revive(relationship, 'weight');
+  for (const name in metrics) revive(metrics, name);
   return record;
 }
 
 export function reviveGroup(group: Group): Group {
-  for (const rollout of group.rollouts) {
-    revive(rollout, 'reward');
-    reviveMetrics(rollout);
-    rollout.records.forEach(reviveRecord);
-  }
+  for (const rollout of group.rollouts) reviveRecord(rollout).records.forEach(reviveRecord);
   return group;
 }

@@ -1,4 +1,5 @@
 export { type ErrorCode, RolloutStoreError } from '../../lib/base/errors.ts';
+export type { Annotation } from '../../lib/record/annotation.ts';
 export type { RolloutRecord } from '../../lib/record/plain.ts';
 export type {
   Filters,
@@ -20,7 +21,7 @@ export type { IssuedToken, TokenRequest } from '../../lib/shapes/tokens.ts';
 export { RolloutClient } from './client.ts';
 export type { Conflict } from './conflict.ts';
 export type { EraseTarget, RewindOptions, RewindTarget } from './hiding.ts';
-export type { Annotation, NewRecord } from './outgoing.ts';
+export type { NewRecord } from './outgoing.ts';
 export { FencedError, UnsentRecordsError } from './sender.ts';
 export type { Added, AddOptions, StatsRowBy, StoreClient } from './store-client.ts';
 export type { ClientOptions } from './transport.ts';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { invalid, RolloutStoreError } from '../../lib/base/errors.ts';
 import { LIMITS, MIB } from '../../lib/base/limits.ts';
-import type { Annotation } from '../../lib/record/annotation.ts';
+import { sum } from '../../lib/base/lists.ts';
 import { invalidAt, naming } from '../../lib/record/bad-value.ts';
 import { checkRecord } from '../../lib/record/check.ts';
 import { readJsonRecord } from '../../lib/record/json/record.ts';
@@ -10,8 +10,6 @@ import { inputJson, type RecordInput } from '../../lib/record/plain.ts';
 
 /** A record without an id gets a random one, before the first try, so that a retry stores nothing twice. */
 export type NewRecord = Omit<RecordInput, 'id'> & { readonly id?: RecordInput['id'] | null };
-
-export type { Annotation };
 
 /** A record that has passed the server's own checks, ready to send. */
 export interface Outgoing {
@@ -60,8 +58,7 @@ export function prepareJson(json: string | Uint8Array, place: string | number): 
 
 export const idsOf = (records: readonly { id: string }[]): string[] => records.map(({ id }) => id);
 
-export const bytesOf = (records: readonly Outgoing[]): number =>
-  records.reduce((total, { line }) => total + line.length, 0);
+export const bytesOf = (records: readonly Outgoing[]): number => sum(records, ({ line }) => line.length);
 
 /**
  * Cuts records into adds, in order. Unless a limit forces it, a cut falls only where no rollout has records on both

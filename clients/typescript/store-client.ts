@@ -59,8 +59,6 @@ export type StatsRowBy<By> = By extends 'group'
     ? StatsRow<StatsRow['key'][]>
     : StatsRow;
 
-export { storePath };
-
 /** One store. Get it from `RolloutClient`, or with no server, from `RolloutStore.open`. */
 export class StoreClient {
   readonly name: string;

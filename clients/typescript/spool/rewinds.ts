@@ -3,7 +3,7 @@
 import { invalid } from '../../../lib/base/errors.ts';
 import type { RecordList, Rollout, RolloutList, RolloutOptions } from '../../../lib/shapes/reads.ts';
 import { type Observation, REWIND_ROLLOUTS, type RewindResult, type StoreInfo } from '../../../lib/shapes/store.ts';
-import { type RewindTarget, rewind } from '../hiding.ts';
+import type { RewindTarget } from '../hiding.ts';
 import { Queries } from '../queries.ts';
 import { storePath } from '../store-path.ts';
 import type { Transport } from '../transport.ts';
@@ -49,7 +49,7 @@ export class Rewinder {
   /** Answers the attempt to write in. Any number of processes may do this with one plan. */
   async carryOut({ ends, body, undo = '--undo' }: Plan, say: (message: string) => void): Promise<number> {
     if (!body) return ends;
-    const { attempt, hidden_rows, restored_rows } = await this.#rewind(body, { ifAttempt: ends });
+    const { attempt, hidden_rows, restored_rows } = await this.#rewind({ ...body, if_attempt: ends });
     const why =
       'step' in body
         ? `resumes attempt ${body.attempt} at step ${body.step}`
@@ -81,7 +81,7 @@ export class Rewinder {
 
   async #planStart(ends: number, keep: string | undefined): Promise<Plan> {
     const everything = { ends, body: { to: 0 } };
-    if ((await this.#rewind(everything.body, { dryRun: true })).hidden_rows === 0) return { ends };
+    if ((await this.#rewind({ to: 0, dry_run: true })).hidden_rows === 0) return { ends };
     if (keep === undefined) return everything;
     const rollout_ids: string[] = [];
     let firstKept: number | undefined;
@@ -123,7 +123,7 @@ export class Rewinder {
     return (await this.#transport.json<Observation>({ path: `${this.#path}/observe` })).rewinds;
   }
 
-  #rewind(body: RewindTarget, options: { dryRun?: boolean; ifAttempt?: number }): Promise<RewindResult> {
-    return rewind(this.#transport, this.#path, body, options);
+  #rewind(body: object): Promise<RewindResult> {
+    return this.#transport.post(`${this.#path}/rewind`, body);
   }
 }

@@ -3,7 +3,7 @@ import { deadlineIn } from '../../lib/base/clock.ts';
 import { JOB_WORK_MS } from '../../lib/base/limits.ts';
 import { readSettings } from '../../lib/base/settings.ts';
 import { openRuntime } from '../../lib/library/open-runtime.ts';
-import { runLeased } from '../../lib/store/run/lease.ts';
+import { runLeased } from '../../lib/store/run/leased-job.ts';
 import { findWork, type Job } from '../../lib/store/run/schedule.ts';
 import { type Backend, describeS3 } from '../support/backends.ts';
 import { type Exchange, startProxy } from '../support/proxy.ts';

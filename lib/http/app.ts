@@ -34,11 +34,7 @@ export function createApp<R extends Runtime>(routes: readonly Route<R>[], servic
           if (name !== undefined) requireStore(caller, name);
           return answer(route, { ...services, runtime: { ...services.runtime, report } }, caller, context);
         })
-        .catch((error) => {
-          const refusal = errorReply(error);
-          if (refusal.status >= 500) report('request_failed', { error });
-          return refusal;
-        });
+        .catch((error) => errorReply(error, report));
       report('answered', { route: `${route.method} ${route.path}`, status: reply.status });
       reply.headers.set('x-request-id', requestId);
       return reply;

@@ -34,10 +34,6 @@ export function folderUrls({ objects, clock, report }: Runtime): { sign: UrlSign
       headers: { 'content-type': grant.contentType ?? '', 'x-content-type-options': 'nosniff' },
     });
   });
-  app.onError((error) => {
-    const reply = errorReply(error);
-    if (reply.status >= 500) report('request_failed', { error });
-    return reply;
-  });
+  app.onError((error) => errorReply(error, report));
   return { sign, app };
 }

@@ -41,8 +41,6 @@ export function recordsJson(page: RecordPage): Promise<Payload> {
   return listJson('records', rows(), recordPieces, page);
 }
 
-export const recordsPayload = (rows: readonly Row[]): Promise<Payload> => listJson('records', rows, recordPieces);
-
 export const recordPieces = (row: Row): string[] => [recordJson(row)];
 
 /** `{"<name>":[…]}`, with the cursor's fields after the list. */

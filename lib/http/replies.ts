@@ -1,6 +1,7 @@
 import { setImmediate as breathe } from 'node:timers/promises';
 import { RolloutStoreError, STATUS_OF } from '../base/errors.ts';
 import { LIMITS, MIB, replyTooLarge } from '../base/limits.ts';
+import type { Report } from '../store/state/events.ts';
 
 export const JSON_TYPE = 'application/json';
 export const ARROW_TYPE = 'application/vnd.apache.arrow.stream';
@@ -46,10 +47,11 @@ export function seeOther(location: string, headers: Readonly<Record<string, stri
 }
 
 /** An error that is not the store's own may hold anything, so only the log gets its text. */
-export function errorReply(thrown: unknown): Response {
+export function errorReply(thrown: unknown, report?: Report): Response {
   const error =
     thrown instanceof RolloutStoreError ? thrown : new RolloutStoreError('INTERNAL', 'Unexpected error; see the log');
   const { code, message, writeToken, record, timedOut } = error;
+  if (STATUS_OF[code] >= 500) report?.('request_failed', { error: thrown });
   const headers: Record<string, string> = {};
   if (code === 'OVERLOADED') headers['retry-after'] = '1';
   if (code === 'UNAUTHENTICATED') headers['www-authenticate'] = 'Bearer';

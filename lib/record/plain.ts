@@ -1,8 +1,6 @@
 import { naming } from './bad-value.ts';
-import { FIELD_NAMES, FIELDS, forKind, type Kind, type Relationship, type Row, type Values } from './fields.ts';
-import { type Json, parseJson, stringifyJson } from './json/values.ts';
-import { shortestFloat32 } from './numbers.ts';
-import { timeText } from './time.ts';
+import type { FIELDS, Relationship } from './fields.ts';
+import { type Json, stringifyJson } from './json/values.ts';
 
 // Records as programs see them: ordinary JavaScript values.
 
@@ -51,34 +49,6 @@ export type RecordInput = { readonly [Name in keyof Fields]?: InputOf<Fields[Nam
 export type RolloutRecord = {
   -readonly [Name in Exclude<keyof Fields, 'binary_payload'>]?: PlainValues[Fields[Name]['kind']];
 } & { id: string; position: number };
-
-const same = <T>(value: T): T => value;
-
-const TO_PLAIN: { [K in Kind]: (value: Values[K]) => PlainValues[K] } = {
-  text: same,
-  int32: same,
-  int64: (value) => (Number.isSafeInteger(Number(value)) ? Number(value) : value),
-  position: same,
-  float64: same,
-  boolean: same,
-  time: timeText,
-  int32_list: (value) => Array.from(value),
-  int8_list: (value) => Array.from(value),
-  float32_list: (value) => Array.from(value, (item) => (item === null ? null : shortestFloat32(item))),
-  relationships: same,
-  metrics: Object.fromEntries,
-  json: parseJson,
-  bytes: same,
-};
-
-export function toPlain(row: Row): RolloutRecord {
-  const record: Record<string, unknown> = {};
-  for (const name of FIELD_NAMES) {
-    const value = row[name];
-    if (value !== undefined) record[name] = forKind<[], unknown>(TO_PLAIN, FIELDS[name].kind)(value);
-  }
-  return record as RolloutRecord;
-}
 
 /** The JSON that the HTTP API takes, so that one validation serves programs and requests alike. */
 export function inputJson(record: RecordInput, index: number): string {

@@ -20,10 +20,7 @@ export interface Query {
   readonly consistent?: boolean;
 }
 
-/** The query as it is sent. The server stops early only where a cursor can go on from there. */
-export const withPartial = (_: QueryName, query: Query): object => ({ ...query, partial: true });
-
-/** The page that `query` asks for, whole, in as many requests as it takes. `send` makes one, by `withPartial`. */
+/** The page that `query` asks for, whole, in as many requests as it takes. `send` makes one, with `partial=true`. */
 export async function wholePage<Reply>(
   name: QueryName,
   query: Query,

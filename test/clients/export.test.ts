@@ -7,12 +7,12 @@ import { asyncBufferFromFile, parquetReadObjects } from 'hyparquet';
 import { expect, onTestFinished, test } from 'vitest';
 import { RolloutClient } from '../../clients/typescript/index.ts';
 import { decodeRows } from '../../lib/record/arrow/decode.ts';
-import { toPlain } from '../../lib/record/plain.ts';
 import { anyRecord, SEED } from '../support/arbitrary-records.ts';
 import { folderBackend, newFolder } from '../support/backends.ts';
 import { runCli } from '../support/cli.ts';
 import { spawnScript } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
+import { asRead } from '../support/records.ts';
 import { serve } from '../support/serve.ts';
 import { longTest } from '../support/size.ts';
 import { useOwnSpool } from './own-spool.ts';
@@ -102,7 +102,7 @@ longTest('a Lance export is one table with every record and payload, and never r
   expect((await runCli(url, args)).code).toBe(0);
   const table = await (await lancedb.connect(folder)).openTable('run');
   const rows = decodeRows((await table.query().toArrow()).batches);
-  expect(rows.map(({ binary_payload: _, ...row }) => toPlain(row))).toEqual((await store.list()).records);
+  expect(rows.map(({ binary_payload: _, ...row }) => asRead(row))).toEqual((await store.list()).records);
   expect(rows.slice(-3).map((row) => row.binary_payload && [...row.binary_payload])).toEqual([
     [...PAYLOAD],
     [],

@@ -1,9 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { type ListOptions, RolloutStore } from '../../lib/index.ts';
 import { decodeRows } from '../../lib/record/arrow/decode.ts';
-import { toPlain } from '../../lib/record/plain.ts';
 import { describeBackends } from '../support/backends.ts';
-import { record, records, tokenRecord } from '../support/records.ts';
+import { asRead, record, records, tokenRecord } from '../support/records.ts';
 
 describeBackends("the library's batches()", (backend) => {
   test('yields what list answers, as Arrow', async () => {
@@ -20,7 +19,7 @@ describeBackends("the library's batches()", (backend) => {
     ];
     for (const [options, count] of cases) {
       const read = [];
-      for await (const batch of store.batches(options)) read.push(...decodeRows([batch]).map(toPlain));
+      for await (const batch of store.batches(options)) read.push(...decodeRows([batch]).map(asRead));
       expect(read).toHaveLength(count);
       expect(read).toEqual((await store.list(options)).records);
     }

@@ -4,11 +4,12 @@ import { decodeRows } from '../../lib/record/arrow/decode.ts';
 import { withColumns } from '../../lib/record/arrow/encode.ts';
 import { STORED_COLUMNS } from '../../lib/record/fields.ts';
 import { parseJson, stringifyJson } from '../../lib/record/json/values.ts';
-import { type RecordInput, toPlain } from '../../lib/record/plain.ts';
+import type { RecordInput } from '../../lib/record/plain.ts';
 import { BOUNDS, type Bounds } from '../../lib/store/state/runtime.ts';
 import { type Instance, startInstance } from '../faults/instance.ts';
 import type { StoreApi } from '../support/api.ts';
 import { folderBackend, type TestEnv } from '../support/backends.ts';
+import { asRead } from '../support/records.ts';
 import { type RewindBody, RolloutModel } from '../support/rollout-model.ts';
 import * as model from './model.ts';
 
@@ -206,5 +207,5 @@ function fromArrow(body: Uint8Array, headers: Headers): unknown {
   const cursor = [...headers]
     .filter(([name]) => ['next', 'has_more', 'version'].includes(name))
     .map(([name, value]) => [name, JSON.parse(value)]);
-  return spelled({ records: decodeRows(tableFromIPC(body).batches).map(toPlain), ...Object.fromEntries(cursor) });
+  return spelled({ records: decodeRows(tableFromIPC(body).batches).map(asRead), ...Object.fromEntries(cursor) });
 }

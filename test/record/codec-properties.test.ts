@@ -10,10 +10,11 @@ import { FIELDS, PUBLIC_COLUMNS } from '../../lib/record/fields.ts';
 import { parseNdjsonBatch } from '../../lib/record/json/batch.ts';
 import { recordJson } from '../../lib/record/json/output.ts';
 import { shortestFloat32 } from '../../lib/record/numbers.ts';
-import { inputJson, toPlain } from '../../lib/record/plain.ts';
+import { inputJson } from '../../lib/record/plain.ts';
 import { parseRecords } from '../../lib/record/plain-input.ts';
 import { anyBatch, SEED } from '../support/arbitrary-records.ts';
 import { newFolder } from '../support/backends.ts';
+import { asRead } from '../support/records.ts';
 import { sized } from '../support/size.ts';
 
 /** Reads print 0.1 for the float32 nearest to it, so compare as float32. */
@@ -35,7 +36,7 @@ test('any valid record survives JSON in, Arrow, and JSON out', () => {
     for (const text of reply) JSON.parse(text);
     expect(
       parseNdjsonBatch(Buffer.from(reply.join('\n')))
-        .map(toPlain)
+        .map(asRead)
         .map(asFloat32),
     ).toEqual(batch);
   };

@@ -1,4 +1,11 @@
-import type { RecordInput } from '../../lib/record/plain.ts';
+import { reviveRecord } from '../../clients/typescript/incoming.ts';
+import { decodeJson } from '../../clients/typescript/transport.ts';
+import type { Row } from '../../lib/record/fields.ts';
+import { recordJson } from '../../lib/record/json/output.ts';
+import type { RecordInput, RolloutRecord } from '../../lib/record/plain.ts';
+
+/** What a client makes of a row that is sent to it as JSON. */
+export const asRead = (row: Row): RolloutRecord => reviveRecord(decodeJson(Buffer.from(recordJson(row))));
 
 /** A small record. The same arguments give the same record, so sending it again is a retry. */
 export function record(id: string, fields: Partial<RecordInput> = {}): RecordInput {

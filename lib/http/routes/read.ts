@@ -8,7 +8,7 @@ import { chooseColumns, getRecord } from '../../store/records/records.ts';
 import { getTrajectory } from '../../store/rollouts/trajectory.ts';
 import type { TableRuntime } from '../../store/state/runtime.ts';
 import { viewing } from '../reading.ts';
-import { arrowPayload, recordsPayload, wantsArrow } from '../record-replies.ts';
+import { arrowPayload, listJson, recordPieces, wantsArrow } from '../record-replies.ts';
 import { ARROW_TYPE, BYTES_TYPE, Payload, seeOther } from '../replies.ts';
 import { routeOn, STORE } from '../route.ts';
 import { queryRoutes } from './query.ts';
@@ -67,7 +67,9 @@ export const readRoutes = [
         chooseColumns(call.query.columns),
       ];
       const rows = await viewing(call, (view) => getTrajectory(view, rolloutId, wanted));
-      return wantsArrow(call.request) ? arrowPayload([encodeRows(rows, wanted)]) : recordsPayload(rows);
+      return wantsArrow(call.request)
+        ? arrowPayload([encodeRows(rows, wanted)])
+        : listJson('records', rows, recordPieces);
     },
   }),
 ];

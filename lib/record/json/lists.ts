@@ -51,7 +51,7 @@ export function readFloat32List(scanner: JsonScanner): FloatList {
   return validity ? new HoledFloats(list, validity) : list;
 }
 
-function eachItem(scanner: JsonScanner, readItem: (index: number) => void): void {
+export function eachItem(scanner: JsonScanner, readItem: (index: number) => void): void {
   scanner.array((index) => {
     try {
       readItem(index);

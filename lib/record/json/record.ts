@@ -17,7 +17,7 @@ import {
 import { readMetrics } from '../metrics.ts';
 import { toInteger } from '../numbers.ts';
 import { timeFromEpochSeconds, timeFromText } from '../time.ts';
-import { readFloat, readFloat32List, readInt8List, readInt32List } from './lists.ts';
+import { eachItem, readFloat, readFloat32List, readInt8List, readInt32List } from './lists.ts';
 import { outlineOf } from './outline.ts';
 import type { JsonScanner } from './scanner.ts';
 import { readJsonText } from './values.ts';
@@ -90,13 +90,9 @@ function readBase64(scanner: JsonScanner): Uint8Array {
 
 function readRelationships(scanner: JsonScanner): Relationship[] {
   const relationships: Relationship[] = [];
-  scanner.array((index) => {
+  eachItem(scanner, () => {
     scanner.counts.add('relationships', 1);
-    try {
-      relationships.push(readRelationship(scanner));
-    } catch (error) {
-      throw under(`[${index}]`, error);
-    }
+    relationships.push(readRelationship(scanner));
   });
   return relationships;
 }

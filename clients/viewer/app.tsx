@@ -1,8 +1,9 @@
 import type { FunctionComponent, VNode } from 'preact';
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { Button } from './parts/controls.tsx';
 import { Keys } from './parts/keys.tsx';
 import { Empty } from './parts/states.tsx';
-import { href, type Place, usePlace } from './place.ts';
+import { href, place } from './place.ts';
 import { forgetToken, savedToken, TOKEN_NEEDED } from './request.ts';
 import { useScrollMemory } from './scroll.ts';
 import { GroupView } from './views/group.tsx';
@@ -16,7 +17,7 @@ import { StoresView } from './views/stores.tsx';
 import { TokenForm } from './views/token-form.tsx';
 import { Watched } from './watch.tsx';
 
-const VIEWS = new Map<string, FunctionComponent<Place>>([
+const VIEWS = new Map<string, FunctionComponent>([
   ['', Overview],
   ['groups', GroupsView],
   ['rollouts', RolloutsView],
@@ -28,7 +29,6 @@ const VIEWS = new Map<string, FunctionComponent<Place>>([
 const TABS = { '': 'Overview', groups: 'Groups', rollouts: 'Rollouts', search: 'Search' };
 
 export function App(): VNode {
-  const place = usePlace();
   const { store, view, params } = place;
   const [needsToken, setNeedsToken] = useState(false);
   useLayoutEffect(() => addEventListener(TOKEN_NEEDED, () => setNeedsToken(true)), []);
@@ -36,7 +36,7 @@ export function App(): VNode {
     const step = params.step && `step ${params.step}`;
     document.title = [params.id ?? params.problem, step, store, 'Rollout Store'].filter(Boolean).join(' · ');
   }, [place]);
-  useScrollMemory(place);
+  useScrollMemory();
 
   const signOut = (): void => {
     forgetToken();
@@ -53,33 +53,29 @@ export function App(): VNode {
         {store && (
           <nav aria-label="Views">
             {Object.entries(TABS).map(([tab, label]) => (
-              <a key={tab} href={href(store, tab)} aria-current={tab === view && 'page'}>
+              <a key={tab} href={href(tab)} aria-current={tab === view && 'page'}>
                 {label}
               </a>
             ))}
           </nav>
         )}
-        {savedToken() && !needsToken && (
-          <button type="button" class="push" onClick={signOut}>
-            Forget token
-          </button>
-        )}
+        {savedToken() && !needsToken && <Button label="Forget token" class="push" onClick={signOut} />}
       </header>
       <main class={view === 'group' ? 'stack wide' : 'stack'}>
-        {needsToken ? <TokenForm onSaved={() => setNeedsToken(false)} /> : <View key={store} {...place} />}
+        {needsToken ? <TokenForm onSaved={() => setNeedsToken(false)} /> : <View key={store} />}
       </main>
-      <Keys place={place} />
+      <Keys />
     </>
   );
 }
 
-function View(place: Place): VNode {
-  if (!place.store) return <StoresView {...place} />;
+function View(): VNode {
+  if (!place.store) return <StoresView />;
   const OfStore = VIEWS.get(place.view);
   if (!OfStore) return <Empty>There is no such view. Check the address, or pick one above.</Empty>;
   return (
-    <Watched place={place}>
-      <OfStore {...place} />
+    <Watched>
+      <OfStore />
     </Watched>
   );
 }

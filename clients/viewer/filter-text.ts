@@ -6,8 +6,9 @@ import { parseJson } from './request.ts';
 
 export const parseWhere = (text = ''): Where => testsInLine(text, parseJson).reduce(withTest, {});
 
-/** The text with its tests of a column replaced by one: that it has this value, or is unset. */
-export function narrowed(text: string | undefined, name: string, value: string | number | null): string {
+/** The text with its tests of a column replaced by one: that it has this value, or is unset. Undefined is any value. */
+export function narrowed(text: string | undefined, name: string, value?: string | number | null): string | undefined {
+  if (value === undefined) return text;
   if (isJson(text ?? '')) return JSON.stringify({ ...parseWhere(text), [name]: value === null ? null : { eq: value } });
   const others = [...(text ?? '').matchAll(TEST_IN_LINE)].filter(([, tested]) => tested !== name);
   const isBare = typeof value !== 'string' || (/^[\w./-]+$/.test(value) && value !== 'null');

@@ -1,6 +1,7 @@
 import { render } from 'preact';
 import { App } from './app.tsx';
+import { followPlace } from './place.ts';
 import { onShortcut } from './shortcuts.ts';
 
 addEventListener('keydown', onShortcut);
-render(<App />, document.body);
+followPlace(() => render(<App />, document.body));

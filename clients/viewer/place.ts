@@ -1,6 +1,5 @@
 // Where the reader is, as `#/store/view?params`. Everything that a view shows follows from it, so every view can be shared.
 
-import { useLayoutEffect, useState } from 'preact/hooks';
 import type { GroupKey } from '../../lib/shapes/reads.ts';
 
 export type Params = Readonly<Record<string, string | number | null | undefined>>;
@@ -11,6 +10,18 @@ export interface Place {
   /** Empty for a store's overview. */
   readonly view: string;
   readonly params: Readonly<Record<string, string | undefined>>;
+}
+
+/** It changes only in `followPlace`. A load runs later than the drawing that asks for it, so it must not read this itself. */
+export let place = placeOf(location.hash);
+
+/** Calls `draw` now, and whenever the reader has moved. */
+export function followPlace(draw: () => void): void {
+  addEventListener('hashchange', () => {
+    place = placeOf(location.hash);
+    draw();
+  });
+  draw();
 }
 
 /** How the reader has chosen to look at a store. Every link within it keeps these, unless it sets one to null. */
@@ -30,9 +41,8 @@ const CARRIED = [
   'vs',
 ];
 
-export function href(store: string, view = '', params: Params = {}): string {
-  const here = currentPlace();
-  const carried = here.store === store ? Object.entries(here.params).filter(([name]) => CARRIED.includes(name)) : [];
+export function href(view = '', params: Params = {}, store = place.store): string {
+  const carried = place.store === store ? Object.entries(place.params).filter(([name]) => CARRIED.includes(name)) : [];
   const set = Object.entries({ ...params, ...Object.fromEntries(carried), ...params }).flatMap(([name, value]) =>
     value == null ? [] : [[name, String(value)]],
   );
@@ -43,16 +53,18 @@ export function href(store: string, view = '', params: Params = {}): string {
 export const FIRST_PAGE = { page: null, from: null, rows_from: null };
 
 /** The same view, with other parameters. */
-export const changed = ({ store, view, params }: Place, changes: Params): string =>
-  href(store, view, { ...params, ...changes });
+export const changed = (changes: Params): string => href(place.view, { ...place.params, ...changes });
+
+/** The same, from the start of its lists. */
+export const restarted = (changes: Params = {}): string => changed({ ...FIRST_PAGE, ...changes });
 
 /** A `group_id` alone names its group. */
-export const groupHref = (store: string, { step, dataset, problem_id, group_id }: Partial<GroupKey>): string =>
-  href(store, 'group', group_id == null ? { step, dataset, problem: problem_id } : { id: group_id });
+export const groupHref = ({ step, dataset, problem_id, group_id }: Partial<GroupKey>): string =>
+  href('group', group_id == null ? { step, dataset, problem: problem_id } : { id: group_id });
 
 /** Datasets may share problem ids, so the dataset is part of a problem's name. */
-export const problemHref = (store: string, { dataset, problem_id }: Partial<GroupKey>): string =>
-  href(store, 'problem', { id: problem_id, dataset });
+export const problemHref = ({ dataset, problem_id }: Partial<GroupKey>): string =>
+  href('problem', { id: problem_id, dataset });
 
 /** What is no number goes to the API as it was typed, and is refused there. As NaN it would mean "no step". */
 export const stepOf = (text: string): number => (/^-?\d+$/.test(text) ? Number(text) : (text as never));
@@ -62,9 +74,9 @@ export const RELOAD = 'reload-views';
 
 /** To go where one is already is to ask again. */
 export function go(target: string): void {
-  const [here, there] = [currentPlace(), placeOf(target)].map(({ params, ...path }) =>
-    JSON.stringify([path, Object.entries(params).sort()]),
-  );
+  const [here, there] = [location.hash, target]
+    .map(placeOf)
+    .map(({ params, ...path }) => JSON.stringify([path, Object.entries(params).sort()]));
   if (here === there) dispatchEvent(new Event(RELOAD));
   else location.hash = target;
 }
@@ -72,16 +84,4 @@ export function go(target: string): void {
 function placeOf(hash: string): Place {
   const [, store = '', view = '', query] = /^#\/([^/?]*)\/?([^?]*)\??(.*)$/.exec(hash) ?? [];
   return { store, view, params: Object.fromEntries(new URLSearchParams(query)) };
-}
-
-const currentPlace = (): Place => placeOf(location.hash);
-
-export function usePlace(): Place {
-  const [place, setPlace] = useState(currentPlace);
-  useLayoutEffect(() => {
-    const update = (): void => setPlace(currentPlace());
-    addEventListener('hashchange', update);
-    return () => removeEventListener('hashchange', update);
-  }, []);
-  return place;
 }

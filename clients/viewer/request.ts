@@ -50,10 +50,6 @@ export function queryString(query: object): string {
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : '';
 }
 
-export async function requestJson<T>(path: string, query?: object, signal?: AbortSignal): Promise<T> {
-  return parseJson(await (await request(path, query, signal)).text()) as T;
-}
-
 /** A reviver makes parsing several times slower, so it runs only where there is a long number. */
 export const parseJson = (text: string): unknown =>
   JSON.parse(text, /[^.\d]\d{16}|^\d{16}/.test(text) ? keepDigits : undefined);

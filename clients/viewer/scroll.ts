@@ -2,7 +2,7 @@
 // is kept, and a return to it scrolls as the page grows.
 
 import { useLayoutEffect } from 'preact/hooks';
-import type { Place } from './place.ts';
+import { place } from './place.ts';
 
 /** Calls `hold` whenever the page grows, until the answer is aborted. The reader's first move does that too. */
 export function holdScroll(hold: () => void): AbortController {
@@ -24,7 +24,7 @@ let lastPage = '';
 /** Whether the page was reached by Back, Forward or a reload, and so should not scroll by itself. */
 export const isReturning = (): boolean => returnedTo === location.hash;
 
-export function useScrollMemory(place: Place): void {
+export function useScrollMemory(): void {
   useLayoutEffect(() => {
     history.scrollRestoration = 'manual';
     const saved = savedScroll();

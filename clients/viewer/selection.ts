@@ -4,23 +4,25 @@
 import type { Filters, Where } from '../../lib/shapes/reads.ts';
 import { withTest } from '../../lib/shapes/typed-filter.ts';
 import { parseWhere } from './filter-text.ts';
-import { type Place, stepOf } from './place.ts';
+import { place, stepOf } from './place.ts';
 
-export function whereOf({ view, params: { filter, q, regex, notes } }: Place): Where {
+export function whereOf(): Where {
+  const { filter, q, regex, notes } = place.params;
   const where = parseWhere(filter);
-  if (view !== 'search' || !q) return where;
+  if (place.view !== 'search' || !q) return where;
   return withTest(where, [notes ? 'notes' : 'text', regex ? { matches: q } : { contains: q }]);
 }
 
 /** The page's step, if it has one. */
-export function withinStep({ params: { step } }: Place): Filters {
+export function withinStep(): Filters {
+  const { step } = place.params;
   return step === undefined ? {} : { step: step === 'none' ? null : stepOf(step) };
 }
 
 export type Zoom = readonly [first: number, last: number];
 
-export function zoomOf({ params }: Place): Zoom | undefined {
-  const [, first, last] = /^(-?\d{1,9})\.\.(-?\d{1,9})$/.exec(params.zoom ?? '')?.map(Number) ?? [];
+export function zoomOf(): Zoom | undefined {
+  const [, first, last] = /^(-?\d{1,9})\.\.(-?\d{1,9})$/.exec(place.params.zoom ?? '')?.map(Number) ?? [];
   return first !== undefined && last !== undefined && first < last ? [first, last] : undefined;
 }
 
@@ -28,8 +30,8 @@ export const isInZoom = (step: number | null, zoom: Zoom | undefined): boolean =
   !zoom || (step !== null && step >= zoom[0] && step <= zoom[1]);
 
 /** The store, and those that it is compared with. */
-export const runsOf = ({ store, params }: Place): string[] => [
-  ...new Set([store, ...(params.vs?.split(',').filter(Boolean) ?? [])]),
+export const runsOf = (): string[] => [
+  ...new Set([place.store, ...(place.params.vs?.split(',').filter(Boolean) ?? [])]),
 ];
 
 export const isEmpty = (tests: object): boolean => Object.keys(tests).length === 0;

@@ -10,9 +10,9 @@ import type {
   StatsOptions,
   StatsRow,
 } from '../../lib/shapes/reads.ts';
-import type { Observation, RejectedList } from '../../lib/shapes/store.ts';
+import type { Observation, StoreInfo } from '../../lib/shapes/store.ts';
 import { storePath } from '../typescript/store-path.ts';
-import { parseJson, queryString, request, requestJson } from './request.ts';
+import { parseJson, queryString, request } from './request.ts';
 
 export type { RolloutRecord };
 
@@ -23,32 +23,39 @@ const ANY_ROLLOUT = { include_in_training: { in: [true, false, null] } };
 /** API Gateway takes 10 KB of URL and headers. */
 const MAX_QUERY_CHARS = 6000;
 
-export async function readStoreNames(signal: AbortSignal): Promise<string[]> {
-  return (await requestJson<{ stores: { name: string }[] }>('/rollouts', {}, signal)).stores.map(({ name }) => name);
-}
-
 /** The reads of one store, until `signal` aborts. */
 export class StoreReader {
-  readonly #path: string;
+  readonly name: string;
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: ((share: number) => void) | undefined;
 
   /** `onProgress` hears how far through the store a list has come, whenever it takes another request. */
   constructor(name: string, signal?: AbortSignal, onProgress?: (share: number) => void) {
     this.#onProgress = onProgress;
-    this.#path = storePath(name);
+    this.name = name;
     this.#signal = signal;
   }
 
   /** Another store's, which ends with this one. */
   readonly of = (name: string): StoreReader => new StoreReader(name, this.#signal);
 
-  observe(): Promise<Observation> {
-    return this.#get('/observe');
+  /** Of all the stores that the token reaches. */
+  async names(): Promise<string[]> {
+    const { stores }: { stores: StoreInfo[] } = await (await request('/rollouts', {}, this.#signal)).json();
+    return stores.map(({ name }) => name);
   }
 
-  rejected(offset: number, limit: number): Promise<RejectedList> {
-    return this.#get('/rejected', { offset, limit });
+  /** `path` is under the store's. */
+  request(path: string, query?: object, body?: object): Promise<Response> {
+    return request(storePath(this.name) + path, query, this.#signal, body);
+  }
+
+  async get<T>(path: string, query?: object): Promise<T> {
+    return parseJson(await (await this.request(path, query)).text()) as T;
+  }
+
+  observe(): Promise<Observation> {
+    return this.get('/observe');
   }
 
   async stats<Key = StatsRow['key']>(options: StatsOptions): Promise<StatsRow<Key>[]> {
@@ -71,10 +78,6 @@ export class StoreReader {
     return this.#page('records', options);
   }
 
-  async record(id: string, columns: readonly string[]): Promise<RolloutRecord | null> {
-    return (await this.#get<{ record: RolloutRecord | null }>('/records/-', { id, columns })).record;
-  }
-
   /** By their ids. */
   async records(ids: readonly string[], columns: readonly string[]): Promise<Map<string, RolloutRecord>> {
     const { records = [] } = ids.length > 0 ? await this.list({ filters: { id: { in: ids } }, columns }) : {};
@@ -82,21 +85,18 @@ export class StoreReader {
   }
 
   async trajectory(rollout_id: string, columns: readonly string[]): Promise<RolloutRecord[]> {
-    return (await this.#get<{ records: RolloutRecord[] }>('/trajectories/-', { rollout_id, columns })).records;
+    return (await this.get<{ records: RolloutRecord[] }>('/trajectories/-', { rollout_id, columns })).records;
   }
 
   async payload(id: string): Promise<ArrayBuffer> {
-    return (await request(`${this.#path}/records/-/blob`, { id }, this.#signal)).arrayBuffer();
+    return (await this.request('/records/-/blob', { id })).arrayBuffer();
   }
 
   /** One request, by POST if its URL would be too long. The server may cut the page short, even to nothing. */
   async send(name: QueryName, given: Query): Promise<string> {
     const query = { ...given, partial: true };
-    const reply =
-      queryString(query).length <= MAX_QUERY_CHARS
-        ? await request(`${this.#path}/${name}`, query, this.#signal)
-        : await request(`${this.#path}/query/${name}`, {}, this.#signal, query);
-    return reply.text();
+    const isShort = queryString(query).length <= MAX_QUERY_CHARS;
+    return (await (isShort ? this.request(`/${name}`, query) : this.request(`/query/${name}`, {}, query))).text();
   }
 
   #page<T>(name: QueryName, query: Query): Promise<T> {
@@ -105,9 +105,5 @@ export class StoreReader {
         this.#onProgress?.(Number(rest.from) / Number(rest.as_of));
       return parseJson(await this.send(name, rest)) as Cursor & Record<string, unknown>;
     });
-  }
-
-  #get<T>(path: string, query?: object): Promise<T> {
-    return requestJson(this.#path + path, query, this.#signal);
   }
 }

@@ -2,7 +2,8 @@
 
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { hasCode } from '../../lib/base/errors.ts';
-import { RELOAD } from './place.ts';
+import { place, RELOAD } from './place.ts';
+import { StoreReader } from './store-reader.ts';
 
 /** A refresh that hangs must not leave the last value looking live. */
 const POLL_TIMEOUT_MS = 10_000;
@@ -56,13 +57,14 @@ function remember(answers: Map<string, Answer<unknown>>, key: string, answer: An
   for (const old of [...answers.keys()].slice(0, -ANSWERS_KEPT)) answers.delete(old);
 }
 
-/** Loads, and again whenever `inputs` change or the views are reloaded. */
+/** Loads with a reader of the place's store, and again whenever `inputs` change or the views are reloaded. */
 export function useLoad<T>(
-  load: (signal: AbortSignal, report: Report<T>) => Promise<T>,
+  load: (reader: StoreReader, report: Report<T>) => Promise<T>,
   inputs: readonly unknown[],
   { everyMs, stamp, rest = 0, mayReadAll = false, answers }: Policy = {},
 ): Loading<T> {
-  const key = JSON.stringify(inputs);
+  const { store } = place;
+  const key = JSON.stringify([store, inputs]);
   const [latest, setLatest] = useState<Answer<T>>({});
   const state = latest.key === key ? latest : ((answers?.get(key) ?? {}) as Answer<T>);
   const running = useRef<AbortController | undefined>(undefined);
@@ -84,7 +86,7 @@ export function useLoad<T>(
     };
     update({ progress, error: isUnasked ? error : undefined });
     const timeouts = everyMs && readAt !== undefined ? [AbortSignal.timeout(POLL_TIMEOUT_MS)] : [];
-    load(AbortSignal.any([signal, ...timeouts]), report).then(
+    load(new StoreReader(store, AbortSignal.any([signal, ...timeouts]), report), report).then(
       (whole) => {
         const now = Date.now();
         const restUntil = now + (everyMs ?? rest * (now - progress.beganAt));

@@ -1,4 +1,4 @@
-import { StoreReader } from './store-reader.ts';
+import type { StoreReader } from './store-reader.ts';
 import { type Answer, type Loading, type Report, useLoad } from './use-load.ts';
 import { useWatch } from './watch.tsx';
 
@@ -11,8 +11,6 @@ export function useRead<T>(
   inputs: readonly [name: string, ...unknown[]],
   { mayReadAll = false } = {},
 ): Loading<T> {
-  const { store, identity, stamp } = useWatch();
-  const read = (signal: AbortSignal, report: Report<T>): Promise<T> =>
-    load(new StoreReader(store, signal, report), report);
-  return useLoad(read, [store, identity, inputs], { stamp, rest: 10, mayReadAll, answers });
+  const { identity, stamp } = useWatch();
+  return useLoad(load, [identity, inputs], { stamp, rest: 10, mayReadAll, answers });
 }

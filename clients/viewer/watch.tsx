@@ -2,15 +2,12 @@ import { type ComponentChildren, createContext, type VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { Observation } from '../../lib/shapes/store.ts';
 import { Loaded } from './parts/states.tsx';
-import type { Place } from './place.ts';
 import { runsOf } from './selection.ts';
-import { StoreReader } from './store-reader.ts';
 import { useLoad } from './use-load.ts';
 
 const REFRESH_MS = 3000;
 
 export interface Watch {
-  readonly store: string;
   readonly counts: Observation;
   /** Tells the store from an earlier one of its name. */
   readonly identity: string;
@@ -29,17 +26,20 @@ const identityOf = ({ tables }: Observation): string => tables[0]?.split('/').at
 const stampOf = (counts: Observation): string => `${identityOf(counts)} ${counts.version} ${counts.row_count}`;
 
 /** Observes the store for all the views within, which read again only when it has changed. */
-export function Watched({ place, children }: { place: Place; children: ComponentChildren }): VNode {
-  const { store } = place;
-  const runs = runsOf(place);
+export function Watched({ children }: { children: ComponentChildren }): VNode {
+  const runs = runsOf();
   const watch = useLoad(
-    async (signal): Promise<Watch> => {
-      const observe = (name: string): Promise<Observation> => new StoreReader(name, signal).observe();
+    async (reader): Promise<Watch> => {
       // What is wrong with another run is reported where it is read.
-      const others = runs.slice(1).map((name) => observe(name).then(stampOf, () => ''));
-      const counts = await observe(store);
+      const others = runs.slice(1).map((name) =>
+        reader
+          .of(name)
+          .observe()
+          .then(stampOf, () => ''),
+      );
+      const counts = await reader.observe();
       const stamp = [stampOf(counts), ...(await Promise.all(others))].join();
-      return { store, counts, identity: identityOf(counts), stamp };
+      return { counts, identity: identityOf(counts), stamp };
     },
     runs,
     { everyMs: REFRESH_MS },

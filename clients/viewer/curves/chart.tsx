@@ -3,7 +3,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
 import { rangeOf } from '../../../lib/base/lists.ts';
 import { decimal, percent } from '../format.ts';
-import { changed, FIRST_PAGE, go, type Place } from '../place.ts';
+import { go, place, restarted } from '../place.ts';
 import { type Zoom, zoomOf } from '../selection.ts';
 import { Legend } from './legend.tsx';
 import type { Line } from './lines.ts';
@@ -13,7 +13,6 @@ import { drawingOf, type Plot } from './plot.ts';
 const CLICK_MS = 250;
 
 interface ChartProps {
-  readonly place: Place;
   readonly title: string;
   readonly hint?: string;
   /** Drawn again when this is another list. */
@@ -26,23 +25,20 @@ interface ChartProps {
   readonly onPick: (step: number) => void;
 }
 
-export const smoothingOf = ({ params }: Place): number => Math.min(0.99, Math.max(0, Number(params.smooth) || 0));
+export const smoothingOf = (): number => Math.min(0.99, Math.max(0, Number(place.params.smooth) || 0));
 
 /** Lines by step. All charts of a page share their cursor, and the zoom and smoothing that its URL holds. */
-export function Chart({ place, title, hint, lines, whole, isShare, isLarge, onPick }: ChartProps): VNode {
-  const [span, smoothing] = [zoomOf(place) ?? whole, smoothingOf(place)];
+export function Chart({ title, hint, lines, whole, isShare, isLarge, onPick }: ChartProps): VNode {
+  const [span, smoothing] = [zoomOf() ?? whole, smoothingOf()];
   const plot = useMemo(
     (): Plot => ({ lines, isShare, span, smoothing, format: isShare ? percent : decimal }),
     [lines, ...span, smoothing],
   );
   const [pointedAt, setPointedAt] = useState<number>();
   const box = useRef<HTMLDivElement>(null);
-  const onZoom = (zoom?: Zoom): void => {
-    if (zoom?.join('..') !== place.params.zoom) go(changed(place, { ...FIRST_PAGE, zoom: zoom?.join('..') }));
-  };
-  const events = useRef({ onPick, onZoom, onPoint: setPointedAt });
-  events.current = { onPick, onZoom, onPoint: setPointedAt };
-  useLayoutEffect(() => draw(box.current as HTMLDivElement, plot, () => events.current), [plot]);
+  const pick = useRef(onPick);
+  pick.current = onPick;
+  useLayoutEffect(() => draw(box.current as HTMLDivElement, plot, (step) => pick.current(step), setPointedAt), [plot]);
   return (
     <section class={isLarge ? 'card chart stack large' : 'card chart stack'} aria-label={title}>
       <h2 class="clipped" title={title}>
@@ -54,14 +50,17 @@ export function Chart({ place, title, hint, lines, whole, isShare, isLarge, onPi
   );
 }
 
-interface Events {
-  onPick(step: number): void;
-  onZoom(zoom?: Zoom): void;
-  onPoint(step?: number): void;
+function zoomTo(zoom?: Zoom): void {
+  if (zoom?.join('..') !== place.params.zoom) go(restarted({ zoom: zoom?.join('..') }));
 }
 
 /** Fills the element, until the function that it answers is called. */
-function draw(element: HTMLElement, plot: Plot, events: () => Events): () => void {
+function draw(
+  element: HTMLElement,
+  plot: Plot,
+  onPick: (step: number) => void,
+  onPoint: (step?: number) => void,
+): () => void {
   if (plot.lines.length === 0) return () => {};
   const { data, options } = drawingOf(plot);
   const size = (): { width: number; height: number } => ({ width: element.clientWidth, height: element.clientHeight });
@@ -69,7 +68,7 @@ function draw(element: HTMLElement, plot: Plot, events: () => Events): () => voi
     const { left, width } = self.select;
     const [first, last] = [left, left + width].map((at) => Math.round(self.posToVal(at, 'x'))) as [number, number];
     self.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (first < last) events().onZoom([first, last]);
+    if (first < last) zoomTo([first, last]);
   };
   const cursor: uPlot.Cursor = {
     y: false,
@@ -77,7 +76,7 @@ function draw(element: HTMLElement, plot: Plot, events: () => Events): () => voi
     drag: { setScale: false, dist: 4 },
     sync: { key: 'steps', filters: { pub: (type) => type === 'mousemove' } },
   };
-  const onCursor = ({ cursor: { idx } }: uPlot): void => events().onPoint(idx == null ? undefined : data[0][idx]);
+  const onCursor = ({ cursor: { idx } }: uPlot): void => onPoint(idx == null ? undefined : data[0][idx]);
   const hooks = { setSelect: [onSelect], setCursor: [onCursor] };
   const chart = new uPlot({ ...options, ...size(), cursor, hooks }, data, element);
   // uPlot stops the click that ends a drag.
@@ -85,8 +84,8 @@ function draw(element: HTMLElement, plot: Plot, events: () => Events): () => voi
   chart.over.addEventListener('click', ({ offsetX, detail }) => {
     clearTimeout(timer);
     const step = data[0][chart.posToIdx(offsetX)];
-    if (detail > 1) events().onZoom();
-    else if (step !== undefined) timer = setTimeout(() => events().onPick(step), CLICK_MS);
+    if (detail > 1) zoomTo();
+    else if (step !== undefined) timer = setTimeout(() => onPick(step), CLICK_MS);
   });
   const resizes = new ResizeObserver(() => chart.setSize(size()));
   resizes.observe(element);

@@ -1,37 +1,30 @@
-import type { ComponentChildren, VNode } from 'preact';
+import type { RenderableProps, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { changed, FIRST_PAGE, go, type Place } from '../place.ts';
+import { changed, go, type Place, place, restarted } from '../place.ts';
 import { runsOf, zoomOf } from '../selection.ts';
-import { readStoreNames } from '../store-reader.ts';
 import { useLoad } from '../use-load.ts';
 import { smoothingOf } from './chart.tsx';
 
-interface CurveControlsProps {
-  readonly place: Place;
-  readonly hasCharts?: boolean;
-  readonly children?: ComponentChildren;
-}
-
 /** How a page's charts are drawn. */
-export function CurveControls({ place, hasCharts = true, children }: CurveControlsProps): VNode {
-  const zoom = zoomOf(place);
+export function CurveControls({ hasCharts = true, children }: RenderableProps<{ hasCharts?: boolean }>): VNode {
+  const zoom = zoomOf();
   return (
     <div class="heading curve-controls">
       {children}
       {zoom && (
-        <a class="chip" href={changed(place, { ...FIRST_PAGE, zoom: null })} title="Zoom out">
+        <a class="chip" href={restarted({ zoom: null })} title="Zoom out">
           Steps {zoom[0]} to {zoom[1]}
         </a>
       )}
-      {hasCharts && <Smoothing place={place} />}
+      {hasCharts && <Smoothing />}
     </div>
   );
 }
 
 /** Browsers limit how often a URL may change, so it does when the slider is let go. */
-function Smoothing({ place }: { place: Place }): VNode {
+function Smoothing(): VNode {
   const [dragged, setDragged] = useState<{ at: Place; value: number }>();
-  const value = dragged?.at === place ? dragged.value : smoothingOf(place);
+  const value = dragged?.at === place ? dragged.value : smoothingOf();
   return (
     <label class="toggle push line">
       Smoothing
@@ -42,9 +35,7 @@ function Smoothing({ place }: { place: Place }): VNode {
         step={0.01}
         value={value}
         onInput={({ currentTarget }) => setDragged({ at: place, value: currentTarget.valueAsNumber })}
-        onChange={({ currentTarget }) =>
-          location.replace(changed(place, { smooth: currentTarget.valueAsNumber || null }))
-        }
+        onChange={({ currentTarget }) => location.replace(changed({ smooth: currentTarget.valueAsNumber || null }))}
       />
       <span aria-hidden="true">{value.toFixed(2)}</span>
     </label>
@@ -52,12 +43,12 @@ function Smoothing({ place }: { place: Place }): VNode {
 }
 
 /** Adds and removes the other runs on the charts. */
-export function CompareWith({ place }: { place: Place }): VNode {
-  const runs = runsOf(place);
+export function CompareWith(): VNode {
+  const runs = runsOf();
   const others = runs.slice(1);
-  const stores = useLoad(readStoreNames, []);
+  const stores = useLoad((reader) => reader.names(), []);
   const offered = stores.value?.filter((name) => !runs.includes(name)) ?? [];
-  const comparing = (names: readonly string[]): string => changed(place, { ...FIRST_PAGE, vs: names.join() || null });
+  const comparing = (names: readonly string[]): string => restarted({ vs: names.join() || null });
   return (
     <>
       {others.map((name) => (

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { count } from '../format.ts';
+import { Button } from '../parts/controls.tsx';
 import { Loaded } from '../parts/states.tsx';
-import { changed, type Place } from '../place.ts';
+import { changed, place } from '../place.ts';
 import { useAbandoned } from './abandoned.ts';
 import { Chart, spanOf } from './chart.tsx';
 import { COLOURS, datasetsOf, linesOf, sourcesOf } from './lines.ts';
@@ -13,14 +14,13 @@ import type { Run } from './runs.ts';
 const METRICS_AT_FIRST = 12;
 
 interface CurvesProps {
-  readonly place: Place;
   readonly question: Question;
   readonly runs: readonly Run[];
   readonly onPick: (step: number) => void;
 }
 
 /** The reward, what goes beside it, and each metric. Nothing, if no rollout has a step, with a reward or a metric. */
-export function Curves({ place, question, runs, onPick }: CurvesProps): VNode | null {
+export function Curves({ question, runs, onPick }: CurvesProps): VNode | null {
   const { attempts, isHeldBack } = useAbandoned(question, place.params.abandoned !== undefined);
   const [showsAll, setShowsAll] = useState(false);
   const { whole, main, metrics } = useMemo(() => {
@@ -35,13 +35,13 @@ export function Curves({ place, question, runs, onPick }: CurvesProps): VNode | 
   }, [runs, attempts.value]);
   if (main.length + metrics.length === 0) return null;
   const datasets = datasetsOf(runs).length;
-  const shared = { place, whole, onPick };
+  const shared = { whole, onPick };
   return (
     <>
       <Loaded from={attempts} doing="Reading the abandoned attempt" />
       {isHeldBack && (
         <p class="note">
-          A rewind has hidden a long attempt. <a href={changed(place, { abandoned: 1 })}>Read and draw it</a>
+          A rewind has hidden a long attempt. <a href={changed({ abandoned: 1 })}>Read and draw it</a>
         </p>
       )}
       {datasets > COLOURS && (
@@ -49,7 +49,7 @@ export function Curves({ place, question, runs, onPick }: CurvesProps): VNode | 
           These are the {COLOURS} largest of {count(datasets)} datasets. Filter by dataset to see others.
         </p>
       )}
-      <div class="charts">
+      <div class="charts quarters">
         {main.map((chart, nth) => (
           <Chart key={chart.title} {...shared} {...chart} isLarge={nth === 0} />
         ))}
@@ -60,13 +60,16 @@ export function Curves({ place, question, runs, onPick }: CurvesProps): VNode | 
             Metrics <small>mean over the rollouts that have each</small>
           </h2>
           {metrics.length > METRICS_AT_FIRST && (
-            <button type="button" class="link" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>
-              {showsAll ? `Show the first ${METRICS_AT_FIRST}` : `Show all ${count(metrics.length)}`}
-            </button>
+            <Button
+              label={showsAll ? `Show the first ${METRICS_AT_FIRST}` : `Show all ${count(metrics.length)}`}
+              class="link"
+              aria-expanded={showsAll}
+              onClick={() => setShowsAll(!showsAll)}
+            />
           )}
         </div>
       )}
-      <div class="charts metrics">
+      <div class="charts metrics quarters">
         {metrics.slice(0, showsAll ? undefined : METRICS_AT_FIRST).map((chart) => (
           <Chart key={chart.title} {...shared} {...chart} />
         ))}

@@ -6,7 +6,7 @@ import type { Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal, percent } from '../format.ts';
 import { Facts } from '../parts/controls.tsx';
 import { Loaded } from '../parts/states.tsx';
-import { changed, FIRST_PAGE, go, type Place } from '../place.ts';
+import { go, restarted } from '../place.ts';
 import { useRead } from '../use-read.ts';
 import { Chart, spanOf } from './chart.tsx';
 import { CurveControls } from './controls.tsx';
@@ -24,7 +24,7 @@ interface Counted {
 const isRewarded = ({ rollouts }: StepRow): boolean => rollouts > 0;
 
 /** The share of each step's rewarded rollouts that has a record passing `where.any`, beside their reward. */
-export function Matches({ place, where }: { place: Place; where: Where }): VNode | null {
+export function Matches({ where }: { where: Where }): VNode | null {
   const counted = useRead<Counted>(
     async (reader, report) => {
       const { any: _, ...among } = where;
@@ -53,7 +53,7 @@ export function Matches({ place, where }: { place: Place; where: Where }): VNode
   if (hasCode(counted.error, 'INVALID_REQUEST')) return null;
   return (
     <Loaded from={counted} doing="Counting matches by step">
-      {(value) => value.all.length > 0 && <MatchCharts place={place} {...value} />}
+      {(value) => value.all.length > 0 && <MatchCharts {...value} />}
     </Loaded>
   );
 }
@@ -64,7 +64,7 @@ function meanOf(rows: readonly StepRow[], less: readonly StepRow[] = []): number
   return rollouts > 0 ? Number(((sum(rows, rewardTotal) - sum(less, rewardTotal)) / rollouts).toFixed(10)) : null;
 }
 
-function MatchCharts({ place, all, searched }: Counted & { place: Place }): VNode {
+function MatchCharts({ all, searched }: Counted): VNode {
   const { share, rewards } = useMemo(() => {
     const stepped = searched.filter(({ row }) => row.key !== null);
     const line = (label: string, colour: number, of: (row: StepRow, hits?: StepRow) => number | null): Line => ({
@@ -80,7 +80,7 @@ function MatchCharts({ place, all, searched }: Counted & { place: Place }): VNod
   }, [searched]);
   const [rows, hits] = [searched.map(({ row }) => row), searched.flatMap((step) => step.hits ?? [])];
   const [total, matching] = [rows, hits].map((some) => sum(some, ({ rollouts }) => rollouts)) as [number, number];
-  const toStep = (step: number): string => changed(place, { ...FIRST_PAGE, step });
+  const toStep = (step: number): string => restarted({ step });
   const first = hits[0]?.key;
   const facts = (
     <Facts
@@ -93,11 +93,11 @@ function MatchCharts({ place, all, searched }: Counted & { place: Place }): VNod
     />
   );
   if (all.every(({ key }) => key === null)) return facts;
-  const shared = { place, whole: spanOf(all), isLarge: true, onPick: (step: number) => go(toStep(step)) };
+  const shared = { whole: spanOf(all), isLarge: true, onPick: (step: number) => go(toStep(step)) };
   return (
     <>
-      <CurveControls place={place}>{facts}</CurveControls>
-      <div class="charts pair">
+      <CurveControls>{facts}</CurveControls>
+      <div class="charts pair quarters">
         <Chart {...shared} title="Share that matches" hint="Click a step for its matches" lines={share} isShare />
         <Chart {...shared} title="Reward" lines={rewards} />
       </div>

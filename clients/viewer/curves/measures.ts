@@ -6,7 +6,7 @@ import type { StatsRow } from '../../../lib/shapes/reads.ts';
 /** How trainers and model APIs say that a limit on tokens ended a rollout. */
 const TRUNCATIONS = ['length', 'max_tokens', 'model_length'];
 
-type Stats = Omit<StatsRow, 'key'>;
+export type Stats = Omit<StatsRow, 'key'>;
 
 export type Band = readonly [low: number, high: number, std: number];
 

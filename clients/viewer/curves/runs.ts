@@ -1,4 +1,3 @@
-import type { Place } from '../place.ts';
 import { runsOf } from '../selection.ts';
 import type { Loading } from '../use-load.ts';
 import { useRead } from '../use-read.ts';
@@ -10,8 +9,8 @@ export interface Run {
 }
 
 /** The curve of the place's store, and then of each run that it is compared with. */
-export function useRuns(place: Place, question: Question): Loading<Run[]> {
-  const names = runsOf(place);
+export function useRuns(question: Question): Loading<Run[]> {
+  const names = runsOf();
   return useRead<Run[]>(
     async (reader, report) => {
       const runs = names.map((name) => ({ name, rows: [] as StepRow[], share: 0 }));

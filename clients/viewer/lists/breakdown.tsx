@@ -3,14 +3,14 @@ import type { StatsBy, StatsRow, Where } from '../../../lib/shapes/reads.ts';
 import type { Step } from '../curves/read-curve.ts';
 import type { Run } from '../curves/runs.ts';
 import { narrowed } from '../filter-text.ts';
-import { Choice } from '../parts/controls.tsx';
+import { Choice, choiceIn } from '../parts/controls.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
-import { href, type Place, problemHref } from '../place.ts';
+import { href, place, problemHref } from '../place.ts';
 import { isInZoom, zoomOf } from '../selection.ts';
 import { Differences } from './differences.tsx';
 import { PagedList } from './paged-list.tsx';
-import { type NamedStats, StatsTable } from './stats-table.tsx';
-import { sortingHead } from './table.tsx';
+import { StatsTable } from './stats-table.tsx';
+import { type Name, sortingHead } from './table.tsx';
 
 const PAGE_SIZE = 25;
 const KEYS = {
@@ -22,22 +22,18 @@ const KEYS = {
 };
 type Key = keyof typeof KEYS;
 
-interface BreakdownProps {
-  readonly place: Place;
-  readonly where: Where;
-}
-
 /** The table under the curves. By step it is their own rows; by anything else the server counts the steps in view. */
-export function Breakdown({ place, where, runs }: BreakdownProps & { runs: readonly Run[] }): VNode {
+export function Breakdown({ where, runs }: { where: Where; runs: readonly Run[] }): VNode {
   const isComparing = runs.length > 1;
   const options = { step: 'Step', ...KEYS, ...(isComparing && { difference: 'Problems that differ most' }) };
-  const by = Object.keys(options).find((key) => key === place.params.by) ?? 'step';
-  const zoom = zoomOf(place);
+  const choice = choiceIn('by', options);
+  const by = choice.chosen ?? '';
+  const zoom = zoomOf();
   return (
     <>
       <div class="heading">
         <h2>Rewards by</h2>
-        <Choice place={{ ...place, params: { ...place.params, by } }} param="by" options={options} />
+        <Choice {...choice} />
         {by !== 'difference' && (
           <small>
             {[isComparing && by !== 'step' && place.store, zoom && `steps ${zoom.join(' to ')}`]
@@ -46,72 +42,61 @@ export function Breakdown({ place, where, runs }: BreakdownProps & { runs: reado
           </small>
         )}
       </div>
-      {by === 'step' && <BySteps place={place} runs={runs} />}
-      {by === 'difference' && <Differences place={place} where={where} />}
-      {by in KEYS && <ByKey place={place} where={where} by={by as Key} />}
+      {by === 'step' && <BySteps runs={runs} />}
+      {by === 'difference' && <Differences where={where} />}
+      {by in KEYS && <ByKey where={where} by={by as Key} />}
     </>
   );
 }
 
 /** The latest step first, with a row for each run. Runs that have no steps are compared only here. */
-function BySteps({ place, runs }: { place: Place; runs: readonly Run[] }): VNode {
-  const [zoom, { filter }] = [zoomOf(place), place.params];
+function BySteps({ runs }: { runs: readonly Run[] }): VNode {
+  const [zoom, { filter }] = [zoomOf(), place.params];
   const rank = (step: Step): number => step ?? Number.MAX_SAFE_INTEGER;
   const all = runs
-    .flatMap(({ name, rows }) => rows.filter(({ key }) => isInZoom(key, zoom)).map((row) => ({ run: name, row })))
-    .sort((a, b) => rank(b.row.key) - rank(a.row.key));
-  const page = pageOf(all, PAGE_SIZE, place.params.page);
-  const rows = page.items.map(({ run, row: { key, dataset, ...row } }) => ({
-    ...row,
+    .flatMap(({ name, rows }) => rows.filter(({ key }) => isInZoom(key, zoom)).map((row) => ({ ...row, run: name })))
+    .sort((a, b) => rank(b.key) - rank(a.key));
+  const nameOf = ({ run, key, dataset }: (typeof all)[number]): Name => ({
     name: key,
-    note: [runs.length > 1 && run, dataset].filter(Boolean).join(' · '),
-    to: href(run, 'groups', {
-      step: key ?? 'none',
-      filter: dataset === undefined ? filter : narrowed(filter, 'dataset', dataset),
-    }),
-  }));
+    notes: [runs.length > 1 && run, dataset],
+    to: href('groups', { step: key ?? 'none', filter: narrowed(filter, 'dataset', dataset) }, run),
+  });
+  const page = pageOf(all, PAGE_SIZE);
   return (
     <>
-      <StatsTable heading="Step" rows={rows} />
-      <Pager place={place} page={page} />
+      <StatsTable heading="Step" rows={page.items} nameOf={nameOf} />
+      <Pager page={page} />
     </>
   );
 }
 
-function ByKey({ place, where, by }: BreakdownProps & { by: Key }): VNode {
-  const { store, params } = place;
-  const zoom = zoomOf(place);
+function ByKey({ where, by }: { where: Where; by: Key }): VNode {
+  const { params } = place;
+  const zoom = zoomOf();
   const query = {
     where,
-    filters: zoom && { step: { gte: zoom[0], lte: zoom[1] } },
+    filters: zoom ? { step: { gte: zoom[0], lte: zoom[1] } } : {},
     by: (by === 'problem_id' ? [by, 'dataset'] : [by]) as StatsBy[],
     order: (['reward', '-reward'] as const).find((order) => order === params.rank),
   };
   type RowKey = string | null | [string, string | null];
-  const named = ({ key, ...row }: StatsRow<RowKey>): NamedStats =>
+  const nameOf = ({ key }: StatsRow<RowKey>): Name =>
     Array.isArray(key)
-      ? { ...row, name: key[0], note: key[1], to: problemHref(store, { problem_id: key[0], dataset: key[1] }) }
-      : { ...row, name: key, to: href(store, '', { by: null, filter: narrowed(params.filter, by, key) }) };
+      ? { name: key[0], notes: [key[1]], to: problemHref({ problem_id: key[0], dataset: key[1] }) }
+      : { name: key, to: href('', { by: null, filter: narrowed(params.filter, by, key) }) };
   return (
     <PagedList
-      place={place}
-      where={{ ...where, ...query.filters }}
-      inputs={['stats', query]}
+      name="stats"
+      query={query}
+      shownWhere={{ ...where, ...query.filters }}
       size={PAGE_SIZE}
       param="rows_from"
       mayReadAll
       doing="Counting"
-      load={(reader, range) => reader.statsPage<RowKey>({ ...query, ...range })}
+      load={(reader, page) => reader.statsPage<RowKey>(page)}
     >
-      {(rows, pager) => (
-        <>
-          <StatsTable
-            heading={KEYS[by]}
-            rows={rows.map(named)}
-            meanHead={sortingHead(place, 'rank', 'reward', 'Mean')}
-          />
-          {pager}
-        </>
+      {(rows) => (
+        <StatsTable heading={KEYS[by]} rows={rows} nameOf={nameOf} meanHead={sortingHead('rank', 'reward', 'Mean')} />
       )}
     </PagedList>
   );

@@ -2,24 +2,23 @@ import type { VNode } from 'preact';
 import type { Where } from '../../../lib/shapes/reads.ts';
 import { count, counted, decimal } from '../format.ts';
 import { Id } from '../parts/id.tsx';
-import { Pager, pageOf } from '../parts/pager.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { type Place, problemHref } from '../place.ts';
+import { problemHref } from '../place.ts';
 import { runsOf, zoomOf } from '../selection.ts';
 import { useRead } from '../use-read.ts';
 import { type Comparison, compareProblems, type Difference } from './compare-problems.ts';
 import { type Column, column, type Name, Table } from './table.tsx';
 
 /** The problems on which the compared runs' mean rewards are furthest apart. */
-export function Differences({ place, where }: { place: Place; where: Where }): VNode {
-  const [runs, zoom] = [runsOf(place), zoomOf(place)];
+export function Differences({ where }: { where: Where }): VNode {
+  const [runs, zoom] = [runsOf(), zoomOf()];
   const comparison = useRead<Comparison>(
     (reader, report) => compareProblems(runs.map(reader.of), where, zoom, report),
     ['differences', runs, where, zoom],
     { mayReadAll: true },
   );
   const nameOf = (row: Difference): Name => ({
-    to: problemHref(place.store, row),
+    to: problemHref(row),
     name: row.problem_id,
     notes: [row.dataset],
   });
@@ -30,7 +29,6 @@ export function Differences({ place, where }: { place: Place; where: Where }): V
         if (steps && steps[0] > steps[1]) return <Empty>The runs have no step in common here.</Empty>;
         const within = steps ? ` in steps ${steps.join(' to ')}` : '';
         if (shared === 0) return <Empty>No problem has a reward in every run{within}.</Empty>;
-        const page = pageOf(differences, 25, place.params.page);
         return (
           <>
             <p class="note">
@@ -38,8 +36,7 @@ export function Differences({ place, where }: { place: Place; where: Where }): V
               {unshared > 0 && ` Left out: ${count(unshared)} that some run has no finite reward for.`}
               {steps && ' Drag across a chart to compare fewer steps.'}
             </p>
-            <Table rows={page.items} heading="Problem" nameOf={nameOf} columns={columns} />
-            <Pager place={place} page={page} />
+            <Table rows={differences} pageSize={25} heading="Problem" nameOf={nameOf} columns={columns} />
           </>
         );
       }}

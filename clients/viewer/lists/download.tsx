@@ -1,23 +1,24 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { counted } from '../format.ts';
+import { Button } from '../parts/controls.tsx';
 import { Loaded } from '../parts/states.tsx';
 import { saveFile } from '../save-file.ts';
-import { StoreReader } from '../store-reader.ts';
+import type { StoreReader } from '../store-reader.ts';
 import { type Report, useLoad } from '../use-load.ts';
+import type { ListQuery } from './paged-list.tsx';
 import { csvLines, jsonLines, readAllRollouts } from './rollout-file.ts';
-import type { RolloutQuery } from './rollout-page.ts';
 
 const FORMATS = { csv: csvLines, jsonl: jsonLines };
 type Format = keyof typeof FORMATS;
 
 /** Saves all of a table's rows, not only the page in view. */
-export function Download({ store, query }: { store: string; query: RolloutQuery }): VNode {
+export function Download({ query }: { query: ListQuery }): VNode {
   const [format, setFormat] = useState<Format>();
-  const save = async (signal: AbortSignal, report: Report<number>): Promise<number> => {
+  const save = async (reader: StoreReader, report: Report<number>): Promise<number> => {
     if (!format) return 0;
-    const rollouts = await readAllRollouts(new StoreReader(store, signal), query, report);
-    saveFile(`${store}-rollouts.${format}`, FORMATS[format](rollouts).join(''));
+    const rollouts = await readAllRollouts(reader, query, report);
+    saveFile(`${reader.name}-rollouts.${format}`, FORMATS[format](rollouts).join(''));
     setFormat(undefined);
     return rollouts.length;
   };
@@ -29,9 +30,11 @@ export function Download({ store, query }: { store: string; query: RolloutQuery 
         <small class="optional">Click a column to sort by it</small>
         <small class="push">Download every row</small>
         {(Object.keys(FORMATS) as Format[]).map((one) => (
-          <button key={one} type="button" onClick={() => (one === format ? saving.retry() : setFormat(one))}>
-            {one.toUpperCase()}
-          </button>
+          <Button
+            key={one}
+            label={one.toUpperCase()}
+            onClick={() => (one === format ? saving.retry() : setFormat(one))}
+          />
         ))}
       </div>
       {format && <Loaded from={{ ...saving, value: undefined, stop: () => setFormat(undefined) }} doing={doing} />}

@@ -1,45 +1,29 @@
 import type { VNode } from 'preact';
 import { count, decimal } from '../format.ts';
 import { rewardClass, rewardsOf } from '../parts/reward.tsx';
-import { groupHref, href, type Place } from '../place.ts';
-import { isEmpty } from '../selection.ts';
+import { groupHref, href, place } from '../place.ts';
 import { type GroupQuery, type ListedGroup, loadGroupPage } from './group-page.ts';
 import { PagedList } from './paged-list.tsx';
 import { column, Table } from './table.tsx';
 
 const MAX_REWARDS_SHOWN = 16;
 
-export function GroupList({ place, ...query }: GroupQuery & { place: Place }): VNode {
-  const { where, filters, order } = query;
+export function GroupList(query: GroupQuery): VNode {
+  const { where, order } = query;
   const mayCutGroups = Object.keys(where).some((name) => !['dataset', 'problem_id', 'group_id', 'step'].includes(name));
+  const note = [
+    mayCutGroups ? 'Each row has only the rollouts that pass the filter. ' : '',
+    order ? 'Ranked by the mean of the finite rewards. Groups that have none come last.' : '',
+  ].join('');
   return (
-    <PagedList
-      place={place}
-      where={where}
-      inputs={['groups', query]}
-      size={25}
-      mayReadAll={isEmpty(filters) && !isEmpty(where)}
-      doing="Reading"
-      load={(reader, range) => loadGroupPage(reader, query, range)}
-    >
-      {(rows, pager) => (
-        <>
-          <GroupTable place={place} rows={rows} />
-          <div class="heading">
-            <p class="note">
-              {mayCutGroups && 'Each row has only the rollouts that pass the filter. '}
-              {order && 'Ranked by the mean of the finite rewards. Groups that have none come last.'}
-            </p>
-            {pager}
-          </div>
-        </>
-      )}
+    <PagedList name="groups" query={query} size={25} doing="Reading" load={loadGroupPage} note={note}>
+      {(rows) => <GroupTable rows={rows} />}
     </PagedList>
   );
 }
 
-function GroupTable({ place: { store, params }, rows }: { place: Place; rows: readonly ListedGroup[] }): VNode {
-  const hasSteps = params.step === undefined && rows.some(({ step }) => step !== null);
+function GroupTable({ rows }: { rows: readonly ListedGroup[] }): VNode {
+  const hasSteps = place.params.step === undefined && rows.some(({ step }) => step !== null);
   const hasRewards = rows.some(({ rollouts }) => rollouts.some(({ reward }) => reward !== null));
   // A narrow window has room for the rewards or the prompt.
   const [promptClass, rewardsClass] = hasRewards ? ['fill optional', ''] : ['fill', 'optional'];
@@ -48,7 +32,7 @@ function GroupTable({ place: { store, params }, rows }: { place: Place; rows: re
       rows={rows}
       heading="Problem"
       nameOf={(group) => ({
-        to: groupHref(store, group),
+        to: groupHref(group),
         name: group.problem_id,
         notes: [group.dataset, group.group_id],
       })}
@@ -56,7 +40,7 @@ function GroupTable({ place: { store, params }, rows }: { place: Place; rows: re
       columns={[
         column('Prompt', ({ prompt }) => <div class="excerpt">{prompt}</div>, promptClass),
         hasRewards && column('Mean', (group) => <Mean group={group} />),
-        column('Rollouts', (group) => <Rewards store={store} group={group} />, rewardsClass),
+        column('Rollouts', (group) => <Rewards group={group} />, rewardsClass),
       ]}
     />
   );
@@ -64,13 +48,13 @@ function GroupTable({ place: { store, params }, rows }: { place: Place; rows: re
 
 /** Says how many rollouts it leaves out, which the rewards beside it may be too many to show. */
 function Mean({ group }: { group: ListedGroup }): VNode {
-  const rewards = group.rollouts.flatMap(({ reward }) => (reward === null ? [] : Number(reward)));
+  const { rewards, mean } = rewardsOf(group.rollouts);
   const notFinite = rewards.filter((reward) => !Number.isFinite(reward)).length;
   const underWay = group.rollouts.filter(({ done }) => done === false).length;
   const ungraded = group.rollouts.length - rewards.length - underWay;
   return (
     <>
-      {decimal(rewardsOf(group).mean)}
+      {decimal(mean)}
       {notFinite > 0 && <small class="warning">{count(notFinite)} not finite</small>}
       {ungraded > 0 && <small>{count(ungraded)} ungraded</small>}
       {underWay > 0 && <small>{count(underWay)} under way</small>}
@@ -78,8 +62,8 @@ function Mean({ group }: { group: ListedGroup }): VNode {
   );
 }
 
-function Rewards({ store, group }: { store: string; group: ListedGroup }): VNode {
-  const { mean, isFlat } = rewardsOf(group);
+function Rewards({ group }: { group: ListedGroup }): VNode {
+  const { mean, isFlat } = rewardsOf(group.rollouts);
   const more = group.rollouts.length - MAX_REWARDS_SHOWN;
   return (
     <div class="rewards row">
@@ -87,7 +71,7 @@ function Rewards({ store, group }: { store: string; group: ListedGroup }): VNode
         <a
           key={rollout_id}
           class={rewardClass(reward, mean)}
-          href={href(store, 'rollout', { id: rollout_id })}
+          href={href('rollout', { id: rollout_id })}
           title={rollout_id}
         >
           {done === false ? 'under way' : reward === null ? 'ungraded' : decimal(reward)}

@@ -1,17 +1,12 @@
-import type { Filters, Group, GroupKey, GroupList, Where } from '../../../lib/shapes/reads.ts';
+import type { Filters, Group, GroupKey, GroupList } from '../../../lib/shapes/reads.ts';
 import { finalReward } from '../parts/reward.tsx';
 import type { StoreReader } from '../store-reader.ts';
 import { withoutCodes } from '../transcript/terminal-text.ts';
-import type { Listed, Range } from './paged-list.tsx';
+import type { Listed, ListQuery } from './paged-list.tsx';
 
 const columns = ['role', 'artifact_type', 'done'];
 
-export interface GroupQuery {
-  readonly where: Where;
-  readonly filters: Filters;
-  /** Without one, as added. */
-  readonly order?: 'reward' | '-reward';
-}
+export type GroupQuery = ListQuery<'reward' | '-reward'>;
 
 export interface ListedGroup extends Group {
   rollouts: (Group['rollouts'][number] & { done?: boolean })[];
@@ -23,12 +18,8 @@ const nameOf = ({ step, dataset, problem_id, group_id }: GroupKey): string =>
   JSON.stringify(group_id ?? [step, dataset, problem_id]);
 
 /** A page of the matching groups, with each one's prompt and no other text. */
-export async function loadGroupPage(
-  reader: StoreReader,
-  query: GroupQuery,
-  range: Range,
-): Promise<Listed<ListedGroup>> {
-  const reading = query.order ? ranked(reader, query, range) : reader.groups({ ...query, ...range, columns });
+export async function loadGroupPage(reader: StoreReader, query: GroupQuery): Promise<Listed<ListedGroup>> {
+  const reading = query.order ? ranked(reader, query) : reader.groups({ ...query, columns });
   const { groups, ...cursor } = await reading;
   const prompts = await reader.records(groups.map(promptIdOf), ['problem_text', 'content', 'model_input_string']);
   const rows = groups.map((group) => {
@@ -48,9 +39,9 @@ function promptIdOf({ rollouts }: Group): string {
   return (records.find(({ role, artifact_type }) => role === 'user' && !artifact_type) ?? records[0])?.id ?? '';
 }
 
-async function ranked(reader: StoreReader, query: GroupQuery, range: Range): Promise<GroupList> {
+async function ranked(reader: StoreReader, query: GroupQuery): Promise<GroupList> {
   const { where, filters } = query;
-  const { rows, ...cursor } = await reader.statsPage<GroupKey>({ ...query, ...range, by: 'group' });
+  const { rows, ...cursor } = await reader.statsPage<GroupKey>({ ...query, by: 'group' });
   const groupIds = rows.flatMap(({ key }) => key.group_id ?? []);
   const problems = rows.flatMap(({ key }) => (key.group_id === null ? key.problem_id : []));
   const picks: Filters[] = [

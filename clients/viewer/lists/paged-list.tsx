@@ -1,61 +1,74 @@
 import type { ComponentChildren, VNode } from 'preact';
-import type { Cursor, Where } from '../../../lib/shapes/reads.ts';
+import type { Cursor, Filters, Where } from '../../../lib/shapes/reads.ts';
 import { Turns } from '../parts/pager.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { changed, FIRST_PAGE, type Place } from '../place.ts';
+import { changed, type FIRST_PAGE, place, restarted } from '../place.ts';
 import { isEmpty } from '../selection.ts';
 import type { StoreReader } from '../store-reader.ts';
 import { useRead } from '../use-read.ts';
 
 const MAX_TRAIL = 20;
 
-export interface Range {
-  readonly limit: number;
-  readonly from?: number;
+/** What a list is of. The reader's tests are in `where`, and the page's in `filters`. */
+export interface ListQuery<Order = string> {
+  readonly where: Where;
+  readonly filters: Filters;
+  /** Without one, as added. */
+  readonly order?: Order;
 }
 
 export type Listed<Row> = Cursor & { readonly rows: readonly Row[] };
 
-interface ListProps<Row> {
-  readonly place: Place;
-  readonly where: Where;
-  /** They name the list among all of the store's. */
-  readonly inputs: readonly [name: string, ...unknown[]];
+interface ListProps<Query, Row> {
+  /** With the query, it names the list among all of the store's. */
+  readonly name: string;
+  readonly query: Query;
+  /** What an empty list says was asked, if that is more than `where`. */
+  readonly shownWhere?: Where;
   readonly size: number;
   /** The URL's name for the trail, where a page has two lists. */
   readonly param?: keyof typeof FIRST_PAGE;
-  readonly mayReadAll: boolean;
+  /** By default, if it tests or sorts rollouts that the page has not narrowed. */
+  readonly mayReadAll?: boolean;
   readonly doing: string;
-  readonly load: (reader: StoreReader, range: Range) => Promise<Listed<Row>>;
-  readonly children: (rows: readonly Row[], pager: VNode) => ComponentChildren;
+  readonly load: (reader: StoreReader, query: Query & { limit: number; from?: number }) => Promise<Listed<Row>>;
+  /** Goes beside the pager. */
+  readonly note?: string;
+  readonly children: (rows: readonly Row[]) => ComponentChildren;
 }
 
 /** A list that the server gives a page at a time. The URL has the trail of cursors, so that there is a way back. */
-export function PagedList<Row>({ place, size, param = 'from', mayReadAll, ...list }: ListProps<Row>): VNode {
+export function PagedList<Query extends ListQuery, Row>(list: ListProps<Query, Row>): VNode {
+  const { where, filters, order } = list.query;
+  const { param = 'from', mayReadAll = isEmpty(filters) && (order !== undefined || !isEmpty(where)) } = list;
   const trail = place.params[param]?.split('.') ?? [];
-  const range = { limit: size, from: trail.length > 0 ? Number(trail.at(-1)) : undefined };
-  const page = useRead((reader) => list.load(reader, range), [...list.inputs, range], { mayReadAll });
-  const to = (cursors: unknown[]): string => changed(place, { [param]: cursors.slice(-MAX_TRAIL).join('.') || null });
+  const query = { ...list.query, limit: list.size, from: trail.length > 0 ? Number(trail.at(-1)) : undefined };
+  const page = useRead((reader) => list.load(reader, query), [list.name, query], { mayReadAll });
+  const to = (cursors: unknown[]): string => changed({ [param]: cursors.slice(-MAX_TRAIL).join('.') || null });
   const [first, previous] = trail.length > 0 ? [to([]), to(trail.slice(0, -1))] : [];
-  const pagerOf = ({ next, has_more }: Cursor): VNode => (
-    <Turns first={first} previous={previous} next={has_more && to([...trail, next])} />
+  const draw = ({ rows, next, has_more }: Listed<Row>): VNode => (
+    <>
+      {list.children(rows)}
+      <div class="heading">
+        {list.note && <p class="note">{list.note}</p>}
+        <Turns first={first} previous={previous} next={has_more && to([...trail, next])} />
+      </div>
+    </>
   );
   return (
     <Loaded from={page} doing={list.doing}>
-      {(found) =>
-        found.rows.length > 0 ? list.children(found.rows, pagerOf(found)) : <NoMatch place={place} where={list.where} />
-      }
+      {(found) => (found.rows.length > 0 ? draw(found) : <NoMatch where={list.shownWhere ?? where} />)}
     </Loaded>
   );
 }
 
 /** Says exactly what was asked, and does not guess why nothing answers to it. */
-function NoMatch({ place, where }: { place: Place; where: Where }): VNode {
+function NoMatch({ where }: { where: Where }): VNode {
   const { step, from, rows_from } = place.params;
   if (from ?? rows_from) {
     return (
       <Empty>
-        The list ends before this page. <a href={changed(place, FIRST_PAGE)}>Go to its start</a>
+        The list ends before this page. <a href={restarted()}>Go to its start</a>
       </Empty>
     );
   }
@@ -63,7 +76,7 @@ function NoMatch({ place, where }: { place: Place; where: Where }): VNode {
     <Empty>
       No visible rollout {step !== undefined && (step === 'none' ? 'without a step ' : `of step ${step} `)}
       {isEmpty(where) ? 'is here' : ['passes ', <code key="where">{JSON.stringify(where)}</code>]}.{' '}
-      {step !== undefined && <a href={changed(place, { step: null })}>Look in all steps</a>}
+      {step !== undefined && <a href={changed({ step: null })}>Look in all steps</a>}
     </Empty>
   );
 }

@@ -5,8 +5,8 @@ import type { Rollout, RolloutList } from '../../../lib/shapes/reads.ts';
 import { pages } from '../../typescript/paging.ts';
 import { count } from '../format.ts';
 import type { StoreReader } from '../store-reader.ts';
+import type { ListQuery } from './paged-list.tsx';
 import { cellOf, metricColumnsOf } from './rollout-columns.ts';
-import type { RolloutQuery } from './rollout-page.ts';
 
 /** They are all held in the tab's memory, since a CSV's header needs every metric's name. */
 const MOST_ROLLOUTS = 250_000;
@@ -15,7 +15,7 @@ const FIRST_PAGE_SIZE = 5000;
 /** Every row of the table, of one version. `report` hears the share that is done, if that is known, and their count. */
 export async function readAllRollouts(
   reader: StoreReader,
-  query: RolloutQuery,
+  query: ListQuery,
   report: (share: number | undefined, rollouts: number) => void,
 ): Promise<Rollout[]> {
   const all: Rollout[] = [];

@@ -1,41 +1,33 @@
 import type { VNode } from 'preact';
 import type { Rollout, Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
-import { href, type Place } from '../place.ts';
-import { isEmpty, withinStep } from '../selection.ts';
+import { href, place } from '../place.ts';
+import { withinStep } from '../selection.ts';
 import { Download } from './download.tsx';
 import { soughtBy } from './excerpt.ts';
 import { PagedList } from './paged-list.tsx';
 import { cellOf, numberColumnsOf } from './rollout-columns.ts';
 import { type Hit, type ListedRollout, loadRolloutPage } from './rollout-page.ts';
-import { type Column, column, type Name, sortingHead, Table } from './table.tsx';
+import { column, type Name, sortingHead, Table } from './table.tsx';
 
 /** The rollouts that `where` picks, a row each. If it tests their records, a row also shows the first that passed. */
-export function RolloutList({ place, where }: { place: Place; where: Where }): VNode {
+export function RolloutList({ where }: { where: Where }): VNode {
   const order = place.params.sort_by;
-  const query = { where, filters: withinStep(place), order };
+  const query = { where, filters: withinStep(), order };
+  const doing = where.any ? 'Searching' : order ? 'Sorting' : 'Reading';
   return (
-    <PagedList
-      place={place}
-      where={where}
-      inputs={['rollouts', query]}
-      size={50}
-      mayReadAll={isEmpty(query.filters) && (order !== undefined || !isEmpty(where))}
-      doing={where.any ? 'Searching' : order ? 'Sorting' : 'Reading'}
-      load={(reader, range) => loadRolloutPage(reader, query, range)}
-    >
-      {(rows, pager) => (
+    <PagedList name="rollouts" query={query} size={50} doing={doing} load={loadRolloutPage}>
+      {(rows) => (
         <>
-          <Download key={JSON.stringify(query)} store={place.store} query={query} />
-          <RolloutTable place={place} where={where} rows={rows} />
-          {pager}
+          <Download key={JSON.stringify(query)} query={query} />
+          <RolloutTable where={where} rows={rows} />
         </>
       )}
     </PagedList>
   );
 }
 
-function RolloutTable({ place, where, rows }: { place: Place; where: Where; rows: readonly ListedRollout[] }): VNode {
+function RolloutTable({ where, rows }: { where: Where; rows: readonly ListedRollout[] }): VNode {
   const hasEndings = rows.some(
     (one) => one.stop_reason !== undefined || one.include_in_training === false || one.done === false,
   );
@@ -47,31 +39,28 @@ function RolloutTable({ place, where, rows }: { place: Place; where: Where; rows
     ...(sought.text !== place.params.q && { q: null }),
   };
   const nameOf = ({ rollout_id: id, dataset, problem_id, hit }: ListedRollout): Name => ({
-    to: href(place.store, 'rollout', { id, at: hit?.id, ...find }),
+    to: href('rollout', { id, at: hit?.id, ...find }),
     name: id,
     notes: [dataset, problem_id !== id && problem_id],
   });
   const columns = [
     Boolean(where.any) && column<ListedRollout>('First match', ({ hit }) => hit && <Match hit={hit} />, 'fill'),
     ...numberColumnsOf(rows, place.params.sort_by).map(([name, label]) => ({
-      head: sortingHead(place, 'sort_by', name, label),
+      head: sortingHead('sort_by', name, label),
       cell: (rollout: Rollout) => <NumberCell rollout={rollout} column={name} />,
     })),
-    hasEndings && ending(),
+    hasEndings && column('Stop', ending, 'ending'),
   ];
   return <Table rows={rows} heading="Rollout" nameOf={nameOf} columns={columns} isDense />;
 }
 
-const ending = (): Column<Rollout> => ({
-  head: <th>Stop</th>,
-  cell: ({ stop_reason, done, include_in_training }) => (
-    <td class="ending">
-      {stop_reason}
-      {done === false && <small>under way</small>}
-      {include_in_training === false && <small class="warning">excluded</small>}
-    </td>
-  ),
-});
+const ending = ({ stop_reason, done, include_in_training }: Rollout): VNode => (
+  <>
+    {stop_reason}
+    {done === false && <small>under way</small>}
+    {include_in_training === false && <small class="warning">excluded</small>}
+  </>
+);
 
 function NumberCell({ rollout, column }: { rollout: Rollout; column: string }): VNode {
   const value = cellOf(rollout, column) as number | string | undefined;

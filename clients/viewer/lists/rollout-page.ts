@@ -1,14 +1,8 @@
 import { groupBy } from '../../../lib/base/lists.ts';
-import type { Filters, Rollout, Where } from '../../../lib/shapes/reads.ts';
+import type { Filters, Rollout } from '../../../lib/shapes/reads.ts';
 import type { StoreReader } from '../store-reader.ts';
 import { EXCERPT_COLUMNS, type Excerpt, excerptOf, soughtBy } from './excerpt.ts';
-import type { Listed, Range } from './paged-list.tsx';
-
-export interface RolloutQuery {
-  readonly where: Where;
-  readonly filters: Filters;
-  readonly order?: string;
-}
+import type { Listed, ListQuery } from './paged-list.tsx';
 
 /** The first of a rollout's records to pass `where.any`. */
 export interface Hit extends Excerpt {
@@ -19,12 +13,8 @@ export interface Hit extends Excerpt {
 
 export type ListedRollout = Rollout & { readonly hit?: Hit };
 
-export async function loadRolloutPage(
-  reader: StoreReader,
-  query: RolloutQuery,
-  range: Range,
-): Promise<Listed<ListedRollout>> {
-  const { rollouts, ...cursor } = await reader.rollouts({ ...query, ...range });
+export async function loadRolloutPage(reader: StoreReader, query: ListQuery): Promise<Listed<ListedRollout>> {
+  const { rollouts, ...cursor } = await reader.rollouts(query);
   const { any } = query.where;
   const hits = any && rollouts.length > 0 ? await hitsIn(reader, rollouts, any) : undefined;
   return { ...cursor, rows: rollouts.map((rollout) => ({ ...rollout, hit: hits?.get(rollout.rollout_id) })) };

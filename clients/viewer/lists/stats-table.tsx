@@ -1,24 +1,15 @@
 import type { VNode } from 'preact';
-import type { StatsRow } from '../../../lib/shapes/reads.ts';
-import { hasStopReasons, metricsOf, truncatedShare } from '../curves/measures.ts';
+import { hasStopReasons, metricsOf, type Stats, truncatedShare } from '../curves/measures.ts';
 import { count, decimal, percent } from '../format.ts';
-import { column, type Name, Table } from './table.tsx';
+import { column, Table, type TableProps } from './table.tsx';
 
-export interface NamedStats extends Omit<StatsRow, 'key'> {
-  readonly name: string | number | null;
-  readonly note?: string | null;
-  readonly to: string;
-}
-
-interface StatsTableProps {
-  readonly heading: string;
-  readonly rows: readonly NamedStats[];
+interface StatsTableProps<Row> extends Pick<TableProps<Row>, 'heading' | 'rows' | 'nameOf'> {
   /** In place of the plain one. */
   readonly meanHead?: VNode;
 }
 
 /** Null where there is nothing to say. */
-type TextOf = (row: NamedStats) => string | null;
+type TextOf = (row: Stats) => string | null;
 
 const COLUMNS: Record<string, TextOf> = {
   Std: ({ reward }) => decimal(reward.std),
@@ -33,7 +24,7 @@ const COLUMNS: Record<string, TextOf> = {
   Tokens: ({ output_tokens_mean: mean }) => (mean === null ? null : count(Math.round(mean))),
 };
 
-const meanOf = ({ reward, non_finite }: NamedStats): VNode => (
+const meanOf = ({ reward, non_finite }: Stats): VNode => (
   <>
     <b>{decimal(reward.mean)}</b>
     {non_finite > 0 && <small class="warning">{count(non_finite)} not finite</small>}
@@ -41,14 +32,13 @@ const meanOf = ({ reward, non_finite }: NamedStats): VNode => (
 );
 
 /** It has the columns that some row has a value for. A run with no steps has no other place for its metrics. */
-export function StatsTable({ heading, rows, meanHead }: StatsTableProps): VNode {
+export function StatsTable<Row extends Stats>({ heading, rows, nameOf, meanHead }: StatsTableProps<Row>): VNode {
   const columns = [
     { ...column('Mean', meanOf), ...(meanHead && { head: meanHead }) },
     ...Object.entries(COLUMNS).map(
-      ([label, textOf]) => rows.some(textOf) && column<NamedStats>(label, (row) => textOf(row) ?? decimal(null)),
+      ([label, textOf]) => rows.some(textOf) && column<Stats>(label, (row) => textOf(row) ?? decimal(null)),
     ),
-    ...metricsOf(rows).map(({ title, of }) => column<NamedStats>(title, (row) => decimal(of(row)))),
+    ...metricsOf(rows).map(({ title, of }) => column<Stats>(title, (row) => decimal(of(row)))),
   ];
-  const nameOf = ({ to, name, note }: NamedStats): Name => ({ to, name: String(name ?? 'Not set'), notes: [note] });
   return <Table rows={rows} heading={heading} nameOf={nameOf} columns={columns} isDense />;
 }

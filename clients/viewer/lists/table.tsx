@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { Id } from '../parts/id.tsx';
-import { changed, FIRST_PAGE, type Place } from '../place.ts';
+import { Pager, pageOf } from '../parts/pager.tsx';
+import { place, restarted } from '../place.ts';
 
 const LONGEST_UNWRAPPED = 14;
 
@@ -13,11 +14,11 @@ export interface Column<Row> {
 /** What names a row, and where it leads. Unset notes are left out. */
 export interface Name {
   readonly to: string;
-  readonly name: string;
+  readonly name: string | number | null;
   readonly notes?: readonly (string | false | null | undefined)[];
 }
 
-interface TableProps<Row> {
+export interface TableProps<Row> {
   readonly rows: readonly Row[];
   readonly heading: string;
   readonly nameOf: (row: Row) => Name;
@@ -25,24 +26,38 @@ interface TableProps<Row> {
   readonly first?: Column<Row> | false;
   readonly columns: readonly (Column<Row> | false)[];
   readonly isDense?: boolean;
+  /** If the rows are the whole list, and not a page of it. */
+  readonly pageSize?: number;
 }
 
-export function Table<Row>({ rows, heading, nameOf, first = false, columns, isDense }: TableProps<Row>): VNode {
+export function Table<Row>({
+  rows,
+  heading,
+  nameOf,
+  first = false,
+  columns,
+  isDense,
+  pageSize,
+}: TableProps<Row>): VNode {
   const names = { head: <th>{heading}</th>, cell: (row: Row) => <NameCell {...nameOf(row)} /> };
   const shown = [first, names, ...columns].filter((one) => one !== false);
+  const page = pageSize ? pageOf(rows, pageSize) : undefined;
   return (
-    <div class={isDense ? 'table box dense' : 'table box'}>
-      <table>
-        <thead>
-          <tr>{shown.map(({ head }) => head)}</tr>
-        </thead>
-        <tbody>
-          {rows.map((row) => (
-            <tr key={nameOf(row).to}>{shown.map(({ cell }) => cell(row))}</tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
+    <>
+      <div class={isDense ? 'table box dense' : 'table box'}>
+        <table>
+          <thead>
+            <tr>{shown.map(({ head }) => head)}</tr>
+          </thead>
+          <tbody>
+            {(page?.items ?? rows).map((row) => (
+              <tr key={nameOf(row).to}>{shown.map(({ cell }) => cell(row))}</tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      {page && <Pager page={page} />}
+    </>
   );
 }
 
@@ -59,13 +74,13 @@ export const column = <Row,>(
  * A click sorts by the column with the greatest first, the next with the least, and a third not at all. The URL's `param`
  * holds the column, after a "-" for the greatest first.
  */
-export function sortingHead(place: Place, param: string, name: string, label: string): VNode {
+export function sortingHead(param: string, name: string, label: string): VNode {
   const now = place.params[param];
   const direction = now === `-${name}` ? 'descending' : now === name ? 'ascending' : undefined;
   const next = direction === undefined ? `-${name}` : direction === 'descending' ? name : null;
   return (
     <th class="number" aria-sort={direction}>
-      <a href={changed(place, { ...FIRST_PAGE, [param]: next })} title={`Sort by ${name}`}>
+      <a href={restarted({ [param]: next })} title={`Sort by ${name}`}>
         {wrappable(label)}
       </a>
     </th>
@@ -90,7 +105,7 @@ function NameCell({ to, name, notes = [] }: Name): VNode {
   return (
     <td class="name">
       <a ref={link} class="row-link" href={to} data-item>
-        <Id text={name} />
+        <Id text={String(name ?? 'Not set')} />
       </a>
       {note && (
         <small>

@@ -1,30 +1,39 @@
 import type { ComponentChildren, JSX, VNode } from 'preact';
-import { changed, FIRST_PAGE, type Place } from '../place.ts';
+import { place, restarted } from '../place.ts';
 
 interface ChoiceProps {
-  readonly place: Place;
-  readonly param: string;
-  /** Labels by value. The first is the default. */
+  /** Labels by value. */
   readonly options: Readonly<Record<string, string>>;
-  /** The default, if it is not the first. */
-  readonly fallback?: string;
+  readonly chosen: string | undefined;
+  /** Where an option leads, or else what it does. */
+  readonly to: (value: string) => string | (() => void);
 }
 
-export function Choice({ place, param, options, fallback = Object.keys(options)[0] }: ChoiceProps): VNode {
-  const chosen = place.params[param] ?? fallback;
+export function Choice({ options, chosen, to }: ChoiceProps): VNode {
   return (
     <div class="choice wrap">
-      {Object.entries(options).map(([value, label]) => (
-        <a
-          key={value}
-          href={changed(place, { ...FIRST_PAGE, [param]: value === fallback ? null : value })}
-          aria-current={value === chosen}
-        >
-          {label}
-        </a>
-      ))}
+      {Object.entries(options).map(([value, label]) => {
+        const target = to(value);
+        return typeof target === 'string' ? (
+          <a key={value} href={target} aria-current={value === chosen}>
+            {label}
+          </a>
+        ) : (
+          <Button key={value} label={label} aria-pressed={value === chosen} onClick={target} />
+        );
+      })}
     </div>
   );
+}
+
+/** A choice that the URL holds as `param`, unless it is the default. One that is not on offer counts as that. */
+export function choiceIn(
+  param: string,
+  options: ChoiceProps['options'],
+  fallback = Object.keys(options)[0],
+): ChoiceProps {
+  const chosen = Object.keys(options).find((value) => value === place.params[param]) ?? fallback;
+  return { options, chosen, to: (value) => restarted({ [param]: value === fallback ? null : value }) };
 }
 
 /** Labelled values on one line. Unset ones are left out. */
@@ -42,6 +51,12 @@ export function Facts({ of }: { of: Readonly<Record<string, ComponentChildren>> 
     </dl>
   );
 }
+
+export const Button = ({ label, ...button }: JSX.IntrinsicElements['button'] & { readonly label: string }): VNode => (
+  <button type="button" {...button}>
+    {label}
+  </button>
+);
 
 type InputProps = JSX.IntrinsicElements['input'] & { readonly label: string };
 

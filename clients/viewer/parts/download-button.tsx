@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { saveFile } from '../save-file.ts';
+import { Button } from './controls.tsx';
 
 interface DownloadProps {
   readonly name: string | ((bytes: ArrayBuffer) => string);
@@ -16,9 +17,7 @@ export function DownloadButton({ name, load }: DownloadProps): VNode {
   };
   return (
     <>
-      <button type="button" onClick={() => save().catch((error) => setFailure(error.message))}>
-        Download
-      </button>
+      <Button label="Download" onClick={() => save().catch((error) => setFailure(error.message))} />
       {failure && (
         <span class="warning" role="alert">
           {failure}

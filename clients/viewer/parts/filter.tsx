@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { messageOf } from '../../../lib/base/errors.ts';
 import type { Where } from '../../../lib/shapes/reads.ts';
 import { takeStep } from '../filter-text.ts';
-import { changed, FIRST_PAGE, go, type Place } from '../place.ts';
+import { go, place, restarted } from '../place.ts';
 import { whereOf } from '../selection.ts';
 import { SearchBox } from './controls.tsx';
 import { Failure } from './states.tsx';
@@ -10,7 +10,6 @@ import { Failure } from './states.tsx';
 const EXAMPLE = 'Filter: step>=10 reward<1 dataset=math stop_reason=length';
 
 interface FilteredProps {
-  readonly place: Place;
   /** They come before the filter's box. */
   readonly inputs?: ComponentChildren;
   readonly children: (where: Where) => ComponentChildren;
@@ -20,7 +19,7 @@ interface FilteredProps {
  * A form that puts its inputs in the URL, each under its name, and then what `children` make of the place's `where`, or
  * else what is wrong with its text. On a step's page, `step=5` goes to that step.
  */
-export function Filtered({ place, inputs, children }: FilteredProps): VNode {
+export function Filtered({ inputs, children }: FilteredProps): VNode {
   const { filter, step } = place.params;
   const submit = (event: Event): void => {
     event.preventDefault();
@@ -29,9 +28,7 @@ export function Filtered({ place, inputs, children }: FilteredProps): VNode {
       boxes.map(({ name, type, checked, value }) => [name, ((type !== 'checkbox' || checked) && value) || null]),
     );
     const typed = step === undefined ? undefined : takeStep(given.filter ?? '');
-    go(
-      changed(place, { ...FIRST_PAGE, ...given, ...(typed?.step && { step: typed.step, filter: typed.rest || null }) }),
-    );
+    go(restarted({ ...given, ...(typed?.step && { step: typed.step, filter: typed.rest || null }) }));
   };
   return (
     <>
@@ -47,14 +44,14 @@ export function Filtered({ place, inputs, children }: FilteredProps): VNode {
         />
         <button type="submit">Apply</button>
       </form>
-      {withWhere(place, children)}
+      {withWhere(children)}
     </>
   );
 }
 
-function withWhere(place: Place, draw: FilteredProps['children']): ComponentChildren {
+function withWhere(draw: FilteredProps['children']): ComponentChildren {
   try {
-    return draw(whereOf(place));
+    return draw(whereOf());
   } catch (error) {
     return <Failure>{messageOf(error)}</Failure>;
   }

@@ -1,9 +1,10 @@
 import type { VNode } from 'preact';
-import type { Place } from '../place.ts';
+import { place } from '../place.ts';
 
 const EVERYWHERE = { 'j k': 'move', Enter: 'open', '[ ]': 'turn the page' };
 
-function keysOf({ store, view, params }: Place): Record<string, string> {
+function keysOf(): Record<string, string> {
+  const { store, view, params } = place;
   if (!store) return EVERYWHERE;
   if (view === 'rollout')
     return { ...EVERYWHERE, u: 'up', '/': 'find', 'p n': 'previous or next match', a: 'annotate' };
@@ -13,9 +14,9 @@ function keysOf({ store, view, params }: Place): Record<string, string> {
 }
 
 /** The keys that work on this page. */
-export const Keys = ({ place }: { place: Place }): VNode => (
+export const Keys = (): VNode => (
   <footer class="keys">
-    {Object.entries(keysOf(place)).map(([keys, effect]) => (
+    {Object.entries(keysOf()).map(([keys, effect]) => (
       <span key={keys}>
         {keys.split(' ').map((key) => (
           <kbd key={key}>{key}</kbd>

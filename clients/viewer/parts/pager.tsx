@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { count } from '../format.ts';
-import { changed, type Place } from '../place.ts';
+import { changed, place } from '../place.ts';
 
 interface Page<T> {
   readonly items: T[];
@@ -11,15 +11,19 @@ interface Page<T> {
 }
 
 /** The page that a URL's text asks for, or the nearest that there is. */
-export function pageOf<T>(all: readonly T[], size: number, wanted: string | number | undefined): Page<T> {
+export function pageOf<T>(
+  all: readonly T[],
+  size: number,
+  wanted: string | number | undefined = place.params.page,
+): Page<T> {
   const number = Math.max(1, Math.min(Math.floor(Number(wanted)) || 1, Math.ceil(all.length / size)));
   return { items: all.slice((number - 1) * size, number * size), number, size, total: all.length };
 }
 
-export function Pager({ place, page: { number, size, total } }: { place: Place; page: Page<unknown> }): VNode | null {
+export function Pager({ page: { number, size, total } }: { page: Page<unknown> }): VNode | null {
   const last = Math.ceil(total / size);
   const to = (page: number): string | false =>
-    page !== number && page >= 1 && page <= last && changed(place, { page, at: null });
+    page !== number && page >= 1 && page <= last && changed({ page, at: null });
   const label = `${count((number - 1) * size + 1)}–${count(Math.min(total, number * size))} of ${count(total)}`;
   return <Turns label={label} first={to(1)} previous={to(number - 1)} next={to(number + 1)} last={to(last)} />;
 }

@@ -1,22 +1,22 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Observation } from '../../../lib/shapes/store.ts';
+import type { Observation, RejectedList } from '../../../lib/shapes/store.ts';
 import { ago, bytes, count, counted, duration } from '../format.ts';
 import { request } from '../request.ts';
-import { StoreReader } from '../store-reader.ts';
 import { useLoad } from '../use-load.ts';
+import { Button } from './controls.tsx';
 import { DownloadButton } from './download-button.tsx';
 import { Failure, Loaded } from './states.tsx';
 
 /** The way of a store's records, from added to merged, and what was set aside on it. */
-export function RecordFlow({ store, counts }: { store: string; counts: Observation }): VNode {
+export function RecordFlow({ counts }: { counts: Observation }): VNode {
   const { unflushed_rows, pending_wal_generations: generations } = counts;
   const setAside = counts.conflicting_rows + counts.fenced_rows + counts.rejected_segments;
   const lag = unflushed_rows > 0 ? `flush lag ${duration(counts.flush_lag_ms)}` : 'no flush lag';
   const copies = counts.duplicate_rows > 0 ? ` · ${counted(counts.duplicate_rows, 'duplicate')} dropped` : '';
   return (
     <>
-      <div class="flow box">
+      <div class="flow box quarters">
         <Stage label="Unflushed records" value={unflushed_rows} note={lag} />
         <Stage label="Generations" value={generations} note="sealed, awaiting a merge" />
         <Stage label="Base tables" value={counts.fragment_count - generations} note="merged and indexed" />
@@ -33,7 +33,7 @@ export function RecordFlow({ store, counts }: { store: string; counts: Observati
           records cannot be read until you run <code>rollout-store repair</code>.
         </Failure>
       )}
-      {setAside > 0 && <Rejected store={store} counts={counts} />}
+      {setAside > 0 && <Rejected counts={counts} />}
     </>
   );
 }
@@ -50,11 +50,11 @@ function Stage({ label, value, note }: { label: string; value: number; note: str
 
 const PAGE_SIZE = 10;
 
-function Rejected({ store, counts }: { store: string; counts: Observation }): VNode {
+function Rejected({ counts }: { counts: Observation }): VNode {
   const { conflicting_rows, fenced_rows, rejected_segments } = counts;
   const [offset, setOffset] = useState(0);
   const list = useLoad(
-    (signal) => new StoreReader(store, signal).rejected(offset, PAGE_SIZE),
+    (reader) => reader.get<RejectedList>('/rejected', { offset, limit: PAGE_SIZE }),
     [offset, conflicting_rows, fenced_rows, rejected_segments],
   );
   return (
@@ -80,12 +80,8 @@ function Rejected({ store, counts }: { store: string; counts: Observation }): VN
             ))}
             {(has_more || offset > 0) && (
               <div class="pager">
-                <button type="button" disabled={offset === 0} onClick={() => setOffset(offset - PAGE_SIZE)}>
-                  Older
-                </button>
-                <button type="button" disabled={!has_more} onClick={() => setOffset(offset + PAGE_SIZE)}>
-                  Newer
-                </button>
+                <Button label="Older" disabled={offset === 0} onClick={() => setOffset(offset - PAGE_SIZE)} />
+                <Button label="Newer" disabled={!has_more} onClick={() => setOffset(offset + PAGE_SIZE)} />
               </div>
             )}
           </>

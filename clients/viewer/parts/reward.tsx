@@ -1,7 +1,9 @@
 import type { VNode } from 'preact';
+import { sum } from '../../../lib/base/lists.ts';
 import { decimal } from '../format.ts';
 
 export interface GroupRewards {
+  readonly rewards: readonly number[];
   /** Of the finite rewards. */
   readonly mean: number | null;
   readonly isFlat: boolean;
@@ -11,12 +13,15 @@ export interface GroupRewards {
 export const finalReward = ({ reward, done }: { reward?: number | null; done?: boolean }): number | null =>
   done === false ? null : (reward ?? null);
 
-export function rewardsOf({ rollouts }: { rollouts: readonly { reward: number | null }[] }): GroupRewards {
-  const rewards = rollouts.flatMap(({ reward }) => (reward === null ? [] : Number(reward)));
+export function rewardsOf(rollouts: readonly Parameters<typeof finalReward>[0][]): GroupRewards {
+  const rewards = rollouts.flatMap((rollout) => finalReward(rollout) ?? []).map(Number);
   const finite = rewards.filter(Number.isFinite);
   const isFlat = rewards.length > 1 && new Set(rewards).size === 1;
-  const sum = finite.reduce((total, reward) => total + reward, 0);
-  return { isFlat, mean: finite.length === 0 ? null : isFlat ? (finite[0] as number) : sum / finite.length };
+  return {
+    rewards,
+    isFlat,
+    mean: finite.length === 0 ? null : isFlat ? (finite[0] as number) : sum(finite, Number) / finite.length,
+  };
 }
 
 /** Rewards have no fixed scale, so one is coloured by which side of its group's mean it is on. */

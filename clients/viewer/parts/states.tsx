@@ -2,6 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { clock, duration, percent } from '../format.ts';
 import type { Loading, Progress } from '../use-load.ts';
+import { Button } from './controls.tsx';
 
 /** A refresh that is quicker than this goes unnoticed. */
 const QUIET_MS = 2000;
@@ -36,9 +37,7 @@ export function Loaded<T>({ from, doing, children }: LoadedProps<T>): VNode {
           <span>
             {isStopped ? 'Stopped.' : 'The store has changed.'} {shown}
           </span>
-          <button type="button" onClick={retry}>
-            Read again
-          </button>
+          <Button label="Read again" onClick={retry} />
         </div>
       )}
       {value !== undefined && children?.(value)}
@@ -67,9 +66,7 @@ function ProgressBar({
         {share !== undefined && `${percent(share)} · `}
         {duration(now - beganAt)}
       </small>
-      <button type="button" onClick={stop}>
-        Stop
-      </button>
+      <Button label="Stop" onClick={stop} />
     </div>
   );
 }
@@ -77,11 +74,7 @@ function ProgressBar({
 export const Failure = ({ retry, children }: { retry?: () => void; children: ComponentChildren }): VNode => (
   <div class="error line" role="alert">
     <span>{children}</span>
-    {retry && (
-      <button type="button" onClick={retry}>
-        Try again
-      </button>
-    )}
+    {retry && <Button label="Try again" onClick={retry} />}
   </div>
 );
 

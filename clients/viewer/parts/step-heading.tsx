@@ -1,29 +1,21 @@
 import type { VNode } from 'preact';
 import { readSteps } from '../curves/read-curve.ts';
-import { changed, FIRST_PAGE, href, type Place } from '../place.ts';
+import { href, place, restarted } from '../place.ts';
 import { useRead } from '../use-read.ts';
+import { Choice } from './controls.tsx';
 import { Turn } from './pager.tsx';
 
 const VIEWS = { groups: 'Groups', rollouts: 'Rollouts' };
 
 /** The heading of a list that may be of one step, with the ways to the steps on either side. */
-export function StepHeading({ place, title }: { place: Place; title: string }): VNode {
-  const { store, view, params } = place;
-  const { step } = params;
+export function StepHeading({ title }: { title: string }): VNode {
+  const { step } = place.params;
   return (
     <div class="heading">
       <h1>{step === undefined ? title : step === 'none' ? `${title} with no step` : `Step ${step}`}</h1>
-      {/^-?\d+$/.test(step ?? '') && <StepNav place={place} />}
-      {step !== undefined && (
-        <div class="choice wrap">
-          {Object.entries(VIEWS).map(([name, label]) => (
-            <a key={name} href={href(store, name, { step })} aria-current={name === view}>
-              {label}
-            </a>
-          ))}
-        </div>
-      )}
-      <a class="push" href={href(store)} data-key="u">
+      {/^-?\d+$/.test(step ?? '') && <StepNav />}
+      {step !== undefined && <Choice options={VIEWS} chosen={place.view} to={(view) => href(view, { step })} />}
+      <a class="push" href={href()} data-key="u">
         Overview
       </a>
     </div>
@@ -31,12 +23,11 @@ export function StepHeading({ place, title }: { place: Place; title: string }): 
 }
 
 /** A run may skip steps, so they are taken from its curve. One that has no rewards has no curve either. */
-export function StepNav({ place }: { place: Place }): VNode {
+export function StepNav(): VNode {
   const step = Number(place.params.step);
   const known = useRead((reader) => readSteps(reader), ['steps']).value?.filter((one) => one !== null);
   const steps = known?.length === 0 ? [step - 1, step + 1] : (known ?? []);
-  const to = (target?: number): string | false =>
-    target !== undefined && changed(place, { ...FIRST_PAGE, step: target });
+  const to = (target?: number): string | false => target !== undefined && restarted({ step: target });
   return (
     <nav class="pager steps" aria-label="Steps">
       <Turn to={to(steps.findLast((one) => one < step))} label="‹ Previous step" shortcut="p" />

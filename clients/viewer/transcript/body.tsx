@@ -1,14 +1,13 @@
 import type { VNode } from 'preact';
-import { useContext } from 'preact/hooks';
 import type { RolloutRecord } from '../store-reader.ts';
 import { Folded } from './folded.tsx';
 import { Marked } from './marked.tsx';
 import { type ToolCall, toolCallsOf } from './metadata.ts';
 import { Payload } from './payload.tsx';
-import { Marking } from './search.ts';
+import { marking } from './search.ts';
 
 /** What a record says: its texts, its tool calls and its payload. */
-export function Body({ store, record }: { store: string; record: RolloutRecord }): VNode {
+export function Body({ record }: { record: RolloutRecord }): VNode {
   const {
     role,
     content,
@@ -17,11 +16,10 @@ export function Body({ store, record }: { store: string; record: RolloutRecord }
     model_input_string: input,
     model_output_string: output,
   } = record;
-  const matcher = useContext(Marking);
   const calls = toolCallsOf(record);
   // Beside content, the model's raw strings would say it all twice. They are under Fields, unless only they hold a hit.
   const showsRaw = !content && calls.length === 0;
-  const hasHit = (text = ''): boolean => matcher(text).length > 0;
+  const hasHit = (text = ''): boolean => marking()(text).length > 0;
   const hasOnlyHit = (text: string): boolean => hasHit(text) && !hasHit(content);
   return (
     <>
@@ -33,7 +31,7 @@ export function Body({ store, record }: { store: string; record: RolloutRecord }
       {calls.map((call, index) => (
         <Call key={index} {...call} />
       ))}
-      {record.payload_size !== undefined && <Payload store={store} record={record} />}
+      {record.payload_size !== undefined && <Payload record={record} />}
     </>
   );
 }
@@ -41,12 +39,11 @@ export function Body({ store, record }: { store: string; record: RolloutRecord }
 const hasLines = (text: string): boolean => text.trim().includes('\n');
 
 function Call({ id, name, args }: ToolCall): VNode {
-  const matcher = useContext(Marking);
   return (
     <div class="call">
       <p>
         <code>
-          <Marked text={name} hits={matcher(name)} />
+          <Marked text={name} />
         </code>{' '}
         <small>{id}</small>
       </p>
@@ -58,7 +55,7 @@ function Call({ id, name, args }: ToolCall): VNode {
         >
           {key && (
             <span class="mono muted">
-              <Marked text={key} hits={matcher(key)} />
+              <Marked text={key} />
             </span>
           )}
           <Folded text={value} mono quoted={isString && !hasLines(value)} />

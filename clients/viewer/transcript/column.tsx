@@ -3,7 +3,7 @@ import type { Rollout } from '../../../lib/shapes/reads.ts';
 import { counted } from '../format.ts';
 import { Id } from '../parts/id.tsx';
 import { Reward } from '../parts/reward.tsx';
-import { href, type Place } from '../place.ts';
+import { href, place } from '../place.ts';
 import type { StoreReader } from '../store-reader.ts';
 import { Grades } from './grades.tsx';
 import { Message } from './message.tsx';
@@ -30,19 +30,16 @@ export async function readColumn(reader: StoreReader, row: Rollout): Promise<Col
 }
 
 interface ColumnProps {
-  readonly place: Place;
   readonly column: ColumnOf;
   /** How many of its first messages are shown above, for all columns. */
   readonly shared: number;
   readonly mean: number | null;
 }
 
-export function Column({ place, column: { row, head, skipped, tail }, shared, mean }: ColumnProps): VNode {
+export function Column({ column: { row, head, skipped, tail }, shared, mean }: ColumnProps): VNode {
   const { rollout_id: id, reward, ...others } = row;
-  const link = (at?: string): string => href(place.store, 'rollout', { id, at, find: place.params.find });
-  const show = (shown: Shown): VNode => (
-    <Message key={shown.position} place={place} shown={shown} advantage={row.advantage} />
-  );
+  const link = (at?: string): string => href('rollout', { id, at, find: place.params.find });
+  const show = (shown: Shown): VNode => <Message key={shown.position} shown={shown} advantage={row.advantage} />;
   // A rollout's row has neither, and the shared messages show no one's.
   const inShared = (name: 'raw_reward' | 'score'): number | undefined =>
     head.slice(0, shared).findLast(({ record }) => record[name] !== undefined)?.record[name];

@@ -19,9 +19,14 @@ const EXTENSIONS = new Map([
 ]);
 
 /** Such as `png`. */
-export function rasterFormatOf(payload: ArrayBuffer): string | undefined {
+function rasterFormatOf(payload: ArrayBuffer): string | undefined {
   const head = Array.from(new Uint8Array(payload.slice(0, 12)), (byte) => byte.toString(16).padStart(2, '0')).join('');
   return Object.entries(SIGNATURES).find(([, signature]) => signature.test(head))?.[0];
+}
+
+export function rasterOf(payload: ArrayBuffer): Blob | null {
+  const format = rasterFormatOf(payload);
+  return format ? new Blob([payload], { type: `image/${format}` }) : null;
 }
 
 /** The extension is always ours, so that an id cannot make a payload a program or a page. */

@@ -2,12 +2,11 @@ import type { VNode } from 'preact';
 import { count, counted } from '../format.ts';
 import { SearchBox, Toggle } from '../parts/controls.tsx';
 import { Turn } from '../parts/pager.tsx';
-import { changed, go, type Place } from '../place.ts';
+import { changed, go, place } from '../place.ts';
 import type { Entry } from './outline.ts';
 import { searchOf } from './search.ts';
 
 interface FindBarProps {
-  readonly place: Place;
   readonly entries: readonly Entry[];
   /** The indexes of the entries in which the search hits, once they are known. */
   readonly hits: readonly number[] | undefined;
@@ -16,8 +15,8 @@ interface FindBarProps {
 }
 
 /** Searches one rollout, on all its pages, and steps through the messages that match. */
-export function FindBar({ place, entries, hits, at }: FindBarProps): VNode {
-  const { text, isRegex } = searchOf(place);
+export function FindBar({ entries, hits, at }: FindBarProps): VNode {
+  const { text, isRegex } = searchOf();
   const submit = (event: Event): void => {
     event.preventDefault();
     const form = new FormData(event.currentTarget as HTMLFormElement);
@@ -25,7 +24,7 @@ export function FindBar({ place, entries, hits, at }: FindBarProps): VNode {
     // The store's search shares `regex`, and would mean something else with another.
     const q = regex === isRegex ? place.params.q : null;
     go(
-      changed(place, {
+      changed({
         find: `${form.get('find')}` || (q ? '' : null),
         regex: regex ? 1 : null,
         q,
@@ -35,7 +34,7 @@ export function FindBar({ place, entries, hits, at }: FindBarProps): VNode {
     );
   };
   const to = (index: number | undefined): string | false =>
-    index !== undefined && changed(place, { at: entries[index]?.id, page: null });
+    index !== undefined && changed({ at: entries[index]?.id, page: null });
   const nth = (hits?.indexOf(at) ?? -1) + 1;
   return (
     <form key={`${text}${isRegex}`} class={text ? 'find row active' : 'find row'} onSubmit={submit}>

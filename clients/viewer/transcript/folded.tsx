@@ -1,9 +1,10 @@
 import type { VNode } from 'preact';
-import { useContext, useMemo, useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { count } from '../format.ts';
+import { Button } from '../parts/controls.tsx';
 import { Marked } from './marked.tsx';
 import type { Matcher, Range } from './matcher.ts';
-import { Marking } from './search.ts';
+import { marking } from './search.ts';
 import { readTerminalText, type Styled } from './terminal-text.ts';
 
 const [FOLDED_CHARS, FOLDED_LINES] = [900, 14];
@@ -20,7 +21,7 @@ interface Prepared {
 
 /** Text of any length, open as far as a search's hits. What is folded away is not in the page at all. */
 export function Folded({ text: raw, mono, quoted }: { text: string; mono?: boolean; quoted?: boolean }): VNode {
-  const matcher = useContext(Marking);
+  const matcher = marking();
   const prepared = useMemo(() => prepare(raw, matcher), [raw, matcher]);
   const [opened, setOpened] = useState<{ of: Prepared; range: Range }>();
   const { length } = prepared.text;
@@ -42,9 +43,11 @@ export function Folded({ text: raw, mono, quoted }: { text: string; mono?: boole
   return (
     <div>
       {earlier > 0 && (
-        <button type="button" class="link" onClick={() => open(Math.max(0, earlier - CHARS_PER_CLICK), range.until)}>
-          Show earlier ({count(earlier)} characters)
-        </button>
+        <Button
+          label={`Show earlier (${count(earlier)} characters)`}
+          class="link"
+          onClick={() => open(Math.max(0, earlier - CHARS_PER_CLICK), range.until)}
+        />
       )}
       <div class={mono ? 'text mono' : 'text'}>
         {earlier > 0 && '…'}
@@ -52,9 +55,7 @@ export function Folded({ text: raw, mono, quoted }: { text: string; mono?: boole
         {later > 0 && '…'}
       </div>
       {(later > 0 || canFold) && (
-        <button type="button" class="link" onClick={toggle}>
-          {canFold ? 'Fold' : `Show more (${count(later)} characters)`}
-        </button>
+        <Button label={canFold ? 'Fold' : `Show more (${count(later)} characters)`} class="link" onClick={toggle} />
       )}
     </div>
   );

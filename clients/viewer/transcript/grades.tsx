@@ -1,10 +1,8 @@
 import type { VNode } from 'preact';
-import { useContext } from 'preact/hooks';
 import { decimal } from '../format.ts';
 import { Facts } from '../parts/controls.tsx';
 import type { RolloutRecord } from '../store-reader.ts';
 import { Marked } from './marked.tsx';
-import { Marking } from './search.ts';
 
 /** Of one record, or of a whole rollout. */
 export type Graded = Pick<
@@ -15,9 +13,8 @@ export type Graded = Pick<
 /** What was made of a record or a rollout: its reward, the parts of that, and whether it counts. */
 export function Grades({ of }: { of: Graded }): VNode {
   const { stop_reason, include_in_training, exclude_reason } = of;
-  const matcher = useContext(Marking);
   const number = (value: number | undefined): string | false => value !== undefined && decimal(value);
-  const reason = exclude_reason && <Marked text={exclude_reason} hits={matcher(exclude_reason)} />;
+  const reason = exclude_reason && <Marked text={exclude_reason} />;
   return (
     <div class="grades wrap">
       <Facts

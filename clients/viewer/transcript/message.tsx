@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { ago, counted, json } from '../format.ts';
+import { Button } from '../parts/controls.tsx';
 import { Id } from '../parts/id.tsx';
-import { href, type Place } from '../place.ts';
+import { href, place } from '../place.ts';
 import { Body, Part } from './body.tsx';
 import { Grades } from './grades.tsx';
 import { asText, metadataOf } from './metadata.ts';
@@ -11,7 +12,6 @@ import { Tokens } from './tokens/panel.tsx';
 import { useTarget } from './use-target.ts';
 
 interface MessageProps {
-  readonly place: Place;
   readonly shown: Shown;
   /** The rollout's. */
   readonly advantage?: number;
@@ -23,21 +23,19 @@ interface MessageProps {
 
 type Panel = 'tokens' | 'tools' | 'fields';
 
-export function Message({ place, shown, advantage, isTarget = false, isShared }: MessageProps): VNode {
-  const [{ store, params }, { record, kind }] = [place, shown];
+export function Message({ shown, advantage, isTarget = false, isShared }: MessageProps): VNode {
+  const { record, kind } = shown;
   const { id, role, num_output_tokens, num_input_tokens } = record;
   const { name, tool_call_id, tools } = metadataOf(record);
   const [panel, setPanel] = useState<Panel>();
-  const element = useTarget(isTarget, params.find);
+  const element = useTarget(isTarget, place.params.find);
   const toggle = (which: Panel, label: string): VNode => (
-    <button
-      type="button"
+    <Button
+      label={label}
       class="link"
       aria-expanded={panel === which}
       onClick={() => setPanel(panel === which ? undefined : which)}
-    >
-      {label}
-    </button>
+    />
   );
   const tokens = num_output_tokens
     ? counted(num_output_tokens, 'token')
@@ -46,7 +44,7 @@ export function Message({ place, shown, advantage, isTarget = false, isShared }:
       : role === 'assistant' && 'Tokens';
   const when = kind === 'annotation' && record.created_at ? ago(Date.parse(record.created_at)) : '';
   const names = [name, isShared ? '' : record.grader_id, when].map(asText).filter(Boolean).join(' · ');
-  const link = href(store, 'rollout', { id: record.rollout_id, at: id, find: params.find });
+  const link = href('rollout', { id: record.rollout_id, at: id, find: place.params.find });
   return (
     <article
       ref={element}
@@ -76,10 +74,10 @@ export function Message({ place, shown, advantage, isTarget = false, isShared }:
           {!isShared && toggle('fields', 'Fields')}
         </span>
       </header>
-      {panel === 'tokens' && <Tokens store={store} id={id} advantage={record.advantage ?? advantage} />}
+      {panel === 'tokens' && <Tokens id={id} advantage={record.advantage ?? advantage} />}
       {panel === 'tools' && <Part label="Tools" text={json(tools)} mono />}
       {panel === 'fields' && <Part label="Fields" text={json(record)} mono />}
-      <Body store={store} record={record} />
+      <Body record={record} />
       {kind === 'annotation' && record.include_in_training && <small>Taken back into training.</small>}
       {!isShared && <Grades of={record} />}
       {shown.isOutranked && (

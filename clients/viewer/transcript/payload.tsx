@@ -2,19 +2,15 @@ import type { VNode } from 'preact';
 import { bytes } from '../format.ts';
 import { DownloadButton } from '../parts/download-button.tsx';
 import { Loaded } from '../parts/states.tsx';
+import { place } from '../place.ts';
 import { type RolloutRecord, StoreReader } from '../store-reader.ts';
 import { useLoad } from '../use-load.ts';
-import { fileNameOf, rasterFormatOf } from './file-type.ts';
+import { fileNameOf, rasterOf } from './file-type.ts';
 import { Picture } from './picture.tsx';
 
 const MAX_INLINE_BYTES = 16 * 2 ** 20;
 
-interface PayloadProps {
-  readonly store: string;
-  readonly record: RolloutRecord;
-}
-
-export function Payload({ store, record }: PayloadProps): VNode {
+export function Payload({ record }: { record: RolloutRecord }): VNode {
   const { id, artifact_type, content_type = '' } = record;
   const size = Number(record.payload_size);
   // A payload is fetched unasked only if it is small, or its record calls it an image.
@@ -22,28 +18,21 @@ export function Payload({ store, record }: PayloadProps): VNode {
     size <= (artifact_type === 'image' || content_type.startsWith('image/') ? MAX_INLINE_BYTES : 2 ** 20);
   return (
     <div class="payload">
-      {isWorthALook && <Raster store={store} record={record} />}
+      {isWorthALook && <Raster id={id} />}
       <p>
         <small>
           {content_type} · {bytes(size)}
         </small>
         <DownloadButton
           name={(payload) => fileNameOf(id, content_type, payload)}
-          load={() => new StoreReader(store).payload(id)}
+          load={() => new StoreReader(place.store).payload(id)}
         />
       </p>
     </div>
   );
 }
 
-function Raster({ store, record: { id } }: PayloadProps): VNode {
-  const image = useLoad(
-    async (signal) => {
-      const payload = await new StoreReader(store, signal).payload(id);
-      const format = rasterFormatOf(payload);
-      return format ? new Blob([payload], { type: `image/${format}` }) : null;
-    },
-    [id],
-  );
+function Raster({ id }: { id: string }): VNode {
+  const image = useLoad((reader) => reader.payload(id).then(rasterOf), [id]);
   return <Loaded from={image}>{(found) => found && <Picture image={found} label={`The payload of ${id}`} />}</Loaded>;
 }

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { Button } from '../parts/controls.tsx';
 
 /** An image, which a click enlarges to fill the window. */
 export function Picture({ image, label }: { image: Blob; label: string }): VNode {
@@ -29,12 +30,8 @@ function Enlarged({ url, label, onClose }: { url: string; label: string; onClose
       onKeyDown={(event) => event.stopPropagation()}
     >
       <header>
-        <button type="button" onClick={() => setIsFitted(!isFitted)}>
-          {isFitted ? 'Actual size' : 'Fit to window'}
-        </button>
-        <button type="button" onClick={() => dialog.current?.close()}>
-          Close
-        </button>
+        <Button label={isFitted ? 'Actual size' : 'Fit to window'} onClick={() => setIsFitted(!isFitted)} />
+        <Button label="Close" onClick={() => dialog.current?.close()} />
       </header>
       <button type="button" class="picture" tabIndex={-1} onClick={() => dialog.current?.close()}>
         <img src={url} alt="" class={isFitted ? 'fitted' : undefined} />

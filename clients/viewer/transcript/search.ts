@@ -1,18 +1,17 @@
-import { createContext } from 'preact';
-import { useMemo } from 'preact/hooks';
-import type { Place } from '../place.ts';
+import { place } from '../place.ts';
 import { type Matcher, matcherOf, type Search } from './matcher.ts';
 
 /** The page's own `find`, or else the search of the store that led here. */
-export const searchOf = ({ params }: Place): Search => ({
-  text: params.find ?? params.q ?? '',
-  isRegex: !!params.regex,
+export const searchOf = (): Search => ({
+  text: place.params.find ?? place.params.q ?? '',
+  isRegex: !!place.params.regex,
 });
 
-/** What every text within marks. */
-export const Marking = createContext<Matcher>(() => []);
+let last: { key: string; matcher: Matcher } | undefined;
 
-export function useMatcher(place: Place): Matcher {
-  const { text, isRegex } = searchOf(place);
-  return useMemo(() => matcherOf({ text, isRegex }), [text, isRegex]);
+/** What the page's texts mark. It is the same function for as long as the search is. */
+export function marking(): Matcher {
+  const key = JSON.stringify(searchOf());
+  if (last?.key !== key) last = { key, matcher: matcherOf(searchOf()) };
+  return last.matcher;
 }

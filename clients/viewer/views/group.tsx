@@ -1,15 +1,13 @@
 import type { VNode } from 'preact';
 import type { Rollout, Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
-import { Choice, Facts } from '../parts/controls.tsx';
+import { Choice, choiceIn, Facts } from '../parts/controls.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
 import { finalReward, rewardClass, rewardsOf } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { changed, href, type Place, problemHref, stepOf } from '../place.ts';
-import { StoreReader } from '../store-reader.ts';
+import { changed, href, type Place, place, problemHref, stepOf } from '../place.ts';
 import { Column, readColumn } from '../transcript/column.tsx';
 import { Message } from '../transcript/message.tsx';
-import { Marking, useMatcher } from '../transcript/search.ts';
 import { sharedPrompt } from '../transcript/shared-prompt.ts';
 import { useLoad } from '../use-load.ts';
 import { useRead } from '../use-read.ts';
@@ -19,38 +17,34 @@ const MOST_CHIPS = 64;
 const ORDERS = { best: 'Best first', worst: 'Worst first', added: 'As added' };
 
 /** A group's rollouts, side by side. */
-export function GroupView(place: Place): VNode {
-  const { store, params } = place;
+export function GroupView(): VNode {
+  const { params } = place;
   const where = membersOf(params);
   const list = useRead(async (reader) => (await reader.rollouts({ where })).rollouts, ['group', where]);
   const [first] = list.value ?? [];
   const [step, problem] = [params.step ?? first?.step, params.problem ?? first?.problem_id];
   // From a list of the worst groups, one wants the worst rollouts.
-  const fallback = params.sort === 'worst' ? 'worst' : 'best';
+  const order = choiceIn('order', ORDERS, params.sort === 'worst' ? 'worst' : 'best');
   return (
-    <Marking.Provider value={useMatcher(place)}>
+    <>
       <div class="heading">
         <h1>
           <small>Group</small> {params.id ?? problem}
         </h1>
-        <Choice place={place} param="order" options={ORDERS} fallback={fallback} />
-        <a class="push" href={problemHref(store, { problem_id: problem, dataset: params.dataset ?? first?.dataset })}>
+        <Choice {...order} />
+        <a class="push" href={problemHref({ problem_id: problem, dataset: params.dataset ?? first?.dataset })}>
           {step === undefined ? 'This problem' : 'This problem across steps'}
         </a>
-        <a href={href(store, 'groups', { step: step ?? 'none' })} data-key="u">
+        <a href={href('groups', { step: step ?? 'none' })} data-key="u">
           {step === undefined ? 'All groups' : `All of step ${step}`}
         </a>
       </div>
       <Loaded from={list} doing="Reading">
         {(rows) =>
-          rows.length > 0 ? (
-            <Rollouts place={place} rows={rows} order={params.order ?? fallback} />
-          ) : (
-            <Empty>This store has no such group.</Empty>
-          )
+          rows.length > 0 ? <Rollouts rows={rows} order={order.chosen} /> : <Empty>This store has no such group.</Empty>
         }
       </Loaded>
-    </Marking.Provider>
+    </>
   );
 }
 
@@ -64,13 +58,13 @@ function membersOf({ id, step, dataset, problem = '' }: Place['params']): Where 
   };
 }
 
-function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout[]; order: string }): VNode {
-  const { store, params } = place;
-  const { mean, isFlat } = rewardsOf({ rollouts: rows.map((row) => ({ reward: finalReward(row) })) });
+function Rollouts({ rows, order }: { rows: readonly Rollout[]; order?: string }): VNode {
+  const { params } = place;
+  const { mean, isFlat } = rewardsOf(rows);
   const ordered = inOrder(rows, order);
-  const page = pageOf(ordered, ROLLOUTS_PER_PAGE, params.page);
+  const page = pageOf(ordered, ROLLOUTS_PER_PAGE);
   const columns = useLoad(
-    (signal) => Promise.all(page.items.map((row) => readColumn(new StoreReader(store, signal), row))),
+    (reader) => Promise.all(page.items.map((row) => readColumn(reader, row))),
     [membersOf(params), order, page.number],
     { stamp: JSON.stringify(page.items) },
   );
@@ -85,7 +79,7 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
             'Mean reward': mean !== null && `${decimal(mean)}${isFlat ? ' (flat)' : ''}`,
           }}
         />
-        <Pager place={place} page={page} />
+        <Pager page={page} />
       </div>
       {rows.length > ROLLOUTS_PER_PAGE && rows.length <= MOST_CHIPS && (
         <nav class="members wrap" aria-label="Rewards of the group">
@@ -93,7 +87,7 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
             <a
               key={row.rollout_id}
               class={rewardClass(finalReward(row), mean)}
-              href={changed(place, { page: Math.floor(index / ROLLOUTS_PER_PAGE) + 1 })}
+              href={changed({ page: Math.floor(index / ROLLOUTS_PER_PAGE) + 1 })}
               title={row.rollout_id}
               aria-current={page.items.includes(row)}
             >
@@ -110,19 +104,13 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
               {shared.length > 0 && (
                 <section class="transcript shared stack" aria-label="Shared prompt">
                   {shared.map((shown, index) => (
-                    <Message key={index} place={place} shown={shown} isShared />
+                    <Message key={index} shown={shown} isShared />
                   ))}
                 </section>
               )}
               <div class="columns">
                 {loaded.map((column) => (
-                  <Column
-                    key={column.row.rollout_id}
-                    place={place}
-                    column={column}
-                    shared={shared.length}
-                    mean={mean}
-                  />
+                  <Column key={column.row.rollout_id} column={column} shared={shared.length} mean={mean} />
                 ))}
               </div>
             </>
@@ -134,7 +122,7 @@ function Rollouts({ place, rows, order }: { place: Place; rows: readonly Rollout
 }
 
 /** Rollouts with no reward yet, or NaN, come last either way. */
-function inOrder(rows: readonly Rollout[], order: string): readonly Rollout[] {
+function inOrder(rows: readonly Rollout[], order?: string): readonly Rollout[] {
   if (order === 'added') return rows;
   const signed = (row: Rollout): number => (order === 'worst' ? 1 : -1) * Number(finalReward(row) ?? Number.NaN);
   const isUnranked = (row: Rollout): number => Number(Number.isNaN(signed(row)));

@@ -2,33 +2,33 @@ import type { VNode } from 'preact';
 import type { Filters, StatsRow, Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
 import { GroupList } from '../lists/group-list.tsx';
-import { Choice, Facts } from '../parts/controls.tsx';
+import { Choice, choiceIn, Facts } from '../parts/controls.tsx';
 import { Filtered } from '../parts/filter.tsx';
 import { StepHeading } from '../parts/step-heading.tsx';
-import type { Place } from '../place.ts';
+import { place } from '../place.ts';
 import { withinStep } from '../selection.ts';
 import { useRead } from '../use-read.ts';
 
 const SORTS = { added: 'As added', best: 'Best first', worst: 'Worst first' };
 
 /** One step's groups, or all of them. Only a step's are ranked, since a ranking reads all that it ranks. */
-export function GroupsView(place: Place): VNode {
+export function GroupsView(): VNode {
   const { step, sort } = place.params;
-  const filters = withinStep(place);
+  const filters = withinStep();
   const order = step === undefined ? undefined : sort === 'best' ? '-reward' : sort === 'worst' ? 'reward' : undefined;
   return (
     <>
-      <StepHeading place={place} title="Groups" />
-      <Filtered place={place}>
+      <StepHeading title="Groups" />
+      <Filtered>
         {(where) => (
           <>
             {step !== undefined && (
               <div class="heading">
-                <Choice place={place} param="sort" options={SORTS} />
+                <Choice {...choiceIn('sort', SORTS)} />
                 <StepFacts where={where} filters={filters} />
               </div>
             )}
-            <GroupList place={place} where={where} filters={filters} order={order} />
+            <GroupList where={where} filters={filters} order={order} />
           </>
         )}
       </Filtered>

@@ -5,23 +5,23 @@ import { Curves } from '../curves/curves.tsx';
 import { useRuns } from '../curves/runs.ts';
 import { Breakdown } from '../lists/breakdown.tsx';
 import { GroupList } from '../lists/group-list.tsx';
-import { Choice } from '../parts/controls.tsx';
+import { Choice, choiceIn } from '../parts/controls.tsx';
 import { Filtered } from '../parts/filter.tsx';
 import { RecordFlow } from '../parts/record-flow.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { go, href, type Place } from '../place.ts';
+import { go, href, place } from '../place.ts';
 import { isEmpty } from '../selection.ts';
 import { useWatch } from '../watch.tsx';
 
 const SPLITS = { none: 'Together', dataset: 'By dataset' };
 
-export function Overview(place: Place): VNode {
+export function Overview(): VNode {
   const { counts } = useWatch();
   return (
     <>
-      <RecordFlow store={place.store} counts={counts} />
+      <RecordFlow counts={counts} />
       {counts.row_count > 0 || counts.rewinds.length > 0 ? (
-        <Filtered place={place}>{(where) => <Rewards place={place} where={where} />}</Filtered>
+        <Filtered>{(where) => <Rewards where={where} />}</Filtered>
       ) : (
         <Empty>No record is visible yet. Records show here once they are flushed.</Empty>
       )}
@@ -29,25 +29,23 @@ export function Overview(place: Place): VNode {
   );
 }
 
-function Rewards({ place, where }: { place: Place; where: Where }): VNode {
-  const { store, params } = place;
+function Rewards({ where }: { where: Where }): VNode {
+  const { params } = place;
   const question = { where, isSplit: params.split === 'dataset' };
-  const runs = useRuns(place, question);
+  const runs = useRuns(question);
   const steps = runs.value?.[0]?.rows ?? [];
   const isWhole = runs.readAt !== undefined;
   const hasNoCurve = isWhole && steps.every(({ key }) => key === null);
   return (
     <>
-      <CurveControls place={place} hasCharts={!hasNoCurve}>
-        {!hasNoCurve && <Choice place={place} param="split" options={SPLITS} />}
-        <CompareWith place={place} />
+      <CurveControls hasCharts={!hasNoCurve}>
+        {!hasNoCurve && <Choice {...choiceIn('split', SPLITS)} />}
+        <CompareWith />
       </CurveControls>
       <Loaded from={runs} doing="Counting by step">
-        {(all) => (
-          <Curves place={place} question={question} runs={all} onPick={(step) => go(href(store, 'groups', { step }))} />
-        )}
+        {(all) => <Curves question={question} runs={all} onPick={(step) => go(href('groups', { step }))} />}
       </Loaded>
-      {isWhole && steps.length > 0 && <Breakdown place={place} where={where} runs={runs.value ?? []} />}
+      {isWhole && steps.length > 0 && <Breakdown where={where} runs={runs.value ?? []} />}
       {hasNoCurve && (
         <>
           <h2>
@@ -57,7 +55,7 @@ function Rewards({ place, where }: { place: Place; where: Where }): VNode {
               {steps.length > 0 ? 'a step' : 'a reward or a metric'}
             </small>
           </h2>
-          <GroupList place={place} where={where} filters={{}} />
+          <GroupList where={where} filters={{}} />
         </>
       )}
     </>

@@ -7,10 +7,10 @@ import { narrowed } from '../filter-text.ts';
 import { GroupList } from '../lists/group-list.tsx';
 import { Filtered } from '../parts/filter.tsx';
 import { Loaded } from '../parts/states.tsx';
-import { go, href, type Place } from '../place.ts';
+import { go, href, place } from '../place.ts';
 
 /** One problem across steps. */
-export function ProblemView(place: Place): VNode {
+export function ProblemView(): VNode {
   const { id, dataset, by = 'problem_id' } = place.params;
   return (
     <>
@@ -18,35 +18,33 @@ export function ProblemView(place: Place): VNode {
         <h1>
           <small>Problem</small> {id} {dataset !== undefined && <small>in {dataset}</small>}
         </h1>
-        <a class="push" href={href(place.store, '', { by })} data-key="u">
+        <a class="push" href={href('', { by })} data-key="u">
           All problems
         </a>
       </div>
-      <Filtered place={place}>{(where) => <Problem place={place} where={where} />}</Filtered>
+      <Filtered>{(where) => <Problem where={where} />}</Filtered>
     </>
   );
 }
 
-function Problem({ place, where }: { place: Place; where: Where }): VNode {
-  const { store, params } = place;
+function Problem({ where }: { where: Where }): VNode {
+  const { params } = place;
   const { id = '', dataset } = params;
   const problem = { problem_id: { eq: id }, ...(dataset !== undefined && { dataset: { eq: dataset } }) };
   // With no dataset named, each that has this id gets a line of its own.
   const question = { where, problem, isSplit: dataset === undefined };
-  const runs = useRuns(place, question);
-  const openStep = (step: number): void => {
-    const filter = narrowed(params.filter, 'problem_id', id);
-    go(href(store, 'groups', { step, filter: dataset === undefined ? filter : narrowed(filter, 'dataset', dataset) }));
-  };
+  const runs = useRuns(question);
+  const openStep = (step: number): void =>
+    go(href('groups', { step, filter: narrowed(narrowed(params.filter, 'problem_id', id), 'dataset', dataset) }));
   return (
     <>
-      <CurveControls place={place} hasCharts={runs.value?.some(({ rows }) => rows.some(({ key }) => key !== null))}>
-        <CompareWith place={place} />
+      <CurveControls hasCharts={runs.value?.some(({ rows }) => rows.some(({ key }) => key !== null))}>
+        <CompareWith />
       </CurveControls>
       <Loaded from={runs} doing="Reading">
-        {(all) => <Curves place={place} question={question} runs={all} onPick={openStep} />}
+        {(all) => <Curves question={question} runs={all} onPick={openStep} />}
       </Loaded>
-      <GroupList place={place} where={where} filters={problem} />
+      <GroupList where={where} filters={problem} />
     </>
   );
 }

@@ -2,25 +2,24 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Rollout } from '../../../lib/shapes/reads.ts';
 import { count } from '../format.ts';
-import { Facts } from '../parts/controls.tsx';
+import { Button, Facts } from '../parts/controls.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
 import { Reward } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { groupHref, href, type Place, problemHref } from '../place.ts';
-import { StoreReader } from '../store-reader.ts';
+import { groupHref, href, place, problemHref } from '../place.ts';
 import { AnnotateForm } from '../transcript/annotate/form.tsx';
 import { FindBar } from '../transcript/find-bar.tsx';
 import { Grades } from '../transcript/grades.tsx';
 import { Message } from '../transcript/message.tsx';
 import { type Entry, readOutline } from '../transcript/outline.ts';
 import { readHits, readMessages, readRow } from '../transcript/reads.ts';
-import { Marking, searchOf, useMatcher } from '../transcript/search.ts';
+import { searchOf } from '../transcript/search.ts';
 import { useLoad } from '../use-load.ts';
 import { useRead } from '../use-read.ts';
 
 const PAGE_SIZE = 50;
 
-export function RolloutView(place: Place): VNode {
+export function RolloutView(): VNode {
   const id = place.params.id ?? '';
   const rollout = useRead((reader) => Promise.all([readRow(reader, id), readOutline(reader, id)]), ['rollout', id]);
   return (
@@ -29,8 +28,8 @@ export function RolloutView(place: Place): VNode {
         {([row, entries]) =>
           row ? (
             <>
-              <Summary key={id} store={place.store} row={row} onAnnotated={rollout.retry} />
-              <Transcript place={place} row={row} entries={entries} />
+              <Summary key={id} row={row} onAnnotated={rollout.retry} />
+              <Transcript row={row} entries={entries} />
             </>
           ) : (
             <Empty>No visible rollout has the id {id}.</Empty>
@@ -41,7 +40,7 @@ export function RolloutView(place: Place): VNode {
   );
 }
 
-function Summary({ store, row, onAnnotated }: { store: string; row: Rollout; onAnnotated: () => void }): VNode {
+function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }): VNode {
   const { rollout_id, reward, step, problem_id, num_records = 0, num_output_tokens, ...others } = row;
   const [form, setForm] = useState<'open' | 'saved'>();
   const saved = (): void => {
@@ -57,25 +56,23 @@ function Summary({ store, row, onAnnotated }: { store: string; row: Rollout; onA
         <span class="push muted" role="status">
           {form === 'saved' && 'Saved, at the end of the transcript.'}
         </span>
-        <a href={groupHref(store, row)} data-key="u">
+        <a href={groupHref(row)} data-key="u">
           Its group
         </a>
-        <button
-          type="button"
+        <Button
+          label="Annotate"
           data-key="a"
           aria-expanded={form === 'open'}
           onClick={() => setForm(form === 'open' ? undefined : 'open')}
-        >
-          Annotate
-        </button>
+        />
       </div>
       <section class="verdict" aria-label="Summary">
         <Facts
           of={{
             Reward: reward !== undefined && <Reward value={reward} />,
             State: row.done === false && 'under way',
-            Step: step !== undefined && <a href={href(store, 'groups', { step })}>{step}</a>,
-            Problem: problem_id !== rollout_id && <a href={problemHref(store, row)}>{problem_id}</a>,
+            Step: step !== undefined && <a href={href('groups', { step })}>{step}</a>,
+            Problem: problem_id !== rollout_id && <a href={problemHref(row)}>{problem_id}</a>,
             Dataset: row.dataset,
             Policy: row.policy_version,
             Messages: count(num_records),
@@ -84,14 +81,14 @@ function Summary({ store, row, onAnnotated }: { store: string; row: Rollout; onA
         />
         <Grades of={others} />
       </section>
-      {form === 'open' && <AnnotateForm store={store} row={row} onSaved={saved} onCancel={() => setForm(undefined)} />}
+      {form === 'open' && <AnnotateForm row={row} onSaved={saved} onCancel={() => setForm(undefined)} />}
     </>
   );
 }
 
-function Transcript({ place, row, entries }: { place: Place; row: Rollout; entries: readonly Entry[] }): VNode {
-  const { store, params } = place;
-  const search = searchOf(place);
+function Transcript({ row, entries }: { row: Rollout; entries: readonly Entry[] }): VNode {
+  const { params } = place;
+  const search = searchOf();
   const found = useRead((reader) => readHits(reader, row.rollout_id, search), ['hits', row.rollout_id, search]);
   const hitIds = new Set(found.value);
   const hits = entries.flatMap(({ id }, index) => (hitIds.has(id) ? index : []));
@@ -99,15 +96,15 @@ function Transcript({ place, row, entries }: { place: Place; row: Rollout; entri
   const at = linked >= 0 || params.page ? linked : (hits[0] ?? -1);
   const page = pageOf(entries, PAGE_SIZE, params.page ?? Math.floor(at / PAGE_SIZE) + 1);
   const messages = useLoad(
-    (signal) => readMessages(new StoreReader(store, signal), page.items),
+    (reader) => readMessages(reader, page.items),
     [row.rollout_id, row.created_at, page.number],
     { stamp: JSON.stringify(page.items) },
   );
   return (
-    <Marking.Provider value={useMatcher(place)}>
-      <FindBar place={place} entries={entries} hits={found.value && hits} at={at} />
+    <>
+      <FindBar entries={entries} hits={found.value && hits} at={at} />
       {search.text && <Loaded from={found} doing="Searching" />}
-      <Pager place={place} page={page} />
+      <Pager page={page} />
       <Loaded from={messages}>
         {(loaded) => (
           <>
@@ -115,17 +112,16 @@ function Transcript({ place, row, entries }: { place: Place; row: Rollout; entri
               {loaded.map((shown) => (
                 <Message
                   key={shown.position}
-                  place={place}
                   shown={shown}
                   advantage={row.advantage}
                   isTarget={shown.id === entries[at]?.id}
                 />
               ))}
             </section>
-            <Pager place={place} page={page} />
+            <Pager page={page} />
           </>
         )}
       </Loaded>
-    </Marking.Provider>
+    </>
   );
 }

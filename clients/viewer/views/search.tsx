@@ -5,10 +5,10 @@ import { SearchBox, Toggle } from '../parts/controls.tsx';
 import { Filtered } from '../parts/filter.tsx';
 import { Empty } from '../parts/states.tsx';
 import { StepNav } from '../parts/step-heading.tsx';
-import { changed, FIRST_PAGE, href, type Place } from '../place.ts';
+import { href, place, restarted } from '../place.ts';
 
 /** The rollouts in which some text occurs, and their share of each step. */
-export function SearchView(place: Place): VNode {
+export function SearchView(): VNode {
   const { q, regex, notes, step } = place.params;
   const hint = 'Text in a message, its reasoning or a tool call';
   const inputs = (
@@ -22,25 +22,25 @@ export function SearchView(place: Place): VNode {
     <>
       <div class="heading">
         <h1>Search</h1>
-        <a class="push" href={href(place.store)} data-key="u">
+        <a class="push" href={href()} data-key="u">
           Overview
         </a>
       </div>
-      <Filtered place={place} inputs={inputs}>
+      <Filtered inputs={inputs}>
         {(where) =>
           where.any ? (
             <>
-              <Matches place={place} where={where} />
+              <Matches where={where} />
               {step !== undefined && (
                 <div class="heading">
                   <h2>Matches in</h2>
-                  <a class="chip" href={changed(place, { ...FIRST_PAGE, step: null })} title="Show all steps">
+                  <a class="chip" href={restarted({ step: null })} title="Show all steps">
                     Step {step}
                   </a>
-                  <StepNav place={place} />
+                  <StepNav />
                 </div>
               )}
-              <RolloutList place={place} where={where} />
+              <RolloutList where={where} />
             </>
           ) : (
             <Empty>

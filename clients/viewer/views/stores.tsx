@@ -1,43 +1,30 @@
 import type { VNode } from 'preact';
 import { ago, bytes, count } from '../format.ts';
-import { Table } from '../lists/table.tsx';
-import { Pager, pageOf } from '../parts/pager.tsx';
+import { type Name, Table } from '../lists/table.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { href, type Place } from '../place.ts';
-import { readStoreNames, StoreReader } from '../store-reader.ts';
+import { href } from '../place.ts';
 import { useLoad } from '../use-load.ts';
 
 const POLLING = { everyMs: 10_000 };
 
-export function StoresView(place: Place): VNode {
-  const list = useLoad(readStoreNames, [], POLLING);
+export function StoresView(): VNode {
+  const list = useLoad((reader) => reader.names(), [], POLLING);
+  const nameOf = (name: string): Name => ({ to: href('', {}, name), name });
   const counts = { head: <CountHeads />, cell: (name: string) => <Counts name={name} /> };
   return (
     <>
       <h1>Stores</h1>
       <Loaded from={list}>
-        {(stores) => {
-          if (stores.length === 0) {
-            return (
-              <Empty>
-                There is no store yet. For a synthetic run to look at, run <code>rollout-store demo</code>. For your
-                own, run <code>rollout-store import STORE FILE</code>.
-              </Empty>
-            );
-          }
-          const page = pageOf(stores, 20, place.params.page);
-          return (
-            <>
-              <Table
-                rows={page.items}
-                heading="Store"
-                nameOf={(name) => ({ to: href(name), name })}
-                columns={[counts]}
-              />
-              <Pager place={place} page={page} />
-            </>
-          );
-        }}
+        {(stores) =>
+          stores.length > 0 ? (
+            <Table rows={stores} pageSize={20} heading="Store" nameOf={nameOf} columns={[counts]} />
+          ) : (
+            <Empty>
+              There is no store yet. For a synthetic run to look at, run <code>rollout-store demo</code>. For your own,
+              run <code>rollout-store import STORE FILE</code>.
+            </Empty>
+          )
+        }
       </Loaded>
     </>
   );
@@ -53,7 +40,7 @@ const CountHeads = (): VNode => (
 );
 
 function Counts({ name }: { name: string }): VNode {
-  const { value: counts, error } = useLoad((signal) => new StoreReader(name, signal).observe(), [], POLLING);
+  const { value: counts, error } = useLoad((reader) => reader.of(name).observe(), [], POLLING);
   return counts && !error ? (
     <>
       <td class="number">{count(counts.row_count)}</td>

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
+import { Failure } from '../parts/states.tsx';
 import { savedToken, saveToken } from '../request.ts';
 
 export function TokenForm({ onSaved }: { onSaved: () => void }): VNode {
@@ -14,11 +15,7 @@ export function TokenForm({ onSaved }: { onSaved: () => void }): VNode {
     <form class="card token" onSubmit={submit}>
       <h1>This service needs a token</h1>
       <p class="muted">The read token is enough. It stays in this tab, and is sent only to this service.</p>
-      {savedToken() && (
-        <p class="error line" role="alert">
-          That token is not known here. Check it, and whether it was rotated.
-        </p>
-      )}
+      {savedToken() && <Failure>That token is not known here. Check it, and whether it was rotated.</Failure>}
       <input
         ref={input}
         type="password"

@@ -5,6 +5,9 @@ import { annotationRecord } from '../../../../lib/record/annotation.ts';
 import type { RecordInput } from '../../../../lib/record/plain.ts';
 import type { Rollout } from '../../../../lib/shapes/reads.ts';
 import { decimal } from '../../format.ts';
+import { Button } from '../../parts/controls.tsx';
+import { Failure } from '../../parts/states.tsx';
+import { place } from '../../place.ts';
 import { saveToken } from '../../request.ts';
 import { annotationIn } from './draft.ts';
 import { checkToken, sendAnnotation } from './send.ts';
@@ -12,15 +15,15 @@ import { checkToken, sendAnnotation } from './send.ts';
 const GRADER_KEY = 'rollout-store-grader';
 
 interface FormProps {
-  readonly store: string;
   readonly row: Rollout;
   readonly onSaved: () => void;
   readonly onCancel: () => void;
 }
 
 /** Regrades, labels or excludes a rollout, or leaves a note on it. */
-export function AnnotateForm({ store, row, onSaved, onCancel }: FormProps): VNode {
+export function AnnotateForm({ row, onSaved, onCancel }: FormProps): VNode {
   const [state, setState] = useState<{ isSaving?: boolean; failure?: string; needsToken?: boolean }>({});
+  const { store } = place;
   const [excludes, setExcludes] = useState(false);
   const first = useRef<HTMLInputElement>(null);
   useEffect(() => first.current?.focus(), []);
@@ -49,7 +52,7 @@ export function AnnotateForm({ store, row, onSaved, onCancel }: FormProps): VNod
   };
   const isExcluded = row.include_in_training === false || Boolean(row.exclude_reason);
   return (
-    <form class="card annotate" aria-label="Annotate" onSubmit={submit} autocomplete="off">
+    <form class="card annotate quarters" aria-label="Annotate" onSubmit={submit} autocomplete="off">
       <label class="wide">
         Labels <small>A name alone is 1, and name=null unsets it</small>
         <input ref={first} name="labels" placeholder="hacked, style=0.5" spellcheck={false} />
@@ -75,11 +78,7 @@ export function AnnotateForm({ store, row, onSaved, onCancel }: FormProps): VNod
         Note
         <textarea name="note" rows={2} />
       </label>
-      {state.failure && (
-        <p class="error whole line" role="alert">
-          {state.failure}
-        </p>
-      )}
+      {state.failure && <Failure>{state.failure}</Failure>}
       {state.needsToken && (
         <label class="whole">
           A token that may write <small>It takes the place of this tab's token</small>
@@ -94,9 +93,7 @@ export function AnnotateForm({ store, row, onSaved, onCancel }: FormProps): VNod
           defaultValue={sessionStorage.getItem(GRADER_KEY) ?? ''}
         />
         <small class="optional">It adds a record, and changes none.</small>
-        <button type="button" class="push" onClick={onCancel}>
-          Cancel
-        </button>
+        <Button label="Cancel" class="push" onClick={onCancel} />
         <button type="submit" class="primary" aria-disabled={state.isSaving}>
           {state.isSaving ? 'Saving…' : 'Save'}
         </button>

@@ -1,15 +1,15 @@
 import { hasCode, RolloutStoreError } from '../../../../lib/base/errors.ts';
 import type { RecordInput } from '../../../../lib/record/plain.ts';
 import { storePath } from '../../../typescript/store-path.ts';
-import { request } from '../../request.ts';
 import { StoreReader } from '../../store-reader.ts';
 
 /** Adds an annotation, and makes it visible. Sending the same record again is harmless. */
 export async function sendAnnotation(store: string, record: RecordInput): Promise<void> {
+  const reader = new StoreReader(store);
   // An annotation of a rollout that was rewound meanwhile would become a rollout of its own.
-  const records = await new StoreReader(store).trajectory(String(record.rollout_id), ['id']);
+  const records = await reader.trajectory(String(record.rollout_id), ['id']);
   if (records.length === 0) throw new RolloutStoreError('NOT_FOUND', 'This rollout is no longer in the store.');
-  await request(`${storePath(store)}/records`, { flush: true }, undefined, { records: [record] }).catch((error) => {
+  await reader.request('/records', { flush: true }, { records: [record] }).catch((error) => {
     if (!hasCode(error, 'OVERLOADED')) throw error;
     throw new RolloutStoreError('OVERLOADED', `${error.message} Saving again will not store it twice.`);
   });

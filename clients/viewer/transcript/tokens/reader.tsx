@@ -2,6 +2,7 @@ import type { Tokenizer } from '@huggingface/tokenizers';
 import type { VNode } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
 import { count, decimal } from '../../format.ts';
+import { Button } from '../../parts/controls.tsx';
 import type { Measure } from './measures.ts';
 import { piecesOf } from './pieces.ts';
 import { leastLikely, type Series } from './series.ts';
@@ -71,12 +72,8 @@ export function TokenReader({ series, measure, tokenizer }: ReaderProps): VNode 
           <span>
             Tokens {count(from)}–{count(until - 1)} of {count(length)}
           </span>
-          <button type="button" disabled={from === 0} onClick={() => choose(from - WINDOW)}>
-            Earlier
-          </button>
-          <button type="button" disabled={until === length} onClick={() => choose(until)}>
-            Later
-          </button>
+          <Button label="Earlier" disabled={from === 0} onClick={() => choose(from - WINDOW)} />
+          <Button label="Later" disabled={until === length} onClick={() => choose(until)} />
         </div>
       )}
     </>

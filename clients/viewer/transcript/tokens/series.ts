@@ -1,9 +1,9 @@
 // A record's per-token lists, lined up for its input and for its output.
 
 import { LIST_COLUMNS } from '../../../../lib/shapes/message.ts';
-import type { RolloutRecord } from '../../store-reader.ts';
+import type { RolloutRecord, StoreReader } from '../../store-reader.ts';
 
-export const TOKEN_COLUMNS = [...LIST_COLUMNS, 'num_input_tokens', 'num_output_tokens'];
+const TOKEN_COLUMNS = [...LIST_COLUMNS, 'num_input_tokens', 'num_output_tokens'];
 
 /** NaN and the infinities are numbers here, and a stored null is null. */
 export type Values = readonly (number | null)[];
@@ -20,7 +20,8 @@ export interface Series {
 
 export type Side = 'output' | 'input';
 
-export function seriesOf(record: RolloutRecord): Record<Side, Series> {
+export async function readSeries(reader: StoreReader, id: string): Promise<Record<Side, Series>> {
+  const record: Partial<RolloutRecord> = (await reader.records([id], TOKEN_COLUMNS)).get(id) ?? {};
   const { input_tokens = [], output_tokens = [] } = record;
   const [inputLogprobs, outputLogprobs] = [numbers(record.input_logprobs), numbers(record.output_logprobs)];
   const inputs = Math.max(input_tokens.length, inputLogprobs.length) || (record.num_input_tokens ?? 0);

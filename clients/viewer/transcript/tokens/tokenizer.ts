@@ -1,26 +1,24 @@
 import { Tokenizer } from '@huggingface/tokenizers';
 import type { TokenizerInfo } from '../../../../lib/shapes/tokenizer.ts';
-import { storePath } from '../../../typescript/store-path.ts';
-import { request, requestJson } from '../../request.ts';
+import { StoreReader } from '../../store-reader.ts';
 
 /** One is tens of megabytes, so only the last is kept. */
 let last: { key: string; tokenizer: Promise<Tokenizer> } | undefined;
 
 /** The store's tokenizer, or null. Its file is fetched again only if it was replaced. */
-export async function readTokenizer(store: string, signal: AbortSignal): Promise<Tokenizer | null> {
-  const path = `${storePath(store)}/tokenizer`;
-  const { tokenizer: info } = await requestJson<{ tokenizer: TokenizerInfo | null }>(path, {}, signal);
+export async function readTokenizer(reader: StoreReader): Promise<Tokenizer | null> {
+  const { tokenizer: info } = await reader.get<{ tokenizer: TokenizerInfo | null }>('/tokenizer');
   if (!info) return null;
-  const key = JSON.stringify([store, info]);
-  if (last?.key !== key) last = { key, tokenizer: download(`${path}/file`) };
+  const key = JSON.stringify([reader.name, info]);
+  if (last?.key !== key) last = { key, tokenizer: download(reader.name) };
   return last.tokenizer.catch((error) => {
     last = undefined;
     throw error;
   });
 }
 
-async function download(path: string): Promise<Tokenizer> {
-  const packed = await (await request(path)).blob();
+async function download(store: string): Promise<Tokenizer> {
+  const packed = await (await new StoreReader(store).request('/tokenizer/file')).blob();
   try {
     const file = await new Response(packed.stream().pipeThrough(new DecompressionStream('gzip'))).json();
     const { model, decoder = null, added_tokens = [] } = file;

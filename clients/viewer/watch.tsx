@@ -30,13 +30,9 @@ export function Watched({ children }: { children: ComponentChildren }): VNode {
   const runs = runsOf();
   const watch = useLoad(
     async (reader): Promise<Watch> => {
+      const observe = (name: string): Promise<Observation> => reader.of(name).observe();
       // What is wrong with another run is reported where it is read.
-      const others = runs.slice(1).map((name) =>
-        reader
-          .of(name)
-          .observe()
-          .then(stampOf, () => ''),
-      );
+      const others = runs.slice(1).map((name) => observe(name).then(stampOf, () => ''));
       const counts = await reader.observe();
       const stamp = [stampOf(counts), ...(await Promise.all(others))].join();
       return { counts, identity: identityOf(counts), stamp };

@@ -1,4 +1,4 @@
-import { RecordBatch, Schema } from '../record/arrow/apache.cjs';
+import type { RecordBatch } from '../record/arrow/apache.cjs';
 import { decodeRows } from '../record/arrow/decode.ts';
 import { encodeRows, toIpcStream, withMetricsAsMap } from '../record/arrow/encode.ts';
 import type { Column, Row } from '../record/fields.ts';
@@ -18,17 +18,11 @@ const cursorFields = ({ next, hasMore, version, isFull }: Cursor): object => ({
 
 /** The cursor is in the schema's metadata as well as in the headers, which a client loses when it follows a 303. */
 export function arrowPayload(batches: RecordBatch[], cursor?: Cursor): Payload {
-  const headers = Object.entries(cursor ? cursorFields(cursor) : {}).map(([name, value]): [string, string] => [
-    name,
-    String(value),
-  ]);
-  const parts = batches.map(withMetricsAsMap);
-  const schema = new Schema(parts[0]?.schema.fields, new Map(headers));
-  return new Payload(
-    toIpcStream(parts.map(({ data }) => new RecordBatch(schema, data))),
-    ARROW_TYPE,
-    Object.fromEntries(headers),
+  const headers = new Map(
+    Object.entries(cursor ? cursorFields(cursor) : {}).map(([name, value]) => [name, `${value}`]),
   );
+  const parts = batches.map((batch) => withMetricsAsMap(batch, headers));
+  return new Payload(toIpcStream(parts), ARROW_TYPE, Object.fromEntries(headers));
 }
 
 export const recordsArrow = (page: RecordPage, columns: readonly Column[]): Payload =>

@@ -103,20 +103,15 @@ export function withColumns(batch: arrow.RecordBatch, names: readonly (keyof Row
 }
 
 /** For outside tools, which know `metrics` best as a map. That is the same bytes under another type. */
-export function withMetricsAsMap(batch: arrow.RecordBatch): arrow.RecordBatch {
+export function withMetricsAsMap(batch: arrow.RecordBatch, metadata?: Map<string, string>): arrow.RecordBatch {
   const entry = new arrow.Struct([new arrow.Field('key', new arrow.Utf8(), false), METRIC.children[1] as arrow.Field]);
   const type = new arrow.Map_(new arrow.Field('entries', entry, false));
-  const asMap = (list: arrow.Data): arrow.Data =>
-    list.clone(
-      type,
-      0,
-      list.length,
-      list.nullCount,
-      undefined,
-      list.children.map((items) => items.clone(entry)),
-    );
+  const asMap = (list: arrow.Data): arrow.Data => {
+    const entries = list.children.map((items) => items.clone(entry));
+    return list.clone(type, 0, list.length, list.nullCount, undefined, entries);
+  };
   const columns = columnsOf(batch).map(([name, data]): NamedColumn => [name, name === 'metrics' ? asMap(data) : data]);
-  return batchOf(batch.numRows, columns, batch.schema.metadata);
+  return batchOf(batch.numRows, columns, metadata);
 }
 
 export const toIpcStream = (batches: arrow.RecordBatch[]): Uint8Array =>

@@ -23,7 +23,6 @@ interface FormProps {
 /** Regrades, labels or excludes a rollout, or leaves a note on it. */
 export function AnnotateForm({ row, onSaved, onCancel }: FormProps): VNode {
   const [state, setState] = useState<{ isSaving?: boolean; failure?: string; needsToken?: boolean }>({});
-  const { store } = place;
   const [excludes, setExcludes] = useState(false);
   const first = useRef<HTMLInputElement>(null);
   useEffect(() => first.current?.focus(), []);
@@ -31,6 +30,7 @@ export function AnnotateForm({ row, onSaved, onCancel }: FormProps): VNode {
   const tried = useRef<{ said: string; record: RecordInput } | undefined>(undefined);
 
   const save = async (form: FormData): Promise<void> => {
+    const { store } = place;
     const fields = annotationIn(form);
     const said = JSON.stringify(fields);
     if (tried.current?.said !== said) {

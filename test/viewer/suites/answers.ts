@@ -59,7 +59,7 @@ export function answersSuite(): void {
     await textsOf(page, '.column h2 .id').toEqual(['s1-0', 's1-2', 's1-1', 's1-3']);
     await textsOf(page, '.heading .facts dd').toEqual(['1', '4', '0.5']);
     await open('/rollouts');
-    await textsOf(page, '.ending').toEqual(['', 'excluded', '', 'under way']);
+    await textsOf(page, 'td.ending').toEqual(['', 'excluded', '', 'under way']);
     await open('/rollout?id=s1-3');
     await textsOf(page, '.verdict dd').toContain('under way');
   });

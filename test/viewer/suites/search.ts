@@ -73,7 +73,7 @@ export function searchSuite(): void {
   test('a filter is read as it was meant, or its fault is named', async () => {
     const { page, open } = await visitRun(HACKED, '/groups');
     for (const [filter, selector, texts] of [
-      ['dataset==x', '.name small', Array(4).fill('x')],
+      ['dataset=x', '.name small', Array(4).fill('x')],
       ["dataset='y'", '.name small', Array(4).fill('y')],
       ['dataset=x,y', '.empty code', ['{"dataset":{"eq":"x,y"}}']],
       ['step=>3', '[role=alert]', [expect.stringContaining('no sign that a filter knows')]],

@@ -33,7 +33,7 @@ export function untrustedSuite(): void {
       await textsOf(page, selector).toContain(MARKUP);
       expect(await page.locator('main :is(script, img)').count(), view).toBe(0);
     }
-    await page.goto(`${url}/#/run/records?in=metadata&q=<script>window`);
+    await page.goto(`${url}/#/run/search?filter=any.metadata~<script>window`);
     await textsOf(page, 'mark').toEqual(['<script>window']);
     expect(await page.evaluate('window.ran')).toBeUndefined();
   });

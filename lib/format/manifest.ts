@@ -206,6 +206,10 @@ export function decodeManifest(body: Uint8Array, uri: string): Manifest | undefi
 export const endOf = (table: TableEntry): number => table.end ?? table.first + table.rows;
 export const spanOf = (table: TableEntry): Span => ({ from: table.first, until: endOf(table) });
 
+/** The blocks of its summary, each with the position at which it starts. */
+export const blocksIn = ({ summary, first }: TableEntry): (SummaryBlock & Span)[] | undefined =>
+  summary?.blocks.map((block, nth, all) => ({ ...block, from: all[nth - 1]?.until ?? first }));
+
 /** The next position. Version N of a store is its records below position N, less those that are hidden. */
 export function versionOf({ tables, leastVersion = 0 }: Manifest): number {
   const last = tables.at(-1);

@@ -28,11 +28,17 @@ export const summaryKeys = (tablePath: string, summary: Summary): string[] => [
   ),
 ];
 
-/** `key` is one of those. */
+/** Undefined if it is damaged. */
+export function blockIn(file: Uint8Array, block: SummaryBlock): Uint8Array | undefined {
+  const body = file.subarray(-block.bytes);
+  return crc32(body) === block.crc32 ? body : undefined;
+}
+
+/** `key` is one of the summary's. */
 export function isIntactSummaryFile(tablePath: string, summary: Summary, key: string, file: Uint8Array): boolean {
   const isHashes = key === hashesKey(tablePath, summary);
   const block = summary.blocks.find((one) => (isHashes ? isOneFile(summary.blocks) : blockKey(tablePath, one) === key));
-  if (block && crc32(file.subarray(-block.bytes)) !== block.crc32) return false;
+  if (block && !blockIn(file, block)) return false;
   return (isHashes ? decodeHashes(file, summary) : (block ?? decodeLookup(file))) !== undefined;
 }
 

@@ -7,7 +7,7 @@ import { Automaton, EDGE, MATCHED } from '../../lib/store/search/automaton.ts';
 import { parseFilter } from '../../lib/store/search/filters.ts';
 import { Pace } from '../../lib/store/search/pace.ts';
 import { Pattern } from '../../lib/store/search/pattern.ts';
-import { searchSpan } from '../../lib/store/search/search.ts';
+import { searchSpans } from '../../lib/store/search/search.ts';
 import { ModelledStore } from '../query/modelled-store.ts';
 import { SEED } from '../support/arbitrary-records.ts';
 import { folderBackend } from '../support/backends.ts';
@@ -70,7 +70,7 @@ test('a deadline stops a search inside a record', async () => {
   onTestFinished(() => void Object.assign(Automaton.prototype, { step }));
   const filter = parseFilter(JSON.stringify({ content: { matches: SLOW } }));
   const reading = withView(store.instance.runtime, 'run', {}, (view) =>
-    searchSpan({ view, pace: new Pace({ signal: deadline.signal }) }, filter, { from: 0, until: 1 }),
+    searchSpans({ view, pace: new Pace({ signal: deadline.signal }) }, filter, [{ from: 0, until: 1 }]),
   );
   await expect(reading).rejects.toMatchObject({ code: 'TOO_LARGE', timedOut: true });
   expect(characters).toBeLessThan(100_000);

@@ -1,4 +1,4 @@
-// An erasure hides records from every version at once. Cleanup then removes their bytes: see finish.ts.
+// An erasure hides records from every version at once. Cleanup then removes their bytes: see tidy/erasures.ts.
 
 import type { Deadline } from '../../base/clock.ts';
 import { invalid, RolloutStoreError } from '../../base/errors.ts';

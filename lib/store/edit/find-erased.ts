@@ -1,22 +1,15 @@
 // What an erasure takes: whole rollouts, of every attempt.
 
-import pMap from 'p-map';
 import { groupBy } from '../../base/lists.ts';
 import { type Span, spansOf, unite } from '../../base/spans.ts';
-import { HashSet, hashText } from '../../format/hashes.ts';
-import type { TableEntry } from '../../format/manifest.ts';
-import type { Condition } from '../../record/condition.ts';
 import { entryOf, noteOf } from '../files/erased-list.ts';
-import { type Found, findInTable } from '../read/table-reader.ts';
+import { findRows } from '../read/table-reader.ts';
 import { type View, withRewound } from '../read/view.ts';
 import { textAt } from '../rollouts/frame/texts.ts';
 import { type ErasedMember, membersAmong } from '../rollouts/groups/members.ts';
 import { laterRecords } from '../rollouts/later-records.ts';
 import { type PartTest, Rollouts } from '../rollouts/rollouts.ts';
 import { type Block, Blocks } from '../rollouts/summary/blocks.ts';
-import { loadHashes } from '../tables/summary-files.ts';
-
-const TABLES_AT_ONCE = 32;
 
 export interface Erasure {
   readonly spans: readonly Span[];
@@ -26,7 +19,12 @@ export interface Erasure {
 
 export async function findByName(view: View, rolloutIds: readonly string[]): Promise<Erasure> {
   const { attempts, version } = view;
-  const [records, named] = [await recordsOf(withRewound(view, []), rolloutIds), new Set(rolloutIds)];
+  const records = await findRows(
+    withRewound(view, []),
+    ['id'],
+    [{ column: 'rollout_id', op: 'in', value: rolloutIds }],
+  );
+  const named = new Set(rolloutIds);
   const isNamed: PartTest = (rows) => (row) => named.has(textAt(rows.texts('rollout_id'), row) as string);
   const members: ErasedMember[] = [];
   const sealedIn = records.map(({ position }) => attempts.at(position));
@@ -80,16 +78,4 @@ function notesOf(members: readonly ErasedMember[]): string[] {
     const spans = unite(own.map(({ siblings }) => siblings));
     return noteOf('member', { ...own.at(-1), siblings: { from: spans[0]?.from, until: spans.at(-1)?.until } });
   });
-}
-
-async function recordsOf(view: View, rolloutIds: readonly string[]): Promise<Found<'id'>[]> {
-  const where: Condition[] = [{ column: 'rollout_id', op: 'in', value: rolloutIds }];
-  const hashes = HashSet.of(Float64Array.from(rolloutIds, (id) => hashText(id)));
-  const search = async (table: TableEntry): Promise<Found<'id'>[]> => {
-    // A damaged table is in the way only if its summary cannot rule it out.
-    const blocks = table.damage ? await loadHashes(view.store, table) : undefined;
-    if (blocks?.every(({ rollouts }) => hashes.shared(rollouts).length === 0)) return [];
-    return findInTable(view, table, ['id'], where, { from: 0, until: view.version });
-  };
-  return (await pMap(view.tables, search, { concurrency: TABLES_AT_ONCE })).flat();
 }

@@ -1,7 +1,7 @@
 // A lookup by id or rollout would scan every generation, which has no lookups. The hashes beside such a table rule most
 // of them out, at one request that a process makes once.
 
-import { HashSet, hashText } from '../../format/hashes.ts';
+import { type BlockHashes, HashSet, hashText } from '../../format/hashes.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { Condition } from '../../record/condition.ts';
 import type { TableStore } from '../state/runtime.ts';
@@ -19,16 +19,21 @@ export function mayHold(store: TableStore, where: readonly Condition[]): (table:
   const test = where.find(namesIds);
   if (!test) return async () => true;
   const ids = [test.value].flat().map(String);
-  if (test.column === 'id') {
-    const wanted = hashIds(ids);
-    return async (table) => {
-      const held = !table.summary?.lookups && (await storedIdHashes(store, table));
-      return !held || shareAHash(wanted, held);
-    };
-  }
-  const wanted = HashSet.of(Float64Array.from(ids, (id) => hashText(id)));
+  const wanted = test.column === 'id' && hashIds(ids);
+  const held = heldAmong(ids);
   return async (table) => {
-    const blocks = !table.summary?.lookups && (await loadHashes(store, table));
-    return !blocks || blocks.some(({ rollouts }) => wanted.shared(rollouts).length > 0);
+    if (table.summary?.lookups && !table.damage) return true;
+    if (wanted) return shareAHash(wanted, (await storedIdHashes(store, table)) ?? wanted);
+    return held(await loadHashes(store, table)).length > 0;
+  };
+}
+
+/** Makes the function that gives those of these rollout ids which some blocks may hold. Without hashes, that is all. */
+export function heldAmong(ids: readonly string[]): (blocks: readonly BlockHashes[] | undefined) => readonly string[] {
+  const hashes = Float64Array.from(ids, (id) => hashText(id));
+  const set = HashSet.of(hashes);
+  return (blocks) => {
+    const held = new Set(blocks?.flatMap(({ rollouts }) => set.shared(rollouts)));
+    return ids.filter((_, nth) => !blocks || held.has(set.indexOf(hashes[nth] as number)));
   };
 }

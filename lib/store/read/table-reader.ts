@@ -1,56 +1,64 @@
 // Every read of a view's records comes through here, so this is the one place that leaves out what a view must not show.
 
 import pMap from 'p-map';
-import { intersect, lengthOf, overlaps, type Span, spansOf, subtract } from '../../base/spans.ts';
-import { endOf, spanOf, type TableEntry } from '../../format/manifest.ts';
+import { LIMITS, MIB, replyTooLarge } from '../../base/limits.ts';
+import { pack, sum } from '../../base/lists.ts';
+import { intersect, lengthOf, type Span, subtract } from '../../base/spans.ts';
+import { endOf, type TableEntry } from '../../format/manifest.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
-import { decodeRows } from '../../record/arrow/decode.ts';
 import type { Condition } from '../../record/condition.ts';
 import type { Column } from '../../record/fields.ts';
-import { type Found, findAmong } from '../tables/find.ts';
-import { heldIn, readSpans, slicesOf, spanOfSlice } from '../tables/slices.ts';
+import { type Found, findAmong, mayMatch } from '../tables/find.ts';
+import { heldIn, type Part, partsIn, readSpans, slicesOf, spanOfSlice } from '../tables/slices.ts';
+import { mayHold } from './lookup.ts';
 import type { View } from './view.ts';
-
-const TABLES_AT_ONCE = 16;
-
-/** Those of these positions that the view would show of this table. */
-function shownOf({ version, hidden }: View, table: TableEntry, spans: readonly Span[]): Span[] {
-  return subtract(intersect(spans, [{ from: table.first, until: Math.min(endOf(table), version) }]), hidden);
-}
-
-/** The visible records of one table that lie in the span, or at these ascending positions. In order, and with `position`. */
-export async function readTable(
-  view: View,
-  table: TableEntry,
-  columns: readonly Column[],
-  wanted: Span | readonly number[],
-): Promise<RecordBatch[]> {
-  return readSpans(view.store, table, columns, shownOf(view, table, 'from' in wanted ? [wanted] : spansOf(wanted)));
-}
-
-/** The visible records at these positions, in order. For narrow columns: nothing bounds its size. */
-export async function readShown<C extends Column>(
-  view: View,
-  columns: readonly C[],
-  spans: readonly Span[],
-): Promise<Found<C>[]> {
-  const read = (table: TableEntry): Promise<RecordBatch[]> =>
-    readSpans(view.store, table, columns, shownOf(view, table, spans));
-  const tables = view.tables.filter((table) => overlaps(spans, spanOf(table)));
-  return decodeRows((await pMap(tables, read, { concurrency: TABLES_AT_ONCE })).flat());
-}
 
 export type { Found };
 
-/** The visible records of one table that lie in the span and meet the conditions, in order. */
-export async function findInTable<C extends Column>(
+const TABLES_AT_ONCE = 32;
+const BYTES_AT_ONCE = 128 * MIB;
+
+/** Those of these positions that the view would show of this table. */
+function shownOf({ version, hidden }: View, table: TableEntry, spans: readonly Span[]): Span[] {
+  return subtract(intersect([{ from: table.first, until: Math.min(endOf(table), version) }], spans), hidden);
+}
+
+/** The tables that their ranges of steps do not rule out, in order. */
+export const tablesFor = (view: View, where: readonly Condition[]): TableEntry[] =>
+  view.tables.filter((table) => mayMatch(table, where));
+
+/** The visible records at these positions that meet the conditions, in order. For narrow columns, or few rows. */
+export async function findRows<C extends Column>(
   view: View,
-  table: TableEntry,
   columns: readonly C[],
   where: readonly Condition[],
-  span: Span,
+  spans: readonly Span[] = [{ from: 0, until: view.version }],
 ): Promise<Found<C>[]> {
-  return findAmong(view.store, table, columns, where, shownOf(view, table, [span]));
+  const isWorthAsking = mayHold(view.store, where);
+  const search = async (table: TableEntry): Promise<Found<C>[]> => {
+    const shown = shownOf(view, table, spans);
+    return shown.length > 0 && (await isWorthAsking(table)) ? findAmong(view.store, table, columns, where, shown) : [];
+  };
+  return (await pMap(tablesFor(view, where), search, { concurrency: TABLES_AT_ONCE })).flat();
+}
+
+/** The visible records at these positions, in order, and with `position`. Stops with a 413 once they outgrow a reply. */
+export async function fetchRows(
+  view: View,
+  columns: readonly Column[],
+  spans: readonly Span[],
+): Promise<RecordBatch[]> {
+  const batches: RecordBatch[][] = [];
+  let bytes = 0;
+  const fetchPart = async ({ table, within }: Part): Promise<RecordBatch[]> => {
+    const read = await readSpans(view.store, table, columns, shownOf(view, table, within));
+    bytes += sum(read, (batch) => batch.data.byteLength);
+    if (bytes > LIMITS.replyBytes) throw replyTooLarge();
+    return read;
+  };
+  for (const group of pack(partsIn(view.tables, spans), BYTES_AT_ONCE, (part) => part.bytes))
+    batches.push(...(await pMap(group, fetchPart, { concurrency: TABLES_AT_ONCE })));
+  return batches.flat();
 }
 
 /** One past the `count`th visible record from `from` on, or undefined if there are not that many. */

@@ -1,8 +1,9 @@
 import { invalid, quote } from '../../base/errors.ts';
+import { spansOf } from '../../base/spans.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
 import { type Column, isFieldName, PUBLIC_COLUMNS, type Row, unknownField } from '../../record/fields.ts';
 import { isLookup } from '../read/lookup.ts';
-import { positionAfter } from '../read/table-reader.ts';
+import { fetchRows, findRows, positionAfter, tablesFor } from '../read/table-reader.ts';
 import { checkFrom, type Span, type View } from '../read/view.ts';
 import { distinctTexts } from '../rollouts/frame/texts.ts';
 import { Picker } from '../rollouts/picker.ts';
@@ -10,8 +11,7 @@ import { filtersOf, picksAll, type Where } from '../rollouts/where.ts';
 import { type Filter, isEmpty } from '../search/filters.ts';
 import { Pace } from '../search/pace.ts';
 import { type Cursor, findPage, growing, type PageQuery, wantedOf } from '../search/paging.ts';
-import { fetchRows, findRows, tablesFor } from '../search/scan.ts';
-import { scanEnds, searchSpan } from '../search/search.ts';
+import { scanEnds, searchSpans } from '../search/search.ts';
 
 const MOST_SPAN_ROWS = 200_000;
 /** A record takes at least 32 bytes of a reply. */
@@ -52,7 +52,7 @@ export async function listRecords(view: View, query: RecordQuery, pace = new Pac
     // All the positions that are left may be hidden.
     const hasMore = (await positionAfter(view, until, 1)) !== undefined;
     return {
-      batches: await fetchRows(view, columns, { from: start, until }),
+      batches: await fetchRows(view, columns, [{ from: start, until }]),
       next: hasMore ? until : version,
       hasMore,
       version,
@@ -65,16 +65,16 @@ export async function listRecords(view: View, query: RecordQuery, pace = new Pac
     positionOf: (position) => position,
     mostItems: MOST_RECORDS,
   });
-  return { batches: await fetchRows(view, columns, items), ...cursor };
+  return { batches: await fetchRows(view, columns, spansOf(items)), ...cursor };
 }
 
 /** The positions in the span that the query picks, ascending. */
 export async function findRecords(picker: Picker, { filter, where }: RecordQuery, span: Span): Promise<number[]> {
-  if (!where || picksAll(where)) return (await searchSpan(picker, filter, span)).map(({ position }) => position);
+  if (!where || picksAll(where)) return (await searchSpans(picker, filter, [span])).map(({ position }) => position);
   const picked = await picker.pick(await picker.rollouts.touching(span), where, span);
   if (picked.length === 0) return [];
   const ids = new Set(distinctTexts(picked.texts('rollout_id')).values);
-  const rows = await searchSpan(picker, filter, span, ['rollout_id']);
+  const rows = await searchSpans(picker, filter, [span], ['rollout_id']);
   return rows.filter(({ rollout_id }) => ids.has(rollout_id)).map(({ position }) => position);
 }
 

@@ -1,10 +1,11 @@
 import { pMapIterable } from 'p-map';
 import { pack } from '../../base/lists.ts';
+import { spansOf } from '../../base/spans.ts';
 import type { RecordBatch } from '../../record/arrow/apache.cjs';
+import { fetchRows } from '../read/table-reader.ts';
 import { checkFrom, readView, type View } from '../read/view.ts';
 import { Picker } from '../rollouts/picker.ts';
 import { Pace } from '../search/pace.ts';
-import { fetchRows } from '../search/scan.ts';
 import { type Slice, slicesOf } from '../tables/slices.ts';
 import { findRecords, picksEveryRecord, type RecordQuery } from './records.ts';
 
@@ -22,7 +23,7 @@ export async function* streamRecords(view: View, query: RecordQuery): AsyncGener
       fetchRows(
         now,
         columns,
-        picksEveryRecord(query) ? span : await findRecords(new Picker(now, new Pace()), query, span),
+        picksEveryRecord(query) ? [span] : spansOf(await findRecords(new Picker(now, new Pace()), query, span)),
       ),
     );
   };

@@ -1,6 +1,6 @@
 import { groupBy, pack } from '../../base/lists.ts';
 import { intersect, unite } from '../../base/spans.ts';
-import { type Found, readShown } from '../read/table-reader.ts';
+import { type Found, findRows } from '../read/table-reader.ts';
 import { type View, withRewound } from '../read/view.ts';
 import { textAt } from './frame/texts.ts';
 import { Rollouts } from './rollouts.ts';
@@ -22,7 +22,7 @@ export async function* laterRecords(view: View, cut: number): AsyncGenerator<Lat
   const reaching = new Blocks(everything).all.filter(({ until, reach }) => until > cut && reach.rollouts < cut);
   for (const blocks of pack(reaching, BLOCKS_AT_ONCE, () => 1)) {
     const spans = intersect(unite(blocks), [{ from: cut, until: view.version }]);
-    const records = await readShown(everything, ['id', 'rollout_id', 'is_turn', 'attempt'], spans);
+    const records = await findRows(everything, ['id', 'rollout_id', 'is_turn', 'attempt'], [], spans);
     for (const [attempt, own] of groupBy(records, (record) => record.attempt ?? attempts.at(record.position))) {
       const earlier = withRewound(view.asOf(Math.min(cut, attempts.endOf(attempt))), attempts.hiddenIn(attempt));
       const found = await new Rollouts(earlier).named(

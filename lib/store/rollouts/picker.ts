@@ -1,11 +1,11 @@
-import pMap from 'p-map';
-import { groupBy, rangeOf, sum } from '../../base/lists.ts';
+import { rangeOf, sum } from '../../base/lists.ts';
+import { overlaps, spansOf, unite } from '../../base/spans.ts';
 import type { Column } from '../../record/fields.ts';
-import { type Found, findInTable } from '../read/table-reader.ts';
+import { type Found, findRows } from '../read/table-reader.ts';
 import type { Span, View } from '../read/view.ts';
 import { type Filter, isEmpty, NO_FILTER } from '../search/filters.ts';
 import type { Pace } from '../search/pace.ts';
-import { DENSE, lookUpRecords, type Search, searchSpan, thosePassing } from '../search/search.ts';
+import { DENSE, lookUpRecords, type Search, searchSpans } from '../search/search.ts';
 import { mayMatch } from '../tables/find.ts';
 import { type Frame, keep, rowsWhere } from './frame/frame.ts';
 import { textAt } from './frame/texts.ts';
@@ -36,16 +36,11 @@ export class Picker implements Search {
     const named = conditions.find(({ column, op }) => INDEXED.includes(column) && (op === 'eq' || op === 'in'));
     if (!named || sum(blocks, ({ rollouts }) => rollouts) <= FEW_BLOCKS * this.view.store.bounds.blockRollouts)
       return blocks;
-    const holding = await pMap(
-      groupBy(this.andLater(blocks, 'placing'), ({ table }) => table),
-      async ([table, own]) => {
-        const found = await findInTable(this.view, table, [], [named], { from: 0, until: this.view.version });
-        return own.filter(({ from, until }) => found.some(({ position }) => position >= from && position < until));
-      },
-      { concurrency: 16 },
-    );
+    const later = this.andLater(blocks, 'placing');
+    const found = spansOf((await findRows(this.view, [], [named], unite(later))).map(({ position }) => position));
+    const holding = later.filter((block) => overlaps(found, block));
     // The record that names the problem need not be the first.
-    const reached = new Set(this.andEarlier(holding.flat(), 'placing'));
+    const reached = new Set(this.andEarlier(holding, 'placing'));
     return blocks.filter((block) => reached.has(block));
   }
 
@@ -114,37 +109,23 @@ export class Picker implements Search {
       .numbers('position')
       .map((first, row) => (Number.isNaN(began[row]) ? first : (began[row] as number)));
     const [from = 0, last = 0] = rangeOf(positions) ?? [];
-    const found =
-      rollouts.length > (last - from) * DENSE
-        ? await searchSpan(this, filter, { from, until: last + 1 })
-        : await thosePassing(
-            this,
-            filter,
-            Array.from(positions.toSorted(), (position) => ({ position })),
-          );
+    const isDense = rollouts.length > (last - from) * DENSE;
+    const found = await searchSpans(this, filter, isDense ? [{ from, until: last + 1 }] : spansOf([...positions]));
     const passing = new Set(found.map(({ position }) => position));
     return keep(rollouts, (row) => passing.has(positions[row] as number));
   }
 
   async #byAnyRecord(rollouts: Frame, filter: Filter, near: Span): Promise<Frame> {
     const [firsts, lasts] = [rollouts.numbers('position'), rollouts.numbers('last_position')];
-    const hull = hullOf(
-      rollouts,
-      rowsWhere(rollouts.length, () => true),
-    );
+    const all = rowsWhere(rollouts.length, () => true);
+    const hull = hullOf(rollouts, all);
     let scanned = { from: Math.max(near.from, hull.from), until: Math.min(near.until, hull.until) };
     if (sum([...rollouts.numbers('num_records')], Number) < (scanned.until - scanned.from) * DENSE)
       scanned = { from: 0, until: 0 };
 
     const hasMatch = new Uint8Array(rollouts.length);
-    const found = await searchSpan(this, filter, scanned, ['rollout_id']);
-    if (found.length > 0)
-      for (const { row } of withRows(
-        rollouts,
-        rowsWhere(rollouts.length, () => true),
-        found,
-      ))
-        hasMatch[row] = 1;
+    const found = await searchSpans(this, filter, unite([scanned]), ['rollout_id']);
+    if (found.length > 0) for (const { row } of withRows(rollouts, all, found)) hasMatch[row] = 1;
     const isOpen = (row: number): boolean =>
       !hasMatch[row] && ((firsts[row] as number) < scanned.from || (lasts[row] as number) >= scanned.until);
     for (const { row } of await this.#lookUp(rollouts, rowsWhere(rollouts.length, isOpen), filter, scanned))
@@ -169,7 +150,9 @@ export class Picker implements Search {
     const located = withRows(rollouts, rows, found).filter(
       ({ position }) => position < except.from || position >= except.until,
     );
-    return local.length > 0 ? thosePassing(this, { where: [], local }, located) : located;
+    if (local.length === 0) return located;
+    const spans = spansOf(located.map(({ position }) => position));
+    return withRows(rollouts, rows, await searchSpans(this, { where: [], local }, spans, ['rollout_id']));
   }
 }
 

@@ -1,5 +1,5 @@
 import { type Span, spansOf, unite } from '../../base/spans.ts';
-import { readShown } from '../read/table-reader.ts';
+import { findRows } from '../read/table-reader.ts';
 import type { Frame } from './frame/frame.ts';
 import { textAt } from './frame/texts.ts';
 import type { Rollouts } from './rollouts.ts';
@@ -22,6 +22,6 @@ export async function spansOfRollouts(rollouts: Rollouts, wanted: Frame): Promis
       sought.add(textAt(ids, row));
     }
   });
-  const records = await readShown(rollouts.view, ['rollout_id'], unite(mixed));
+  const records = await findRows(rollouts.view, ['rollout_id'], [], unite(mixed));
   return unite([...spans, ...spansOf(records.flatMap((row) => (sought.has(row.rollout_id) ? row.position : [])))]);
 }

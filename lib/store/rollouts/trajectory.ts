@@ -1,7 +1,6 @@
 import type { Column, Row } from '../../record/fields.ts';
-import type { Found } from '../read/table-reader.ts';
+import { type Found, findRows } from '../read/table-reader.ts';
 import type { View } from '../read/view.ts';
-import { findRows } from '../search/scan.ts';
 
 /** A rollout's records, by `sequence_order` and then position. */
 export async function getTrajectory(view: View, rolloutId: string, columns: readonly Column[]): Promise<Row[]> {

@@ -3,14 +3,12 @@
 
 import pMap from 'p-map';
 import { groupBy } from '../../base/lists.ts';
-import { includes, overlaps } from '../../base/spans.ts';
-import type { BlockHashes } from '../../format/hashes.ts';
-import { HashSet, hashText } from '../../format/hashes.ts';
-import type { TableEntry } from '../../format/manifest.ts';
+import { includes, overlaps, type Span } from '../../base/spans.ts';
+import { blocksIn, spanOf, type TableEntry } from '../../format/manifest.ts';
 import type { CompleteRecord } from '../../record/complete.ts';
-import type { Condition } from '../../record/condition.ts';
 import { isVerdict, judges } from '../../record/turn.ts';
-import { type Found, findInTable } from '../read/table-reader.ts';
+import { heldAmong } from '../read/lookup.ts';
+import { type Found, findRows } from '../read/table-reader.ts';
 import { type View, withRewound } from '../read/view.ts';
 import { diagnosing } from '../tables/check.ts';
 import { loadHashes } from '../tables/summary-files.ts';
@@ -90,40 +88,29 @@ export class Owners {
   }
 
   async #lookUp(ids: readonly string[]): Promise<void> {
-    const everything = withRewound(this.#view, []);
-    const { store, tables, version } = everything;
+    if (ids.length === 0) return;
+    const [everything, held] = [withRewound(this.#view, []), heldAmong(ids)];
+    const { store, tables } = everything;
     const search = async (table: TableEntry): Promise<Stored[]> => {
-      const blocks = await loadHashes(store, table);
-      const suspects = blocks ? among(ids, blocks) : ids;
-      if (table.damage) for (const id of suspects) this.inDoubt.set(id, table);
-      if (table.damage || suspects.length === 0) return [];
-      const where: Condition[] = [{ column: 'rollout_id', op: 'in', value: suspects }];
+      const value = held(await loadHashes(store, table));
+      if (table.damage) for (const id of value) this.inDoubt.set(id, table);
+      if (table.damage || value.length === 0) return [];
       return diagnosing(store.objects, table.path, () =>
-        findInTable(everything, table, COLUMNS, where, { from: 0, until: version }),
+        findRows(everything, COLUMNS, [{ column: 'rollout_id', op: 'in', value }], [spanOf(table)]),
       );
     };
-    const found = ids.length > 0 ? await pMap(tables, search, { concurrency: TABLES_AT_ONCE }) : [];
+    const found = await pMap(tables, search, { concurrency: TABLES_AT_ONCE });
     this.#stored = groupBy(found.flat(), ({ rollout_id }) => rollout_id);
   }
 }
 
 /** Those of these records' rollouts that a block with hidden records may hold. */
 async function mayBeHidden({ store, tables, hidden }: View, records: readonly CompleteRecord[]): Promise<string[]> {
-  const ids = [...new Set(records.map(({ rollout_id }) => rollout_id))];
+  const held = heldAmong([...new Set(records.map(({ rollout_id }) => rollout_id))]);
   const search = async (table: TableEntry): Promise<readonly string[]> => {
-    const stored = table.summary?.blocks ?? [];
-    const blocks = (await loadHashes(store, table))?.filter((_, nth) =>
-      overlaps(hidden, { from: stored[nth - 1]?.until ?? table.first, until: stored[nth]?.until as number }),
-    );
-    return blocks ? among(ids, blocks) : ids;
+    const spans = blocksIn(table) ?? [];
+    return held((await loadHashes(store, table))?.filter((_, nth) => overlaps(hidden, spans[nth] as Span)));
   };
-  const holding = tables.filter(({ hiddenRows }) => hiddenRows && ids.length > 0);
+  const holding = tables.filter(({ hiddenRows }) => hiddenRows && records.length > 0);
   return (await pMap(holding, search, { concurrency: TABLES_AT_ONCE })).flat();
-}
-
-function among(ids: readonly string[], blocks: readonly BlockHashes[]): string[] {
-  const hashes = Float64Array.from(ids, (id) => hashText(id));
-  const set = HashSet.of(hashes);
-  const held = new Set(blocks.flatMap(({ rollouts }) => set.shared(rollouts)));
-  return ids.filter((_, nth) => held.has(set.indexOf(hashes[nth] as number)));
 }

@@ -2,17 +2,15 @@
 
 import pMap from 'p-map';
 import { pack } from '../../base/lists.ts';
-import { decodeRows } from '../../record/arrow/decode.ts';
+import { spansOf } from '../../base/spans.ts';
 import type { Condition } from '../../record/condition.ts';
-import type { Column, Row } from '../../record/fields.ts';
+import type { Column } from '../../record/fields.ts';
 import { isLookup } from '../read/lookup.ts';
-import { type Found, findInTable, readTable } from '../read/table-reader.ts';
+import { type Found, findRows, tablesFor } from '../read/table-reader.ts';
 import type { Span, View } from '../read/view.ts';
-import { slicesOf } from '../tables/slices.ts';
+import { type Part, partsIn, slicesOf } from '../tables/slices.ts';
 import type { Filter } from './filters.ts';
 import type { Pace } from './pace.ts';
-import { findRows, type Piece, piecesOf, tablesFor } from './scan.ts';
-import { checkOf } from './tests.ts';
 
 const IDS_PER_QUERY = 2000;
 const SLICES_AT_ONCE = 3;
@@ -28,53 +26,30 @@ export interface Search {
   readonly pace: Pace;
 }
 
-/** The records of the span that pass, in order, with only these columns, which should be narrow. */
-export async function searchSpan<C extends Column>(
-  search: Search,
-  filter: Filter,
-  span: Span,
+/** The records at these positions that pass, in order, with only these columns, which should be narrow. */
+export async function searchSpans<C extends Column>(
+  { view, pace }: Search,
+  { where, local }: Filter,
+  spans: readonly Span[],
   columns: readonly C[] = [],
 ): Promise<Found<C>[]> {
-  const { view, pace } = search;
-  const { where, local } = filter;
   await pace.breathe();
-  if (local.length === 0) return findRows(view, columns, where, span);
-  if (isLookup(where)) return thosePassing(search, { where: [], local }, await findRows(view, columns, where, span));
+  if (local.length === 0) return findRows(view, columns, where, spans);
   const wanted = [...new Set([...columns, ...local.flatMap((test) => test.columns)])];
-  return eachPiece(search, piecesOf(tablesFor(view, where), span), async ({ table, within }) => {
-    const passing = await testRows(pace, await findInTable(view, table, wanted, where, within as Span), {
-      where: [],
-      local,
-    });
+  const named = isLookup(where) && (await findRows(view, [], where, spans));
+  const parts = partsIn(tablesFor(view, where), named ? spansOf(named.map(({ position }) => position)) : spans);
+  const search = async ({ within }: Part): Promise<Found<C>[]> => {
+    const passing = await testRows(pace, await findRows(view, wanted, named ? [] : where, within), local);
     return passing.map(
       (row) => Object.fromEntries(['position' as const, ...columns].map((name) => [name, row[name]])) as Found<C>,
     );
-  });
-}
-
-/** Those of these items, which must ascend, at whose positions is a record that passes. */
-export async function thosePassing<T extends { position: number }>(
-  search: Search,
-  filter: Filter,
-  items: readonly T[],
-): Promise<T[]> {
-  const { view, pace } = search;
-  const columns = [
-    ...new Set([...filter.where.map(({ column }) => column), ...filter.local.flatMap((test) => test.columns)]),
-  ];
-  const pieces = piecesOf(
-    view.tables,
-    items.map(({ position }) => position),
-  );
-  const positions = await eachPiece(search, pieces, async ({ table, within }) => {
-    const listed = within as number[];
-    const span = { from: listed[0] as number, until: (listed.at(-1) as number) + 1 };
-    const isRun = listed.length === span.until - span.from;
-    const rows = decodeRows<Found<never>>(await readTable(view, table, columns, isRun ? span : listed));
-    return (await testRows(pace, rows, filter)).map(({ position }) => position);
-  });
-  const passing = new Set(positions);
-  return items.filter(({ position }) => passing.has(position));
+  };
+  const found: Found<C>[][] = [];
+  for (const group of pack(parts, view.store.bounds.sliceBytes * SLICES_AT_ONCE, ({ bytes }) => bytes)) {
+    await pace.breathe();
+    found.push(...(await pMap(group, search, { concurrency: 32 })));
+  }
+  return found.flat();
 }
 
 /** The records of these rollouts in the span that meet the conditions, in order, found through the lookups. */
@@ -86,7 +61,7 @@ export async function lookUpRecords(
 ): Promise<Found<'rollout_id'>[]> {
   const lookUp = async (value: string[]): Promise<Found<'rollout_id'>[]> => {
     await search.pace.breathe();
-    return findRows(search.view, ['rollout_id'], [{ column: 'rollout_id', op: 'in', value }, ...where], span);
+    return findRows(search.view, ['rollout_id'], [{ column: 'rollout_id', op: 'in', value }, ...where], [span]);
   };
   const found = await pMap(
     pack(rolloutIds, IDS_PER_QUERY, () => 1),
@@ -127,28 +102,7 @@ export function scanEnds({ view, pace }: Search, filters: readonly Filter[]): (f
   };
 }
 
-async function eachPiece<T>(
-  { view, pace }: Search,
-  pieces: readonly Piece[],
-  work: (piece: Piece) => Promise<T[]>,
-): Promise<T[]> {
-  const found: T[][] = [];
-  for (const group of pack(pieces, view.store.bounds.sliceBytes * SLICES_AT_ONCE, ({ bytes }) => bytes)) {
-    await pace.breathe();
-    found.push(...(await pMap(group, work, { concurrency: 32 })));
-  }
-  return found.flat();
-}
-
-async function testRows<R extends Found<never>>(
-  pace: Pace,
-  rows: readonly R[],
-  { where, local }: Filter,
-): Promise<R[]> {
-  const tests = [
-    ...where.map((test) => ({ check: checkOf(test), valuesOf: (row: Row) => [row[test.column]] })),
-    ...local,
-  ];
+async function testRows<R extends Found<never>>(pace: Pace, rows: readonly R[], tests: Filter['local']): Promise<R[]> {
   const passing: R[] = [];
   for (const row of rows) {
     let isPassing = true;

@@ -75,7 +75,7 @@ function readScalar(scanner: JsonScanner, field: Field | undefined): Scalar {
   return typeof value === 'string' ? value.toWellFormed() : value;
 }
 
-export function checkOf(test: Test, field?: Field): Check {
+function checkOf(test: Test, field?: Field): Check {
   const { op } = test;
   const isNumber = (value: unknown): boolean => typeof value === 'number' || typeof value === 'bigint';
   if (field === FIELDS.policy_version && [test.value].flat().some(isNumber)) {

@@ -4,15 +4,15 @@
 import pMap from 'p-map';
 import { LIMITS, replyTooLarge } from '../../base/limits.ts';
 import { pack, sum } from '../../base/lists.ts';
-import { intersect, lengthOf, type Span, spansOf, unite } from '../../base/spans.ts';
+import { intersect, type Span, spansOf, unite } from '../../base/spans.ts';
 import { isLookupColumn, type LookupColumn } from '../../format/lookup-files.ts';
-import { spanOf, type TableEntry } from '../../format/manifest.ts';
+import { blocksIn, spanOf, type TableEntry } from '../../format/manifest.ts';
 import { decodeRows } from '../../record/arrow/decode.ts';
 import { type Condition, testerOf } from '../../record/condition.ts';
 import { type Column, isNarrow, type RowWith } from '../../record/fields.ts';
 import type { TableStore } from '../state/runtime.ts';
 import { lookUp } from './lookups.ts';
-import { readSpans, slicesOf, spanOfSlice } from './slices.ts';
+import { partsIn, readSpans } from './slices.ts';
 
 const READS_AT_ONCE = 4;
 
@@ -53,26 +53,13 @@ export async function findAmong<C extends Column>(
     for (const name of isOneRead ? unwanted : []) for (const row of found) delete row[name];
     return found;
   };
-  return (await pMap(inPieces(store, table, within), search, { concurrency: READS_AT_ONCE })).flat();
+  const runs = pack(partsIn([table], within), store.bounds.sliceBytes, (part) => part.bytes);
+  const pieces = runs.map((run) => unite(run.flatMap((part) => part.within)));
+  return (await pMap(pieces, search, { concurrency: READS_AT_ONCE })).flat();
 }
 
-/** Each is about a slice's worth of records at most. */
-function inPieces({ bounds }: TableStore, table: TableEntry, spans: readonly Span[]): Span[][] {
-  const pieces = slicesOf(table).flatMap((slice) => {
-    const wanted = intersect([spanOfSlice(slice)], spans);
-    return wanted.length > 0 ? { wanted, bytes: (slice.bytes * lengthOf(wanted)) / (slice.end - slice.first) } : [];
-  });
-  return pack(pieces, bounds.sliceBytes, ({ bytes }) => bytes).map((run) => unite(run.flatMap(({ wanted }) => wanted)));
-}
-
-function spansOfSteps(table: TableEntry, where: readonly Condition[]): Span[] {
-  const blocks = table.summary?.blocks.map(({ until, steps }, nth, all) => ({
-    from: all[nth - 1]?.until ?? table.first,
-    until,
-    steps,
-  }));
-  return unite((blocks ?? [{ ...spanOf(table), steps: table.steps }]).filter((block) => mayMatch(block, where)));
-}
+const spansOfSteps = (table: TableEntry, where: readonly Condition[]): Span[] =>
+  unite((blocksIn(table) ?? [{ ...spanOf(table), steps: table.steps }]).filter((block) => mayMatch(block, where)));
 
 /** False if its range of steps rules out a table or a block. */
 export function mayMatch(

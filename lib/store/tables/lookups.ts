@@ -11,6 +11,7 @@ import {
 } from '../../format/lookup-files.ts';
 import type { TableEntry } from '../../format/manifest.ts';
 import type { Store } from '../state/runtime.ts';
+import { loadDerived } from './summary-files.ts';
 
 const FILES_AT_ONCE = 16;
 
@@ -24,7 +25,7 @@ export async function lookUp(
   const files = summary?.lookups;
   if (!files) return undefined;
   const search = async ([file, hashes]: [number, number[]]): Promise<number[] | undefined> => {
-    const entries = await loadLookup(store, lookupKey(path, column, file));
+    const entries = await loadDerived(store, store.lookups, lookupKey(path, column, file), decodeLookup);
     return entries && hashes.flatMap((hash) => Array.from(distancesOf(entries, hash), (distance) => first + distance));
   };
   const found = await pMap(
@@ -33,14 +34,4 @@ export async function lookUp(
     { concurrency: FILES_AT_ONCE },
   );
   return found.every((positions) => positions !== undefined) ? spansOf(found.flat()) : undefined;
-}
-
-async function loadLookup(store: Store, key: string): Promise<Uint32Array | undefined> {
-  const cached = store.lookups.get(key);
-  if (cached) return cached;
-  const file = await store.objects.get(key);
-  const entries = file && decodeLookup(file);
-  if (entries) store.lookups.set(key, entries);
-  else store.report('summary_unusable', { storeId: store.storeId, key });
-  return entries;
 }

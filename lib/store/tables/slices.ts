@@ -40,6 +40,20 @@ export function slicesOf(table: TableEntry): Slice[] {
 
 export const spanOfSlice = ({ first, end }: Slice): Span => ({ from: first, until: end });
 
+/** The wanted positions of one slice. `bytes` is about what they take with every column. */
+export interface Part {
+  readonly table: TableEntry;
+  readonly within: Span[];
+  readonly bytes: number;
+}
+
+export function partsIn(tables: readonly TableEntry[], spans: readonly Span[]): Part[] {
+  return tables.flatMap(slicesOf).flatMap(({ table, first, end, bytes }) => {
+    const within = intersect([{ from: first, until: end }], spans);
+    return within.length > 0 ? { table, within, bytes: (bytes * lengthOf(within)) / (end - first) } : [];
+  });
+}
+
 /** Those of these positions at which the slice has a record. */
 export async function heldIn(reader: TableReader, slice: Slice, spans: readonly Span[]): Promise<Span[]> {
   const within = intersect([spanOfSlice(slice)], spans);

@@ -1,41 +1,40 @@
 // Reading a summary's files. One that is missing or damaged is undefined, and the caller does without it.
 
-import { crc32 } from 'node:zlib';
 import type { BlockHashes } from '../../format/hashes.ts';
 import type { SummaryBlock, TableEntry } from '../../format/manifest.ts';
-import { blockKey, decodeHashes, hashesKey, isOneFile } from '../../format/summary-files.ts';
+import { blockIn, blockKey, decodeHashes, hashesKey, isOneFile } from '../../format/summary-files.ts';
+import type { Cache } from '../state/caches.ts';
 import type { Store } from '../state/runtime.ts';
 
-/** For each of the table's blocks. */
-export async function loadHashes(
+/** `key` names the value in the cache, and the file too unless `fileKey` is given. */
+export async function loadDerived<T>(
   store: Store,
-  { path, summary }: TableEntry,
-): Promise<readonly BlockHashes[] | undefined> {
-  if (!summary) return undefined;
-  const key = hashesKey(path, summary);
-  const cached = store.summaryHashes.get(key);
+  cache: Cache<T>,
+  key: string,
+  decode: (file: Uint8Array) => T | undefined,
+  fileKey = key,
+): Promise<T | undefined> {
+  const cached = cache.get(key);
   if (cached) return cached;
-  const file = await store.objects.get(key);
-  const hashes = file && decodeHashes(file, summary);
-  if (hashes) store.summaryHashes.set(key, hashes);
+  const file = await store.objects.get(fileKey);
+  const value = file && decode(file);
+  if (value) cache.set(key, value);
   else store.report('summary_unusable', { storeId: store.storeId, key });
-  return hashes;
+  return value;
 }
 
-export async function loadBlock(
+/** For each of the table's blocks. */
+export const loadHashes = async (
+  store: Store,
+  { path, summary }: TableEntry,
+): Promise<readonly BlockHashes[] | undefined> =>
+  summary && loadDerived(store, store.summaryHashes, hashesKey(path, summary), (file) => decodeHashes(file, summary));
+
+export function loadBlock(
   store: Store,
   { path, summary }: TableEntry,
   block: SummaryBlock,
 ): Promise<Uint8Array | undefined> {
-  const key = blockKey(path, block);
-  const cached = store.summaryBlocks.get(key);
-  if (cached) return cached;
-  const file = await store.objects.get(summary && isOneFile(summary.blocks) ? hashesKey(path, summary) : key);
-  const body = file?.subarray(-block.bytes);
-  if (body && crc32(body) === block.crc32) {
-    store.summaryBlocks.set(key, body);
-    return body;
-  }
-  store.report('summary_unusable', { storeId: store.storeId, key });
-  return undefined;
+  const holder = summary && isOneFile(summary.blocks) ? hashesKey(path, summary) : undefined;
+  return loadDerived(store, store.summaryBlocks, blockKey(path, block), (file) => blockIn(file, block), holder);
 }

@@ -1,12 +1,10 @@
 // The groups of one span of positions, with the rollouts that the reader wants of each.
 
-import { intersect, unite } from '../../../base/spans.ts';
-import { decodeRows } from '../../../record/arrow/decode.ts';
+import { intersect, spansOf, unite } from '../../../base/spans.ts';
 import type { RolloutCells } from '../../../record/rollout-fields.ts';
 import type { GroupKey } from '../../../shapes/reads.ts';
-import type { Found } from '../../read/table-reader.ts';
+import { fetchRows, findRows } from '../../read/table-reader.ts';
 import type { Span } from '../../read/view.ts';
-import { fetchRows } from '../../search/scan.ts';
 import { rowsOf } from '../frame/cells.ts';
 import { fold } from '../frame/fold.ts';
 import { concat, type Frame, keep, rowsWhere, take, takeNumbers } from '../frame/frame.ts';
@@ -150,16 +148,18 @@ async function atCompletion(picker: Picker, rollouts: Frame, groups: readonly Me
   const { view } = picker;
   const lasts = rollouts.numbers('last_position');
   const grown = groups.filter(({ at, rows }) => rows.some((row) => (lasts[row] as number) > at)).map(({ at }) => at);
-  const completing = decodeRows<Found<never>>(await fetchRows(view, ['add_end'], grown));
+  const completing = await findRows(view, ['add_end'], [], spansOf(grown));
   const addEnds = new Map(completing.map(({ position, add_end }) => [position, add_end]));
   const endOf = new Float64Array(rollouts.length).fill(Number.NaN);
   for (const { at, rows } of groups) for (const row of rows) endOf[row] = addEnds.get(at) ?? at;
 
   const changed = rowsWhere(rollouts.length, (row) => (lasts[row] as number) > (endOf[row] as number));
-  const earlier = (await picker.positionsOf(take(rollouts, changed)))
-    .flatMap((all, nth) => all.filter((position) => position <= (endOf[changed[nth] as number] as number)))
-    .sort((a, b) => a - b);
-  const refolded = fold(concat((await fetchRows(view, SUMMARIZED_COLUMNS, earlier)).map((batch) => partsOf(batch))));
+  const earlier = (await picker.positionsOf(take(rollouts, changed))).flatMap((all, nth) =>
+    all.filter((position) => position <= (endOf[changed[nth] as number] as number)),
+  );
+  const refolded = fold(
+    concat((await fetchRows(view, SUMMARIZED_COLUMNS, spansOf(earlier))).map((batch) => partsOf(batch))),
+  );
   return concat([keep(rollouts, (row) => (lasts[row] as number) <= (endOf[row] as number)), refolded]);
 }
 

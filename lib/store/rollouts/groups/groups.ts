@@ -3,10 +3,10 @@ import { spansOf } from '../../../base/spans.ts';
 import { decodeRows } from '../../../record/arrow/decode.ts';
 import type { Column, Metrics, Row } from '../../../record/fields.ts';
 import type { GroupKey } from '../../../shapes/reads.ts';
+import { fetchRows } from '../../read/table-reader.ts';
 import { checkFrom, type Span, type View } from '../../read/view.ts';
 import { Pace } from '../../search/pace.ts';
 import { type Cursor, findPage, growing, wantedOf } from '../../search/paging.ts';
-import { fetchRows } from '../../search/scan.ts';
 import { scanEnds } from '../../search/search.ts';
 import { Picker } from '../picker.ts';
 import type { Block } from '../summary/blocks.ts';
@@ -96,10 +96,8 @@ function* covering(spans: Iterable<Span>, positions: readonly number[]): Generat
 
 export async function fillGroups(view: View, query: GroupQuery, page: GroupOutlines): Promise<GroupPage> {
   const { items, ...cursor } = query.shard ? shareOf(page, query.shard, query) : page;
-  const positions = items
-    .flatMap(({ rollouts }) => rollouts.flatMap((rollout) => rollout.positions))
-    .sort((a, b) => a - b);
-  const rows = decodeRows<TrajectoryRow>(await fetchRows(view, withOrderColumns(query.columns), positions));
+  const spans = spansOf(items.flatMap(({ rollouts }) => rollouts.flatMap((rollout) => rollout.positions)));
+  const rows = decodeRows<TrajectoryRow>(await fetchRows(view, withOrderColumns(query.columns), spans));
   const byPosition = new Map(rows.map((row) => [row.position, row]));
   const groups = items.map(({ at, key, rollouts, isSurplus }) => ({
     ...key,

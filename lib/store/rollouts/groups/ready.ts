@@ -2,7 +2,7 @@
 // and a reward, and is not under way. Nothing that comes later takes that back.
 
 import { groupBy } from '../../../base/lists.ts';
-import { type Found, readShown } from '../../read/table-reader.ts';
+import { type Found, findRows } from '../../read/table-reader.ts';
 import { type Frame, take } from '../frame/frame.ts';
 import { keyedAt } from '../frame/group-keys.ts';
 import { textAt } from '../frame/texts.ts';
@@ -33,7 +33,7 @@ export async function readyAt(rollouts: Rollouts, found: Frame): Promise<Float64
 
   // Its first `done: true` is not the one that counts now, and only the records tell whether it ever did.
   const spans = await spansOfRollouts(rollouts, take(found, Int32Array.from(unsure)));
-  const records = await readShown(rollouts.view, ['rollout_id', 'sequence_order', 'done'], spans);
+  const records = await findRows(rollouts.view, ['rollout_id', 'sequence_order', 'done'], [], spans);
   const [byRollout, ids] = [groupBy(records, ({ rollout_id }) => rollout_id), found.texts('rollout_id')];
   for (const row of unsure)
     ready[row] = firstDone(byRollout.get(textAt(ids, row) as string) ?? [], ready[row] as number);

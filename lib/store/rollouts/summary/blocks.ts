@@ -3,7 +3,7 @@ import { MIB } from '../../../base/limits.ts';
 import { contains, includes, intersect, overlaps, unite } from '../../../base/spans.ts';
 import type { BlockHashes, HashKind } from '../../../format/hashes.ts';
 import { endOf, lacksSummary, type SummaryBlock, type TableEntry } from '../../../format/manifest.ts';
-import { readTable } from '../../read/table-reader.ts';
+import { fetchRows } from '../../read/table-reader.ts';
 import type { Span, View } from '../../read/view.ts';
 import { slicesOf } from '../../tables/slices.ts';
 import { loadBlock, loadHashes } from '../../tables/summary-files.ts';
@@ -107,7 +107,7 @@ export class Blocks {
   #derive(block: Block): Promise<{ body: Uint8Array; hashes: BlockHashes }> {
     const [view, key] = [this.#view, this.#keyOf(block)];
     return this.#once(key, async () => {
-      const batches = await readTable(view, block.table, SUMMARIZED_COLUMNS, block);
+      const batches = await fetchRows(view, SUMMARIZED_COLUMNS, [block]);
       const built = buildBlock(concat(batches.map((batch) => partsOf(batch))));
       view.store.summaryBlocks.set(key, built.body);
       view.store.summaryHashes.set(key, [built.hashes]);

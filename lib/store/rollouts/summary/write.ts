@@ -3,7 +3,14 @@ import pMap from 'p-map';
 import { pack, sum } from '../../../base/lists.ts';
 import { type BlockHashes, type HashKind, HashSet, hashAt } from '../../../format/hashes.ts';
 import { kindOf } from '../../../format/keys.ts';
-import { SUMMARY_LAYOUT, type Summary, type SummaryBlock, type TableEntry } from '../../../format/manifest.ts';
+import {
+  blocksIn,
+  SUMMARY_LAYOUT,
+  type Summary,
+  type SummaryBlock,
+  spanOf,
+  type TableEntry,
+} from '../../../format/manifest.ts';
 import { blockKey, encodeHashes, hashesKey, isOneFile } from '../../../format/summary-files.ts';
 import type { RecordBatch } from '../../../record/arrow/apache.cjs';
 import type { Store } from '../../state/runtime.ts';
@@ -90,11 +97,10 @@ export class SummaryWriter {
 }
 
 async function blocksBefore(store: Store, tables: readonly TableEntry[], position: number): Promise<Searched[]> {
-  const blocksOf = async (table: TableEntry): Promise<Searched[]> =>
-    (await loadHashes(store, table))?.map((hashes, nth) => ({
-      from: table.summary?.blocks[nth - 1]?.until ?? table.first,
-      hashes,
-    })) ?? [{ from: table.first, hashes: undefined }];
+  const blocksOf = async (table: TableEntry): Promise<Searched[]> => {
+    const hashes = await loadHashes(store, table);
+    return (blocksIn(table) ?? [spanOf(table)]).map(({ from }, nth) => ({ from, hashes: hashes?.[nth] }));
+  };
   const before = tables.filter(({ first }) => first < position);
   return (await pMap(before, blocksOf, { concurrency: TABLES_AT_ONCE })).flat();
 }

@@ -38,7 +38,7 @@ const Summary = z.looseObject({
 });
 
 /** Raise it when a block's columns change. Of a summary in another layout only the hashes are used, until cleanup replaces it. */
-export const SUMMARY_LAYOUT = 2;
+export const SUMMARY_LAYOUT = 3;
 
 const TableEntry = z.looseObject({
   path: z.string(),

@@ -4,7 +4,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import type { AnyStatsRow } from '../shapes/reads.ts';
 
 /** Raise it when a row changes its shape or meaning. Totals in another layout are ignored, and written anew. */
-const LAYOUT = 2;
+const LAYOUT = 3;
 
 export interface StepTotals {
   readonly step: number | null;

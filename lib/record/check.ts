@@ -8,9 +8,9 @@ import { oversizedField } from './json/size.ts';
 // The rules that hold whatever form the records came in.
 
 export function checkRecord(row: Row): SentRecord {
-  for (const name of ['id', 'rollout_id', 'group_id'] as const) {
+  for (const name of ['id', 'rollout_id', 'group_id', 'parent_id'] as const) {
     const value = row[name];
-    if (value === undefined && name === 'group_id') continue;
+    if (value === undefined && name !== 'id' && name !== 'rollout_id') continue;
     const bytes = value === undefined ? 0 : Buffer.byteLength(value);
     if (bytes > 0 && bytes <= LIMITS.idBytes) continue;
     const found = value === undefined ? 'required' : `has ${bytes} bytes`;

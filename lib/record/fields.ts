@@ -57,6 +57,7 @@ export const TEXT = { kind: 'text' } as const;
 export const FIELDS = {
   id: ID,
   rollout_id: ID,
+  parent_id: { ...ID, since: 4, note: 'An earlier record of its rollout, whose sequence it extends.' },
   problem_id: ID,
   group_id: { ...ID, since: 2 },
   dataset: TEXT,
@@ -96,6 +97,7 @@ export const FIELDS = {
   payload_size: { kind: 'int64' },
   payload_checksum: TEXT,
   artifact_type: TEXT,
+  tensor_shapes: { kind: 'json', since: 4, note: 'The dtype and shape of each tensor in a safetensors payload.' },
   metadata: { kind: 'json' },
   position: { kind: 'position' },
 } as const satisfies Record<string, Field>;
@@ -113,6 +115,9 @@ const INTERNAL = {
   /** See turn.ts. */
   is_turn: { kind: 'boolean' },
   is_verdict: { kind: 'boolean' },
+  /** See sequences.ts. Where its tokens end, and how many sequences its rollout had once it was stored. */
+  sequence_end: { kind: 'int32_list' },
+  num_sequences: { kind: 'int32' },
 } as const;
 
 export const ALL_FIELDS = { ...FIELDS, ...INTERNAL };
@@ -131,7 +136,7 @@ export const PUBLIC_COLUMNS = FIELD_NAMES.filter((name) => name !== 'binary_payl
 export const STORED_COLUMNS = [...PUBLIC_COLUMNS, ...Object.keys(INTERNAL)] as Column[];
 
 const FIXED_WIDTH: readonly Kind[] = ['int32', 'int64', 'position', 'float64', 'boolean', 'time'];
-const OF_LIMITED_LENGTH: readonly Column[] = ['id', 'rollout_id', 'group_id', 'fingerprint', 'blob'];
+const OF_LIMITED_LENGTH: readonly Column[] = ['id', 'rollout_id', 'parent_id', 'group_id', 'fingerprint', 'blob'];
 
 /** Whether no value of it can be large. */
 export const isNarrow = (name: Column): boolean =>

@@ -32,6 +32,7 @@ export const ROLLOUT_FIELDS = {
     'metrics',
   ),
   num_records: COUNT,
+  num_sequences: COUNT,
   num_output_tokens: COUNT,
   oldest_policy_version: COUNT,
 } as const satisfies Record<string, Field>;

@@ -17,6 +17,9 @@ export const PLACE_FIELDS = ['step', 'dataset', 'group_id'] as const;
 /** As it stands in the JSON of `metadata`. */
 export const TOOL_CALLS = '"tool_calls"';
 
+/** The `artifact_type` of a sampler's reply that lacks token ids, its prompt's or its own. A batch refuses it. */
+export const WITHOUT_TOKEN_IDS = 'reply_without_token_ids';
+
 type Fields = { readonly [Name in keyof Row]?: unknown };
 
 const setsAny = (record: Fields, names: readonly (keyof Row)[]): boolean =>

@@ -16,6 +16,7 @@ export const STATS_KEYS = [
   'stop_reason',
   'grader_id',
   'group_id',
+  'num_sequences',
   'group',
 ] as const;
 export type StatsBy = (typeof STATS_KEYS)[number] | MetricColumn;
@@ -142,6 +143,7 @@ export const StatsRow = z.object({
     "Of the finite rewards. std is the population's.",
   ),
   output_tokens_mean: described(z.nullable(z.number()), 'Per rollout, over those that have a token count.'),
+  sequences_mean: described(statistic, 'Per rollout, over those that have tokens. Above 1, contexts break or branch.'),
   groups: z.int(),
   flat_groups: count('Groups of two or more rollouts that all have one finite reward, and so teach nothing.'),
   non_finite: count('Rollouts whose reward is NaN or infinite.'),

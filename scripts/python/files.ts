@@ -6,6 +6,7 @@ import { LIMITS, MIB, URL_AND_HEADER_BYTES } from '../../lib/base/limits.ts';
 import { FIELDS } from '../../lib/record/fields.ts';
 import { isListKind } from '../../lib/record/numbers.ts';
 import { ANNOTATION } from '../../lib/record/rollout-fields.ts';
+import { WITHOUT_TOKEN_IDS } from '../../lib/record/turn.ts';
 import { NOTES } from '../../lib/shapes/described.ts';
 import * as reads from '../../lib/shapes/reads.ts';
 import * as record from '../../lib/shapes/record.ts';
@@ -85,7 +86,7 @@ const LIST_TYPES = Object.entries(FIELDS)
   .filter(([, { kind }]) => isListKind(kind))
   .map(([name, { kind }]) => `    "${name}": "${kind.replace('_list', '')}",`);
 
-const NUMBERS = {
+const CONSTANTS = {
   MIB,
   WIRE_BYTES: LIMITS.wireBytes,
   DECODED_BYTES: LIMITS.decodedBytes,
@@ -97,6 +98,7 @@ const NUMBERS = {
   WRITES_AT_ONCE: store.WRITES_AT_ONCE,
   GROUP_WAIT_SECS: reads.GROUP_WAIT_SECS,
   LAST_IN_SEQUENCE: ANNOTATION.sequence_order,
+  WITHOUT_TOKEN_IDS,
 };
 
 const GENERATED = '# Written by `npm run generate`. Edit lib/shapes or lib/record instead.';
@@ -147,12 +149,12 @@ ${LIST_TYPES.join('\n')}
 def is_rollout_column(name: str) -> bool:
     return name in ROLLOUT_COLUMNS or name.startswith("metrics.")
 `,
-  '_limits.py': `"""The server's limits."""
+  '_limits.py': `"""The server's limits, and its other constants."""
 
 ${GENERATED}
 
-${Object.entries(NUMBERS)
-  .map(([name, value]) => `${name} = ${value}`)
+${Object.entries(CONSTANTS)
+  .map(([name, value]) => `${name} = ${JSON.stringify(value)}`)
   .join('\n')}
 `,
 };

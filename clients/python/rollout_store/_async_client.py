@@ -6,8 +6,10 @@ from . import _tokenizer as tokenizer_calls
 from ._http.awaiting import iterator, method, run
 from ._read import batch as batch_calls
 from ._read import calls as read_calls
+from ._read import payloads as payload_calls
 from ._store import Store
 from ._write import calls as write_calls
+from ._write.attach import attach
 from ._write.writer import MAX_BUFFER_BYTES, AsyncBackgroundWriter
 
 
@@ -16,12 +18,14 @@ class AsyncStoreClient(Store):
 
     add = method(write_calls.add)
     annotate = method(write_calls.annotate)
+    attach = method(attach)
     write_state = method(write_calls.write_state)
     write_info = method(write_calls.write_info)
     flush = method(write_calls.flush)
 
     get = method(read_calls.get)
     blob = method(read_calls.blob)
+    tensors = method(payload_calls.tensors)
     trajectory = method(read_calls.trajectory)
     list_records = method(read_calls.list_records)
     records = iterator(read_calls.records)

@@ -1,4 +1,4 @@
-"""The server's limits."""
+"""The server's limits, and its other constants."""
 
 # Written by `npm run generate`. Edit lib/shapes or lib/record instead.
 
@@ -13,3 +13,4 @@ REWIND_ROLLOUTS = 100000
 WRITES_AT_ONCE = 1000
 GROUP_WAIT_SECS = 20
 LAST_IN_SEQUENCE = 2147483647
+WITHOUT_TOKEN_IDS = "reply_without_token_ids"

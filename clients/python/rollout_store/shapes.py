@@ -84,6 +84,7 @@ class RolloutRecord(_RolloutRecord, total=False):
     """A field that is unset, or was not among the `columns`, is absent."""
 
     rollout_id: str
+    parent_id: str  # An earlier record of its rollout, whose sequence it extends.
     problem_id: str
     group_id: str
     dataset: str
@@ -122,6 +123,7 @@ class RolloutRecord(_RolloutRecord, total=False):
     payload_size: int
     payload_checksum: str
     artifact_type: str
+    tensor_shapes: Any  # The dtype and shape of each tensor in a safetensors payload.
     metadata: Any
 
 
@@ -155,6 +157,7 @@ class RolloutRow(_RolloutRow, total=False):
     grader_id: str
     metrics: dict[str, float]
     num_records: int
+    num_sequences: int
     num_output_tokens: int
     oldest_policy_version: int
 
@@ -217,6 +220,7 @@ class StatsRow(TypedDict):
     unrewarded: int  # Rollouts that have none. Their metrics count all the same.
     reward: RewardStats  # Of the finite rewards. std is the population's.
     output_tokens_mean: float | None  # Per rollout, over those that have a token count.
+    sequences_mean: float | None  # Per rollout, over those that have tokens. Above 1, contexts break or branch.
     groups: int
     flat_groups: int  # Groups of two or more rollouts that all have one finite reward, and so teach nothing.
     non_finite: int  # Rollouts whose reward is NaN or infinite.

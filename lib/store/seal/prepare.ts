@@ -7,6 +7,7 @@ import type { TableStore } from '../state/runtime.ts';
 import { Intake } from './intake.ts';
 import type { SealPlan } from './plan.ts';
 import { readSegments } from './segments.ts';
+import { SequenceCounter } from './sequences.ts';
 import { type FreshAdd, writeSealedTable } from './table.ts';
 
 /** Everything a seal has written in private, for its commit to name. */
@@ -29,7 +30,7 @@ export async function prepareSeal(
   deadline: Deadline,
 ): Promise<PreparedSeal | undefined> {
   const view = await viewOf(store, manifest);
-  const intake = new Intake(view);
+  const [intake, sequences] = [new Intake(view), new SequenceCounter(view)];
   let isOvertaken = false;
   async function* freshAdds(): AsyncGenerator<FreshAdd> {
     for await (const read of readSegments(store, segments, early)) {
@@ -37,7 +38,9 @@ export async function prepareSeal(
         isOvertaken = true;
         throw new Error('a segment is gone');
       }
-      yield* await intake.take(read);
+      const adds = await intake.take(read);
+      await sequences.count(adds.flatMap(({ records }) => records));
+      yield* adds;
       if (hasPassed(deadline) || intake.heldBytes > store.bounds.sealBytes) return;
     }
   }

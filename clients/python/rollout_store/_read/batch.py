@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from math import ceil, inf
+from math import ceil, inf, isnan
 from time import monotonic
 from typing import Any
 
@@ -16,6 +16,7 @@ from .._optional import has_arrow, require
 from .._store import Store
 from .calls import list_rollouts
 from .pages import Page, Query, read_page
+from .payloads import fetch_payloads
 
 # A wrong size, or a `where` that nothing passes, looks just like slow workers.
 LONG_WAIT_SECS = 300.0
@@ -34,34 +35,43 @@ def batch(
     skip_flat: bool = False,
     shard: tuple[int, int] = (0, 1),
     pad_token_id: int = 0,
+    packed: bool = False,
+    failed: bool = False,
     timeout_secs: float | None = None,
 ) -> Steps[dict[str, Any]]:
-    """Waits for `limit` groups of `size`, and answers them as numpy arrays with a row for each rollout.
+    """Waits for `limit` groups of `size`, and answers them as numpy arrays with a row for each sequence.
 
-    Each list among `columns` is a rollout's turns joined in order and padded on the right, and
-    `batch["lengths"][column]` has the lengths. There are also `reward`, `group` (0, 1, ...) and `rollout_id` for each
-    row, and `next`, `version` and `attempt` to save with a checkpoint. Excluded rollouts are left out. With
-    `shard=(rank, world)` the ranks share the `limit` groups, and all get the same `next`. After `timeout_secs` it
-    raises `TimeoutError`, and no group is used up.
+    `input_tokens` is a sequence's first prompt, and `output_tokens` all that follows. Each list or tensor among
+    `columns` is padded on the right, and `batch["lengths"][column]` has the lengths. With `packed` the rows lie end to
+    end, from `batch["offsets"][column]` on. Each row also has its rollout's `reward`, `group` (0, 1, ...),
+    `group_reward_mean`, `group_reward_std` and `rollout_id`. Save `next`, `version` and `attempt` with a checkpoint.
+    Excluded rollouts are left out, and so are those whose reward is NaN, unless `failed`. With `shard=(rank, world)`
+    the ranks share the `limit` groups, and all get the same `next`. After `timeout_secs` it raises `TimeoutError`, and
+    no group is used up.
     """
     require("numpy", "batch")
-    from .alignment import columns_to_line_up
-    from .padding import members_of, padded_batch
+    from .._tensors import BATCH_KEYS, is_tensor_name
+    from .alignment import COLUMNS_TO_LINE_UP
+    from .members import members_of
+    from .padding import Layout
 
     # With more ranks than groups, some would never get any.
     if not 0 <= shard[0] < shard[1] <= limit:
         raise invalid(f"shard: expected (rank, world) with 0 <= rank < world <= limit, found {shard} and limit {limit}")
     asked = columns.split(",") if isinstance(columns, str) else columns
-    names = [name for name in asked if name not in ("rollout_id", "reward")]
+    names = [name for name in asked if name not in ("rollout_id", "reward", *BATCH_KEYS)]
     of_rollouts = [name for name in names if is_rollout_column(name)]
-    of_records = [name for name in names if name not in of_rollouts]
-    to_read = ",".join(dict.fromkeys([*of_records, *columns_to_line_up(of_records)]))
+    of_records = ["tensor_shapes" if is_tensor_name(name) else name for name in names if name not in of_rollouts]
+    to_read = ",".join(dict.fromkeys([*of_records, *COLUMNS_TO_LINE_UP]))
     query = {"filters": filters, "where": where, "columns": to_read, "from": from_, "size": size, "limit": limit}
     pages = yield from _full_page(store, {**query, "skip_flat": skip_flat}, shard, timeout_secs)
     members = yield Compute(partial(members_of, [page.items for page in pages]))
+    members = [member for member in members if failed or not isnan(member.reward or 0)]
     version = max(page.cursor["version"] for page in pages)
     rows = yield from _rows(store, members, of_rollouts, version)
-    arrays = yield Compute(partial(padded_batch, members, rows, names, pad_token_id))
+    layout = yield Compute(partial(Layout, members, names))
+    payloads = yield from fetch_payloads(store, layout.payload_ids, version)
+    arrays = yield Compute(partial(layout.arrays, rows, payloads, pad_token_id, packed))
     return {
         **arrays,
         "next": pages[0].cursor["next"],

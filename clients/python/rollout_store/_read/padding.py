@@ -1,97 +1,98 @@
-"""Pages of groups as a trainer's padded arrays."""
+"""Rollouts as a trainer's arrays, with a row for each sequence."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._fields import FIELDS, LIST_TYPES, ROLLOUT_COLUMNS, is_rollout_column
-from .alignment import pieces_of
-from .incoming import revive_group
+from .._tensors import decode, is_tensor_name
+from .alignment import Line, lines_of
+from .members import Member
+from .sequences import Rollout
+from .tensor_rows import sources_of, tensor_lines
 
 _SCALAR_TYPES: dict[object, Any] = {float: np.float64, int: np.int64, bool: np.bool_}
 
 
-class Member(NamedTuple):
-    completed_at: int
-    rollout_id: str
-    reward: float | None
-    records: list[Any]
+class Layout:
+    """A batch before its tensors are fetched."""
+
+    def __init__(self, members: Sequence[Member], columns: Sequence[str]) -> None:
+        self._members, self._columns = members, columns
+        self._rollouts = [Rollout(member.records) for member in members]
+        self._rows = [row for rollout in self._rollouts for row in rollout.rows]
+        self._sources = {name: sources_of(self._rows, name) for name in columns if is_tensor_name(name)}
+        ids = (source.record["id"] for rows in self._sources.values() for own in rows for source in own)
+        self.payload_ids = list(dict.fromkeys(ids))
+
+    def arrays(
+        self, folded: Mapping[str, Any], payloads: Mapping[str, bytes], pad_token_id: int, packed: bool
+    ) -> dict[str, Any]:
+        """`folded` has the rollouts' own columns, by their ids."""
+        batch: dict[str, Any] = {"lengths": {}} | ({"offsets": {}} if packed else {})
+        tensors = {id: decode(payload, id) for id, payload in payloads.items()}
+        counts = np.array([len(rollout.rows) for rollout in self._rollouts], np.intp)
+        for name in self._columns:
+            if name in LIST_TYPES:
+                lines, model = lines_of(self._rollouts, name), np.empty(0, LIST_TYPES[name])
+            elif name in self._sources:
+                lines = tensor_lines(self._rows, name, self._sources[name], tensors)
+                model = next((array for _, pieces in lines for _, array in pieces), np.empty(0, np.float32))
+            else:
+                batch[name] = self._scalars(name, folded).repeat(counts)
+                continue
+            lengths = batch["lengths"][name] = np.array([length for length, _ in lines], np.int64)
+            pad = pad_token_id if name in ("input_tokens", "output_tokens") else 0
+            batch[name] = _filled(lines, lengths, model, pad, packed)
+            if packed:
+                batch["offsets"][name] = np.concatenate([[0], lengths.cumsum()])
+        of_rollouts = _rewards(self._members) | {
+            "rollout_id": _one_each([one.rollout_id for one in self._members], str)
+        }
+        return {
+            **batch,
+            **{name: values.repeat(counts) for name, values in of_rollouts.items()},
+            "sequence_id": _one_each([row.id for row in self._rows], str),
+            "sequence_lengths": np.array([(row.prompt_length, row.length) for row in self._rows], np.int64).reshape(
+                -1, 2
+            ),
+        }
+
+    def _scalars(self, name: str, folded: Mapping[str, Any]) -> NDArray[Any]:
+        if not is_rollout_column(name):
+            return _one_each([_value_of(member.records, name) for member in self._members], FIELDS.get(name))
+        values = [folded.get(member.rollout_id, {}).get(name) for member in self._members]
+        values = [value or {} for value in values] if name == "metrics" else values
+        return _one_each(values, ROLLOUT_COLUMNS.get(name, float))
 
 
-def members_of(pages: Iterable[Any]) -> list[Member]:
-    """Each page is a list of groups, or an Arrow table of their records."""
-    members = (one for page in pages for one in (_from_json(page) if isinstance(page, list) else _from_arrow(page)))
-    return sorted(members, key=lambda member: member.completed_at)
+def _rewards(members: Sequence[Member]) -> dict[str, NDArray[Any]]:
+    """A group's mean and the population's std are of its rollouts' finite rewards."""
+    rewards = _one_each([member.reward for member in members], float)
+    groups = np.unique([member.completed_at for member in members], return_inverse=True)[1]
+    means, stds = np.full((2, len(members)), np.nan)
+    for own in np.split(np.arange(len(members)), np.flatnonzero(np.diff(groups)) + 1):
+        if len(finite := rewards[own][np.isfinite(rewards[own])]):
+            # Equal rewards have exactly that mean and no spread, whatever a sum would round to.
+            is_flat = finite.min() == finite.max()
+            means[own], stds[own] = (finite[0], 0) if is_flat else (finite.mean(), finite.std())
+    return {"reward": rewards, "group": groups, "group_reward_mean": means, "group_reward_std": stds}
 
 
-def padded_batch(
-    members: Sequence[Member], rows: Mapping[str, Any], columns: Sequence[str], pad_token_id: int
-) -> dict[str, Any]:
-    """`rows` has the rollouts' own columns, by their ids."""
-    batch: dict[str, Any] = {"lengths": {}}
-    for name in columns:
-        if name in LIST_TYPES:
-            pieces = pieces_of([member.records for member in members], name)
-            batch[name], batch["lengths"][name] = _padded(pieces, name, pad_token_id if name.endswith("_tokens") else 0)
-        elif is_rollout_column(name):
-            values = [rows.get(member.rollout_id, {}).get(name) for member in members]
-            values = [value or {} for value in values] if name == "metrics" else values
-            batch[name] = _one_each(values, ROLLOUT_COLUMNS.get(name, float))
-        else:
-            batch[name] = _one_each([_value_of(member.records, name) for member in members], FIELDS.get(name))
-    batch["rollout_id"] = _one_each([member.rollout_id for member in members], str)
-    batch["reward"] = _one_each([member.reward for member in members], float)
-    batch["group"] = np.unique([member.completed_at for member in members], return_inverse=True)[1]
-    return batch
-
-
-def _from_json(groups: list[Any]) -> Iterator[Member]:
-    for group in groups:
-        for rollout in revive_group(group)["rollouts"]:
-            records = [{**record, "rollout_id": rollout["rollout_id"]} for record in rollout["records"]]
-            yield Member(group["completed_at"], rollout["rollout_id"], rollout["reward"], records)
-
-
-def _from_arrow(table: Any) -> Iterator[Member]:
-    cells = [_cells(name, table[name]) for name in table.column_names]
-    records = (dict(zip(table.column_names, row, strict=True)) for row in zip(*cells, strict=True))
-    for rollout_id, run in groupby(records, lambda record: record["rollout_id"]):
-        own = list(run)
-        yield Member(own[0]["completed_at"], rollout_id, own[0]["rollout_reward"], own)
-
-
-def _cells(name: str, column: Any) -> list[Any]:
-    """A list of numbers is a view of the reply's bytes."""
-    if name not in LIST_TYPES:
-        return [None if value is None else _as_in_json(name, value) for value in column.to_pylist()]
-    cells = []
-    for chunk in column.chunks:
-        numbers = chunk.values.to_numpy(zero_copy_only=False)
-        cells += [numbers[start:end] for start, end in pairwise(chunk.offsets.to_pylist())]
-    return cells
-
-
-def _as_in_json(name: str, value: Any) -> Any:
-    if name == "relationships":
-        return [{key: item for key, item in link.items() if item is not None} for link in value]
-    return json.loads(value) if name == "metadata" else value
-
-
-def _padded(parts: list[list[Any]], name: str, pad: int) -> tuple[NDArray[Any], NDArray[np.int64]]:
+def _filled(
+    lines: Sequence[Line], lengths: NDArray[np.int64], model: NDArray[Any], pad: int, packed: bool
+) -> NDArray[Any]:
     """A null among floats becomes NaN."""
-    lengths = np.array([sum(map(len, own)) for own in parts], np.int64)
-    padded = np.empty((len(parts), lengths.max(initial=0)), LIST_TYPES[name])
-    for line, own in zip(padded, parts, strict=True):
-        at = 0
-        for part in own:
-            line[at : at + len(part)] = np.asarray(part, padded.dtype)
-            at += len(part)
-        line[at:] = pad
-    return padded, lengths
+    shape = (lengths.sum(),) if packed else (len(lines), lengths.max(initial=0))
+    filled = np.zeros((*shape, *model.shape[1:]), model.dtype)
+    for row, (length, pieces) in zip(np.split(filled, lengths.cumsum()) if packed else filled, lines, strict=False):
+        for start, values in pieces:
+            row[start : start + len(values)] = np.asarray(values, filled.dtype)
+        if pad:
+            row[length:] = pad
+    return filled
 
 
 def _value_of(records: list[Any], name: str) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._fields import FIELDS, LIST_TYPES
 from .outgoing import Outgoing
 
-_NUMERIC_TEXT = ("id", "rollout_id", "problem_id", "group_id", "grader_id", "policy_version")
+_NUMERIC_TEXT = ("id", "rollout_id", "parent_id", "problem_id", "group_id", "grader_id", "policy_version")
 _SCALAR_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _RELATIONSHIP_KEYS = {"target_id", "relation", "weight"}
 
@@ -48,7 +48,7 @@ def arrow_body(add: Sequence[Outgoing]) -> bytes | None:
 def _column(name: str, values: list[Any]) -> Any:
     if name not in FIELDS or name in LIST_TYPES:
         raise _DoesNotFit
-    if name in ("metadata", "metrics"):
+    if name in ("metadata", "metrics", "tensor_shapes"):
         return pa.array([None if value is None else json.dumps(value) for value in values], pa.string())
     if name == "relationships":
         return _relationships(values)

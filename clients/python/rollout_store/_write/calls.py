@@ -21,10 +21,10 @@ def add(store: Store, records: Iterable[NewRecord], *, flush: bool = False) -> S
     Any amount goes. It stops at the first request that fails, and `UnsentRecordsError` names what is left. After a
     rewind by another client, that error is a `FencedError`, and from then on any record gets it, until `rejoin()`.
     """
-    return _add(store, records, store._membership, flush)
+    return add_as(store, records, store._membership, flush)
 
 
-def _add(store: Store, records: Iterable[NewRecord], membership: Membership, seals: bool) -> Steps[shapes.Added]:
+def add_as(store: Store, records: Iterable[NewRecord], membership: Membership, seals: bool) -> Steps[shapes.Added]:
     prepared = [prepare() for _, prepare in identify(records)]
     if seals and not prepared:
         yield from flush(store)
@@ -62,7 +62,7 @@ def annotate(
         raise RolloutStoreError("NOT_FOUND", f"The store {store.name!r} has no rollout {rollout_id!r}; check the id")
     record = {"rollout_id": rollout_id, "role": "grader", "sequence_order": LAST_IN_SEQUENCE, "grader_id": grader_id}
     # A label is of no attempt, so the client neither sends its own nor takes one from the reply.
-    return (yield from _add(store, [{**record, **said}], Membership(), flush))
+    return (yield from add_as(store, [{**record, **said}], Membership(), flush))
 
 
 def _may_exist(store: Store, rollout_id: str | int) -> Steps[bool]:

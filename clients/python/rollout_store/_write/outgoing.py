@@ -11,7 +11,7 @@ from uuid import uuid4
 from .. import _limits as limits
 from .._errors import RolloutStoreError, invalid
 from .._fields import LIST_TYPES
-from .._optional import has
+from .._optional import has, require
 from .._values import BYTES_TYPES, id_text, to_json
 
 # Compressing incompressible bytes adds a little.
@@ -53,6 +53,7 @@ def identify(records: Iterable[NewRecord]) -> Iterator[tuple[str, Callable[[], O
 def _prepare(at: int, id: str, has_own_id: bool, record: NewRecord) -> Outgoing:
     """Runs on a trainer's own thread, so it only copies the arrays. They are checked and converted when sent."""
     place = f"records[{at}]"
+    record = _with_tensors(record, place, at) if "tensors" in record else record
     arrays = _copy_arrays(record)
     others = {name: value for name, value in record.items() if name not in arrays}
     given, payload = record.get("binary_payload"), None
@@ -70,6 +71,22 @@ def _prepare(at: int, id: str, has_own_id: bool, record: NewRecord) -> Outgoing:
         raise RolloutStoreError("TOO_LARGE", message, record=at)
     rollout_id = id_text(record.get("rollout_id"), place)
     return Outgoing(at, id, has_own_id, rollout_id, arrays, payload, rest, given is not None, size)
+
+
+def _with_tensors(record: NewRecord, place: str, at: int) -> NewRecord:
+    rest = {name: value for name, value in record.items() if name != "tensors"}
+    if record["tensors"] is None or (isinstance(record["tensors"], Mapping) and not record["tensors"]):
+        return rest
+    require("numpy", "tensors")
+    from .._tensors import encode
+
+    try:
+        if rest.get("binary_payload") is not None:
+            raise invalid(f"{place}: has tensors and a binary_payload, and can hold one; give the other its own record")
+        payload, shapes = encode(record["tensors"], f"{place}.tensors")
+    except RolloutStoreError as error:
+        raise RolloutStoreError(error.code, str(error), record=at) from None
+    return rest | {"binary_payload": payload, "tensor_shapes": shapes}
 
 
 def _copy_arrays(record: NewRecord) -> dict[str, Any]:

@@ -33,6 +33,7 @@ export const NUMBER_RULES = {
   include_in_training: 'last',
   done: 'last',
   num_records: 'sum',
+  num_sequences: 'last',
   num_output_tokens: 'sum',
   oldest_policy_version: 'least',
   /** The positions of its first record that is no verdict, and of its first reward. */
@@ -51,6 +52,8 @@ export const NUMBER_RULES = {
   advantage_order: 'greatest',
   include_in_training_order: 'greatest',
   done_order: 'greatest',
+  /** Always 0, since the count that a seal stored last is the one that holds. */
+  num_sequences_order: 'greatest',
   stop_reason_order: 'greatest',
   exclude_reason_order: 'greatest',
 } as const satisfies Record<string, Rule>;

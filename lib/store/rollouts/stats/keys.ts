@@ -1,7 +1,6 @@
 import { compareText, numberInText } from '../../../record/condition.ts';
-import { isMetricColumn } from '../../../record/rollout-fields.ts';
 import { type AnyStatsRow, GroupKey, type StatsBy } from '../../../shapes/reads.ts';
-import { cellsOf } from '../frame/cells.ts';
+import { cellsOf, isTextColumn } from '../frame/cells.ts';
 import type { RolloutText } from '../frame/columns.ts';
 import type { Frame } from '../frame/frame.ts';
 
@@ -10,7 +9,7 @@ export type ColumnKey = Exclude<StatsBy, 'group'>;
 
 const GROUP_KEYS = Object.keys(GroupKey.shape) as (keyof GroupKey)[];
 
-export const isTextKey = (name: ColumnKey): name is ColumnKey & RolloutText => name !== 'step' && !isMetricColumn(name);
+export const isTextKey = (name: ColumnKey): name is ColumnKey & RolloutText => isTextColumn(name);
 
 /** Makes the function that gives a row's value. JSON has no number that is not finite, so such a one is text. */
 export function keyPartsOf(rollouts: Frame, name: ColumnKey): (row: number) => KeyPart {

@@ -21,6 +21,7 @@ export class StatsTable {
   readonly #flat = new Means();
   readonly #best = new Means();
   readonly #tokens = new Means();
+  readonly #sequences = new Means();
   readonly #metrics = new MeansByName();
   readonly #stopReasons = new MeansByName();
   /** The groups that span batches. Each is counted in a row once for all, so the two name it. */
@@ -47,10 +48,12 @@ export class StatsTable {
 
   #addRewarded(rollouts: Frame, rowOf: Int32Array, grouping: Grouping): void {
     const [rewards, tokens] = [rollouts.numbers('reward'), rollouts.numbers('num_output_tokens')];
+    const sequences = rollouts.numbers('num_sequences');
     this.#rewards.add(rewards, rowOf, this.keys.length);
     for (let nth = 0; nth < rowOf.length; nth++) {
       if (!Number.isFinite(rewards[nth])) this.#nonFinite.add(rowOf[nth] as number, 1);
       if (!Number.isNaN(tokens[nth])) this.#tokens.add(rowOf[nth] as number, tokens[nth] as number);
+      if (!Number.isNaN(sequences[nth])) this.#sequences.add(rowOf[nth] as number, sequences[nth] as number);
     }
     this.#addStopReasons(rollouts, rowOf);
     this.#addGroups(rollouts, rowOf, grouping);
@@ -67,6 +70,7 @@ export class StatsTable {
       unrewarded: this.#unrewarded.countOf(row),
       reward: this.#rewards.statsOf(row),
       output_tokens_mean: this.#tokens.meanOf(row),
+      sequences_mean: this.#sequences.meanOf(row),
       groups: this.#groups.countOf(row),
       flat_groups: this.#flat.countOf(row),
       non_finite: this.#nonFinite.countOf(row),

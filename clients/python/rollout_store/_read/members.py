@@ -1,0 +1,54 @@
+"""The rollouts of pages of groups, each with its records."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
+
+from .._fields import LIST_TYPES
+from .incoming import revive_group
+
+
+class Member(NamedTuple):
+    completed_at: int
+    rollout_id: str
+    reward: float | None
+    records: list[Any]
+
+
+def members_of(pages: Iterable[Any]) -> list[Member]:
+    """Each page is a list of groups, or an Arrow table of their records."""
+    members = (one for page in pages for one in (_from_json(page) if isinstance(page, list) else _from_arrow(page)))
+    return sorted(members, key=lambda member: member.completed_at)
+
+
+def _from_json(groups: list[Any]) -> Iterator[Member]:
+    for group in groups:
+        for rollout in revive_group(group)["rollouts"]:
+            records = [{**record, "rollout_id": rollout["rollout_id"]} for record in rollout["records"]]
+            yield Member(group["completed_at"], rollout["rollout_id"], rollout["reward"], records)
+
+
+def _from_arrow(table: Any) -> Iterator[Member]:
+    cells = [_cells(name, table[name]) for name in table.column_names]
+    records = (dict(zip(table.column_names, row, strict=True)) for row in zip(*cells, strict=True))
+    for rollout_id, run in groupby(records, lambda record: record["rollout_id"]):
+        own = list(run)
+        yield Member(own[0]["completed_at"], rollout_id, own[0]["rollout_reward"], own)
+
+
+def _cells(name: str, column: Any) -> list[Any]:
+    """A list of numbers is a view of the reply's bytes."""
+    if name not in LIST_TYPES:
+        return [None if value is None else _as_in_json(name, value) for value in column.to_pylist()]
+    cells = []
+    for chunk in column.chunks:
+        numbers = chunk.values.to_numpy(zero_copy_only=False)
+        cells += [numbers[start:end] for start, end in pairwise(chunk.offsets.to_pylist())]
+    return cells
+
+
+def _as_in_json(name: str, value: Any) -> Any:
+    if name == "relationships":
+        return [{key: item for key, item in link.items() if item is not None} for link in value]
+    return json.loads(value) if name in ("metadata", "tensor_shapes") else value

@@ -345,6 +345,7 @@ export function stats(rows: readonly Row[], query: Query) {
           max: finite.length ? Math.max(...finite) : null,
         },
         output_tokens_mean: mean(rollouts.flatMap((row) => row.num_output_tokens ?? [])),
+        sequences_mean: null,
         groups: rewards.length,
         flat_groups: rewards.filter(
           (each) => each.length > 1 && each.every((one) => Number.isFinite(one) && one === each[0]),

@@ -53,7 +53,7 @@ const optional = Object.entries(FIELDS).flatMap(([name, { kind }]) =>
 
 /** Any valid record, payloads aside. */
 export const anyRecord = fc.record(
-  { ...Object.fromEntries(optional), id: anyId, rollout_id: anyId, group_id: anyId },
+  { ...Object.fromEntries(optional), id: anyId, rollout_id: anyId, group_id: anyId, parent_id: anyId },
   { requiredKeys: ['id', 'rollout_id'], noNullPrototype: true },
 ) as fc.Arbitrary<RecordInput>;
 

@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline/promises';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { hasCode, invalid, messageOf } from '../../lib/base/errors.ts';
 import { RolloutClient } from '../typescript/client.ts';
 import { describeConflict } from '../typescript/conflict.ts';
@@ -9,18 +9,16 @@ import { jsonLine, print } from './terminal.ts';
 
 // What every command is built from.
 
-export interface CommonOptions {
-  readonly url?: string;
-  readonly json?: boolean;
-}
+/** Each file of commands adds its own to this as it loads. They inherit these settings. */
+export const program = new Command('rollout-store')
+  .option('--url <url>', 'the service (default: ROLLOUT_URL, or http://127.0.0.1:3000)')
+  .option('--json', 'print JSON, for scripts')
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError('(add --help for examples)')
+  .exitOverride();
 
 /** Examples are whole command lines without the program's name. */
-export function defineCommand(
-  program: Command,
-  usage: string,
-  description: string,
-  examples: readonly string[],
-): Command {
+export function defineCommand(usage: string, description: string, examples: readonly string[]): Command {
   const lines = examples.map((example) => `  rollout-store ${example}`).join('\n');
   return program.command(usage).description(description).addHelpText('after', `\nExamples:\n${lines}`);
 }
@@ -30,24 +28,35 @@ export interface Connection {
   readonly transport: Transport;
 }
 
-/** A person should hear at once that nothing listens. Once the service has answered, requests get every retry. */
-export async function connect(command: Command): Promise<Connection> {
-  const options: ClientOptions = {
-    url: command.optsWithGlobals<CommonOptions>().url,
-    onConflict: (conflict) => console.error(`Warning: ${describeConflict(conflict)}`),
-  };
-  await new Transport({ ...options, retries: 3, timeoutMs: 30_000 }).json({ path: '/health' }).catch((error) => {
-    if (!hasCode(error.cause?.cause, 'ECONNREFUSED', 'ENOTFOUND') && hasCode(error, 'OVERLOADED')) return;
-    throw error;
-  });
+export function connectionWith(given: ClientOptions): Connection {
+  const options = { url: program.opts().url, ...given };
   return { client: new RolloutClient(options), transport: new Transport(options) };
 }
 
-export const wantsJson = (command: Command): boolean => command.optsWithGlobals<CommonOptions>().json ?? false;
+/** A person should hear at once that nothing listens. Once the service has answered, requests get every retry. */
+export async function connect(): Promise<Connection> {
+  await connectionWith({ retries: 3, timeoutMs: 30_000 })
+    .transport.json({ path: '/health' })
+    .catch((error) => {
+      if (!hasCode(error.cause?.cause, 'ECONNREFUSED', 'ENOTFOUND') && hasCode(error, 'OVERLOADED')) return;
+      throw error;
+    });
+  return connectionWith({ onConflict: (conflict) => console.error(`Warning: ${describeConflict(conflict)}`) });
+}
 
-/** Prints the value for `--json`, and otherwise the text. */
-export function answer(command: Command, value: unknown, text: () => string): Promise<void> {
-  return print(wantsJson(command) ? jsonLine(value) : text());
+export const connectTo = async (name: string): Promise<StoreClient> => (await connect()).client.store(name);
+
+export const wantsJson = (): boolean => program.opts().json ?? false;
+
+/** Prints the value for `--json`, and otherwise the text. A text that is costly to make comes as a function. */
+export function answer(value: unknown, text: string | (() => string)): Promise<void> {
+  return print(wantsJson() ? jsonLine(value) : typeof text === 'string' ? text : text());
+}
+
+/** The same for a page of a list. `next` is the option that gives the following one. */
+export async function answerPage(page: { has_more: boolean }, next: string, text: () => string): Promise<void> {
+  await answer(page, text);
+  if (page.has_more && !wantsJson()) console.error(`There are more; go on with ${next}.`);
 }
 
 /** Flushes until every acknowledged record is visible. */
@@ -94,13 +103,15 @@ export const storedAs = (name: string, option: Option): Option => Object.assign(
 export const asOfOption = (): Option =>
   storedAs('as_of', new Option('--as-of <version>', 'read this version of the store').argParser(wholeNumber));
 
+export type Asking = { readonly yes?: boolean };
+
 export const yesOption = (): Option => new Option('-y, --yes', 'do not ask first');
 
 /** Unless --yes was given, asks the question on the terminal, and throws unless the answer is yes. */
-export async function confirm(command: Command, question: () => Promise<string> | string): Promise<void> {
-  if (command.opts().yes) return;
+export async function confirm({ yes }: Asking, question: () => Promise<string> | string): Promise<void> {
+  if (yes) return;
   const text = await question();
-  if (!process.stdin.isTTY) command.error(`${text}\nerror: there is no terminal to ask on; pass --yes`);
+  if (!process.stdin.isTTY) program.error(`${text}\nerror: there is no terminal to ask on; pass --yes`);
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<string>((resolve) => prompt.once('close', () => resolve('')));
   const reply = await Promise.race([prompt.question(`${text} [y/N] `).catch(() => ''), closed]);

@@ -1,20 +1,23 @@
-import { Command, CommanderError } from 'commander';
+import { CommanderError } from 'commander';
 import { messageOf } from '../../lib/base/errors.ts';
-import { addAddCommand } from './commands/add.ts';
-import { addAnnotateCommand } from './commands/annotate.ts';
-import { addDemoCommand } from './commands/demo.ts';
-import { addExportCommand } from './commands/export.ts';
-import { addEraseCommand, addRewindCommand } from './commands/hide.ts';
-import { addImportCommand } from './commands/import.ts';
-import { addRecordCommands } from './commands/records.ts';
-import { addRejectedCommand } from './commands/rejected.ts';
-import { addRolloutCommands } from './commands/rollouts.ts';
-import { addStatsCommand } from './commands/stats.ts';
-import { addStoreCommands } from './commands/stores.ts';
-import { addSyncCommand } from './commands/sync.ts';
-import { addTokenCommand } from './commands/token.ts';
-import { addTokenizerCommand } from './commands/tokenizer.ts';
+import { program } from './command.ts';
 import { visible } from './terminal.ts';
+
+// The commands, in the order of the help.
+import './commands/demo.ts';
+import './commands/stores.ts';
+import './commands/add.ts';
+import './commands/import.ts';
+import './commands/sync.ts';
+import './commands/export.ts';
+import './commands/stats.ts';
+import './commands/rollouts.ts';
+import './commands/records.ts';
+import './commands/rejected.ts';
+import './commands/annotate.ts';
+import './commands/tokenizer.ts';
+import './commands/hide.ts';
+import './commands/token.ts';
 
 const AFTER_HELP = `
 Examples:
@@ -28,37 +31,11 @@ Examples:
 ROLLOUT_URL and ROLLOUT_TOKEN say where the service is and who you are.
 The exit status is 0 on success, 1 on failure and 2 on wrong usage.`;
 
-/** Runs the command line. `addLocalCommands` brings those that work on the storage itself, below the HTTP API. */
-export async function runProgram(version: string, addLocalCommands: (program: Command) => void): Promise<void> {
-  const program = new Command('rollout-store')
+export async function runProgram(version: string): Promise<void> {
+  program
     .description('Store and read the rollouts of reinforcement-learning runs.')
     .version(version)
-    .option('--url <url>', 'the service (default: ROLLOUT_URL, or http://127.0.0.1:3000)')
-    .option('--json', 'print JSON, for scripts')
-    .configureHelp({ showGlobalOptions: true })
-    .showHelpAfterError('(add --help for examples)')
-    .addHelpText('after', AFTER_HELP)
-    .exitOverride();
-  for (const add of [
-    addLocalCommands,
-    addDemoCommand,
-    addStoreCommands,
-    addAddCommand,
-    addImportCommand,
-    addSyncCommand,
-    addExportCommand,
-    addStatsCommand,
-    addRolloutCommands,
-    addRecordCommands,
-    addRejectedCommand,
-    addAnnotateCommand,
-    addTokenizerCommand,
-    addRewindCommand,
-    addEraseCommand,
-    addTokenCommand,
-  ])
-    add(program);
-
+    .addHelpText('after', AFTER_HELP);
   // A reader that has seen enough, such as head, is no failure.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => (error.code === 'EPIPE' ? process.exit() : fail(error)));
   try {

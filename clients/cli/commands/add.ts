@@ -1,37 +1,27 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import type { Command } from 'commander';
 import { hasCode, invalid, messageOf } from '../../../lib/base/errors.ts';
 import { parseEitherBatch } from '../../../lib/record/json/batch.ts';
 import { recordJson } from '../../../lib/record/json/output.ts';
 import { type Outgoing, prepareJson } from '../../typescript/outgoing.ts';
-import { answer, connect, defineCommand } from '../command.ts';
+import { answer, connectTo, defineCommand, program } from '../command.ts';
 import { unpack } from '../import/bytes.ts';
 import { counted } from '../terminal.ts';
 
-export function addAddCommand(program: Command): void {
-  const description = 'add records from JSON or NDJSON; one bad record refuses them all';
-  defineCommand(program, 'add <store> [file]', description, [
-    'add run-1 records.jsonl --flush',
-    'add run-1 < records.json',
-  ])
-    .option('--flush', 'make them visible at once')
-    .action(
-      async (name: string, file: string | undefined, { flush = false }: { flush?: boolean }, command: Command) => {
-        if (file === undefined && process.stdin.isTTY) command.error('error: give a file, or pipe records in');
-        const records = await readRecords(file ?? '-');
-        const store = (await connect(command)).client.store(name);
-        const { ids, write_tokens } = await store.addPrepared(records, { flush });
-        const result = { ids, count: records.length, visible: flush, write_tokens };
-        await answer(
-          command,
-          result,
-          () =>
-            `Added ${counted(records.length, 'record')}, ${flush ? 'now visible' : 'visible after the next flush'}.`,
-        );
-      },
+const description = 'add records from JSON or NDJSON; one bad record refuses them all';
+defineCommand('add <store> [file]', description, ['add run-1 records.jsonl --flush', 'add run-1 < records.json'])
+  .option('--flush', 'make them visible at once')
+  .action(async (name: string, file: string | undefined, { flush = false }: { flush?: boolean }) => {
+    if (file === undefined && process.stdin.isTTY) program.error('error: give a file, or pipe records in');
+    const records = await readRecords(file ?? '-');
+    const store = await connectTo(name);
+    const { ids, write_tokens } = await store.addPrepared(records, { flush });
+    const result = { ids, count: records.length, visible: flush, write_tokens };
+    await answer(
+      result,
+      `Added ${counted(records.length, 'record')}, ${flush ? 'now visible' : 'visible after the next flush'}.`,
     );
-}
+  });
 
 async function readRecords(file: string): Promise<Outgoing[]> {
   try {

@@ -1,4 +1,3 @@
-import type { Command } from 'commander';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { answer, connect, defineCommand, flushFully } from '../command.ts';
 import { type DemoRun, demoRun } from '../demo/run.ts';
@@ -13,11 +12,9 @@ interface Filled {
   readonly new_records: number;
 }
 
-export function addDemoCommand(program: Command): void {
-  defineCommand(program, 'demo', `fill the stores ${STORE} and ${BASELINE} with made-up runs, to look at`, [
-    'demo',
-  ]).action(async (_options: object, command: Command) => {
-    const { client, transport } = await connect(command);
+defineCommand('demo', `fill the stores ${STORE} and ${BASELINE} with made-up runs, to look at`, ['demo']).action(
+  async () => {
+    const { client, transport } = await connect();
     const filled = await fill(await client.createStore(STORE, { existOk: true }), demoRun());
     const baseline = await fill(await client.createStore(BASELINE, { existOk: true }), demoRun({ isHacked: false }));
     const url = `${transport.url}/#/${STORE}`;
@@ -27,9 +24,9 @@ export function addDemoCommand(program: Command): void {
       'The first learns to cheat. Search it for sys.exit to see when.',
       `See it at ${url}`,
     ];
-    await answer(command, { store: STORE, ...filled, url }, () => lines.join('\n'));
-  });
-}
+    await answer({ store: STORE, ...filled, url }, lines.join('\n'));
+  },
+);
 
 const describe = ({ records, new_records }: Filled): string =>
   `${counted(records, 'record')}, ${new_records.toLocaleString('en-US')} new`;

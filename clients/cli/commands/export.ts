@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
 import { rename } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { type Command, Option } from 'commander';
+import { Option } from 'commander';
 import { invalid } from '../../../lib/base/errors.ts';
 import type { Where } from '../../../lib/shapes/reads.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
-import { answer, asOfOption, connect, defineCommand } from '../command.ts';
+import { answer, asOfOption, connect, defineCommand, program } from '../command.ts';
 import { filtersAsWhereOption, whereOption } from '../filter-options.ts';
 import { Progress } from '../progress.ts';
 import { Scratch } from '../scratch.ts';
@@ -36,46 +36,40 @@ const EXAMPLES = [
   `export run-1 --format chat --where 'reward>=1' --out good.jsonl.gz`,
 ];
 
-export function addExportCommand(program: Command): void {
-  const formats = Object.keys(FORMATS);
-  defineCommand(program, 'export <store>', 'write whole rollouts out, payloads included', EXAMPLES)
-    .addOption(whereOption())
-    .addOption(filtersAsWhereOption())
-    .addOption(new Option('--format <format>', 'by default, what --out ends in, or jsonl').choices(formats))
-    .option('-o, --out <path>', 'a file, or for lance a new folder (default: standard output)')
-    .option('--rollouts', 'write one row for each rollout instead, as jsonl or parquet')
-    .addOption(asOfOption())
-    .action(async (name: string, options: ExportOptions, command: Command) => {
-      const out = options.out === '-' ? undefined : options.out;
-      const format = options.format ?? (/\.(parquet|lance)\/?$/.exec(out ?? '')?.[1] as Format | undefined) ?? 'jsonl';
-      if (!options.format && /\.(csv|tsv|xlsx|arrow|feather)(\.gz)?$/i.test(out ?? ''))
-        command.error(`error: export writes ${formats.join(', ')}, and ${out} is none of them`);
-      if (!out && (format === 'parquet' || format === 'lance')) command.error(`error: ${format} needs --out`);
-      if (options.rollouts && (format === 'chat' || format === 'lance'))
-        command.error(`error: --rollouts writes jsonl or parquet, and not ${format}`);
+const formats = Object.keys(FORMATS);
+defineCommand('export <store>', 'write whole rollouts out, payloads included', EXAMPLES)
+  .addOption(whereOption())
+  .addOption(filtersAsWhereOption())
+  .addOption(new Option('--format <format>', 'by default, what --out ends in, or jsonl').choices(formats))
+  .option('-o, --out <path>', 'a file, or for lance a new folder (default: standard output)')
+  .option('--rollouts', 'write one row for each rollout instead, as jsonl or parquet')
+  .addOption(asOfOption())
+  .action(async (name: string, options: ExportOptions) => {
+    const out = options.out === '-' ? undefined : options.out;
+    const format = options.format ?? (/\.(parquet|lance)\/?$/.exec(out ?? '')?.[1] as Format | undefined) ?? 'jsonl';
+    if (!options.format && /\.(csv|tsv|xlsx|arrow|feather)(\.gz)?$/i.test(out ?? ''))
+      program.error(`error: export writes ${formats.join(', ')}, and ${out} is none of them`);
+    if (!out && (format === 'parquet' || format === 'lance')) program.error(`error: ${format} needs --out`);
+    if (options.rollouts && (format === 'chat' || format === 'lance'))
+      program.error(`error: --rollouts writes jsonl or parquet, and not ${format}`);
 
-      const { client, transport } = await connect(command);
-      const store = client.store(name);
-      const version = options.as_of ?? (await wholeVersion(store));
-      const progress = new Progress();
-      const noun = format === 'chat' ? 'conversation' : options.rollouts ? 'rollout' : 'record';
-      let count = 0;
-      const advance = (position: number, written: number): void => {
-        count += written;
-        if (out || !process.stdout.isTTY) progress.update(position / version, counted(count, noun));
-      };
-      const source = { transport, store, version, where: options.where, isRollouts: options.rollouts, advance };
-      const { write } = await FORMATS[format]();
-      const writing = out ? inOneStep(out, format === 'lance', (path) => write(source, path)) : write(source, '-');
-      await writing.finally(() => progress.clear());
-      if (out)
-        await answer(
-          command,
-          { out, format, count, version },
-          () => `Wrote ${counted(count, noun)} of version ${version} to ${out}.`,
-        );
-    });
-}
+    const { client, transport } = await connect();
+    const store = client.store(name);
+    const version = options.as_of ?? (await wholeVersion(store));
+    const progress = new Progress();
+    const noun = format === 'chat' ? 'conversation' : options.rollouts ? 'rollout' : 'record';
+    let count = 0;
+    const advance = (position: number, written: number): void => {
+      count += written;
+      if (out || !process.stdout.isTTY) progress.update(position / version, counted(count, noun));
+    };
+    const source = { transport, store, version, where: options.where, isRollouts: options.rollouts, advance };
+    const { write } = await FORMATS[format]();
+    const writing = out ? inOneStep(out, format === 'lance', (path) => write(source, path)) : write(source, '-');
+    await writing.finally(() => progress.clear());
+    if (out)
+      await answer({ out, format, count, version }, `Wrote ${counted(count, noun)} of version ${version} to ${out}.`);
+  });
 
 /** A version with every acknowledged write, so that no grade or exclusion is missed for want of a flush. */
 async function wholeVersion(store: StoreClient): Promise<number> {

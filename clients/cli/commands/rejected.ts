@@ -1,26 +1,21 @@
-import type { Command } from 'commander';
 import type { RejectedList } from '../../../lib/shapes/store.ts';
 import { storePath } from '../../typescript/store-path.ts';
-import { answer, connect, defineCommand, wantsJson, wholeNumber } from '../command.ts';
+import { answerPage, connect, defineCommand, wholeNumber } from '../command.ts';
 import { table } from '../terminal.ts';
 
 const COLUMNS = ['at', 'kind', 'id', 'write_token', 'rows', 'reason'];
 
-export function addRejectedCommand(program: Command): void {
-  defineCommand(program, 'rejected <store>', 'list what was set aside: conflicts, fenced adds and damaged segments', [
-    'rejected run-1',
-    'rejected run-1 --offset 50 --json',
-  ])
-    .option('-n, --limit <count>', 'the most to list', wholeNumber, 50)
-    .option('--offset <count>', 'how many to skip', wholeNumber, 0)
-    .action(async (name: string, query: { limit: number; offset: number }, command: Command) => {
-      const { transport } = await connect(command);
-      const page = await transport.json<RejectedList>({ path: `${storePath(name)}/rejected`, query });
-      const rows = page.rejected.map((item) => ({ ...item, at: new Date(item.at).toISOString() }));
-      await answer(command, page, () =>
-        rows.length > 0 || page.has_more || query.offset > 0 ? table(COLUMNS, rows, COLUMNS) : 'Nothing was set aside.',
-      );
-      if (page.has_more && !wantsJson(command))
-        console.error(`There are more; go on with --offset ${query.offset + rows.length}.`);
-    });
-}
+defineCommand('rejected <store>', 'list what was set aside: conflicts, fenced adds and damaged segments', [
+  'rejected run-1',
+  'rejected run-1 --offset 50 --json',
+])
+  .option('-n, --limit <count>', 'the most to list', wholeNumber, 50)
+  .option('--offset <count>', 'how many to skip', wholeNumber, 0)
+  .action(async (name: string, query: { limit: number; offset: number }) => {
+    const { transport } = await connect();
+    const page = await transport.json<RejectedList>({ path: `${storePath(name)}/rejected`, query });
+    const rows = page.rejected.map((item) => ({ ...item, at: new Date(item.at).toISOString() }));
+    await answerPage(page, `--offset ${query.offset + rows.length}`, () =>
+      rows.length > 0 || page.has_more || query.offset > 0 ? table(COLUMNS, rows, COLUMNS) : 'Nothing was set aside.',
+    );
+  });

@@ -1,7 +1,7 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { isMetricColumn } from '../../../lib/record/rollout-fields.ts';
 import { type AnyStatsRow, GroupKey, STATS_KEYS, type StatsBy, type StatsOptions } from '../../../lib/shapes/reads.ts';
-import { answer, asOfOption, commaList, connect, defineCommand, wholeNumber } from '../command.ts';
+import { answer, asOfOption, commaList, connectTo, defineCommand, wholeNumber } from '../command.ts';
 import { filtersAsWhereOption, whereOption } from '../filter-options.ts';
 import { table } from '../terminal.ts';
 
@@ -21,32 +21,28 @@ const COLUMNS = [
 const KEYS = `${STATS_KEYS.join(', ')}, metrics.NAME`;
 const GROUP_KEY = Object.keys(GroupKey.shape);
 
-export function addStatsCommand(program: Command): void {
-  defineCommand(program, 'stats <store>', 'summarize the rewards, the metrics and the stop reasons', [
-    'stats run-1',
-    'stats run-1 --by step,dataset --where stop_reason=length',
-    'stats run-1 --by group --where step=40 --order reward --limit 10',
-    'stats run-1 --by metrics.hacked',
-  ])
-    .addOption(whereOption())
-    .addOption(filtersAsWhereOption())
-    .addOption(
-      new Option('--by <keys>', `one of ${KEYS}, or several with commas`)
-        .argParser(statsKeys)
-        .default(['step'], 'step'),
-    )
-    .addOption(new Option('--order <order>', 'sort by the mean reward').choices(['reward', '-reward']))
-    .option('-n, --limit <count>', 'the most rows to print', wholeNumber)
-    .option('--offset <count>', 'how many rows to skip', wholeNumber)
-    .addOption(asOfOption())
-    .action(async (name: string, { by, ...options }: StatsOptions & { by: StatsBy[] }, command: Command) => {
-      const store = (await connect(command)).client.store(name);
-      const rows = await store.stats({ ...options, by: by.length === 1 ? by[0] : by });
-      await answer(command, { rows }, () =>
-        rows.length > 0 ? statsTable(by, rows) : 'No visible rollout that matches has a reward or a metric.',
-      );
-    });
-}
+defineCommand('stats <store>', 'summarize the rewards, the metrics and the stop reasons', [
+  'stats run-1',
+  'stats run-1 --by step,dataset --where stop_reason=length',
+  'stats run-1 --by group --where step=40 --order reward --limit 10',
+  'stats run-1 --by metrics.hacked',
+])
+  .addOption(whereOption())
+  .addOption(filtersAsWhereOption())
+  .addOption(
+    new Option('--by <keys>', `one of ${KEYS}, or several with commas`).argParser(statsKeys).default(['step'], 'step'),
+  )
+  .addOption(new Option('--order <order>', 'sort by the mean reward').choices(['reward', '-reward']))
+  .option('-n, --limit <count>', 'the most rows to print', wholeNumber)
+  .option('--offset <count>', 'how many rows to skip', wholeNumber)
+  .addOption(asOfOption())
+  .action(async (name: string, { by, ...options }: StatsOptions & { by: StatsBy[] }) => {
+    const store = await connectTo(name);
+    const rows = await store.stats({ ...options, by: by.length === 1 ? by[0] : by });
+    await answer({ rows }, () =>
+      rows.length > 0 ? statsTable(by, rows) : 'No visible rollout that matches has a reward or a metric.',
+    );
+  });
 
 function statsKeys(text: string): string[] {
   const keys = commaList(text);

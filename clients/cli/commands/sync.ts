@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import type { Command } from 'commander';
 import { hasCode, messageOf, type RolloutStoreError } from '../../../lib/base/errors.ts';
 import { groupBy, sum } from '../../../lib/base/lists.ts';
 import { ConflictWatch } from '../../typescript/conflict-watch.ts';
@@ -26,29 +25,28 @@ interface Synced {
   readonly kept: Kept[];
 }
 
-export function addSyncCommand(program: Command): void {
-  defineCommand(program, 'sync [store]', "send what this machine's writers kept in the spool, and list what stays", [
-    'sync',
-    'sync run-1 --json',
-  ]).action(async (name: string | undefined, _: object, command: Command) => {
-    const connection = await connect(command);
-    const stores: Synced[] = [];
-    const other_services = new Set<string>();
-    for (const spool of await Spool.all()) {
-      if (name !== undefined && spool.store !== name) continue;
-      await spool.setAsideParts();
-      if ((await spool.names()).length + (await spool.names(REFUSED)).length === 0) continue;
-      // The token is for one service, and must go to no other.
-      if (spool.url !== connection.transport.url) other_services.add(spool.url);
-      else stores.push(await sync(connection, spool));
-    }
-    const others = [...other_services].map((url) => `There is a spool for ${url} too; pass that as --url.`);
-    await answer(command, { stores, other_services: [...other_services] }, () =>
-      visible([...(stores.length > 0 ? stores.flatMap(describe) : ['Nothing to send.']), ...others].join('\n')),
-    );
-    if (stores.some(({ kept }) => kept.length > 0)) process.exitCode = 1;
-  });
-}
+defineCommand('sync [store]', "send what this machine's writers kept in the spool, and list what stays", [
+  'sync',
+  'sync run-1 --json',
+]).action(async (name: string | undefined) => {
+  const connection = await connect();
+  const stores: Synced[] = [];
+  const other_services = new Set<string>();
+  for (const spool of await Spool.all()) {
+    if (name !== undefined && spool.store !== name) continue;
+    await spool.setAsideParts();
+    if ((await spool.names()).length + (await spool.names(REFUSED)).length === 0) continue;
+    // The token is for one service, and must go to no other.
+    if (spool.url !== connection.transport.url) other_services.add(spool.url);
+    else stores.push(await sync(connection, spool));
+  }
+  const others = [...other_services].map((url) => `There is a spool for ${url} too; pass that as --url.`);
+  await answer(
+    { stores, other_services: [...other_services] },
+    visible([...(stores.length > 0 ? stores.flatMap(describe) : ['Nothing to send.']), ...others].join('\n')),
+  );
+  if (stores.some(({ kept }) => kept.length > 0)) process.exitCode = 1;
+});
 
 async function sync({ client, transport }: Connection, spool: Spool): Promise<Synced> {
   const { store } = spool;

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { SIGNED_ACCESS, type SignedAccess } from '../../../lib/shapes/tokens.ts';
 import { answer, connect, defineCommand, wantsJson } from '../command.ts';
 
@@ -10,40 +10,33 @@ interface Options {
   readonly ttl: number;
 }
 
-export function addTokenCommand(program: Command): void {
-  defineCommand(
-    program,
-    'token <stores>',
-    'sign a token for one store, or a prefix that ends in *; needs the admin token',
-    [
-      'token run-1 --access append --ttl 7d',
-      'token run-1 --rollouts r17 --ttl 1h',
-      `token 'team-a.*' --access write --ttl 90d`,
-    ],
+defineCommand('token <stores>', 'sign a token for one store, or a prefix that ends in *; needs the admin token', [
+  'token run-1 --access append --ttl 7d',
+  'token run-1 --rollouts r17 --ttl 1h',
+  `token 'team-a.*' --access write --ttl 90d`,
+])
+  .addOption(
+    new Option('--access <level>', 'append may add and upload, but read nothing')
+      .choices(SIGNED_ACCESS)
+      .default('read'),
   )
-    .addOption(
-      new Option('--access <level>', 'append may add and upload, but read nothing')
-        .choices(SIGNED_ACCESS)
-        .default('read'),
-    )
-    .addOption(
-      new Option('--rollouts <id>', 'append only to this rollout, or to a prefix that ends in *').implies({
-        access: 'append',
-      }),
-    )
-    .addOption(
-      new Option('--ttl <time>', 'how long it lasts, as 90s, 30m, 12h or 7d')
-        .argParser(seconds)
-        .default(7 * 86_400, '7d'),
-    )
-    .action(async (stores: string, { access, rollouts, ttl }: Options, command: Command) => {
-      const issued = await (await connect(command)).client.createToken({ access, stores, rollouts, ttl_secs: ttl });
-      // The token stands alone on standard output, for $(…).
-      await answer(command, issued, () => issued.token);
-      const reach = rollouts === undefined ? stores : `${rollouts} in ${stores}`;
-      if (!wantsJson(command)) console.error(`It has ${access} access to ${reach} until ${issued.expires_at}.`);
-    });
-}
+  .addOption(
+    new Option('--rollouts <id>', 'append only to this rollout, or to a prefix that ends in *').implies({
+      access: 'append',
+    }),
+  )
+  .addOption(
+    new Option('--ttl <time>', 'how long it lasts, as 90s, 30m, 12h or 7d')
+      .argParser(seconds)
+      .default(7 * 86_400, '7d'),
+  )
+  .action(async (stores: string, { access, rollouts, ttl }: Options) => {
+    const issued = await (await connect()).client.createToken({ access, stores, rollouts, ttl_secs: ttl });
+    // The token stands alone on standard output, for $(…).
+    await answer(issued, issued.token);
+    const reach = rollouts === undefined ? stores : `${rollouts} in ${stores}`;
+    if (!wantsJson()) console.error(`It has ${access} access to ${reach} until ${issued.expires_at}.`);
+  });
 
 function seconds(text: string): number {
   const [, count, unit = ''] = /^(\d{1,9})([smhd]?)$/.exec(text) ?? [];

@@ -1,31 +1,28 @@
 import { readFile } from 'node:fs/promises';
-import type { Command } from 'commander';
 import { invalid, messageOf } from '../../../lib/base/errors.ts';
 import { storePath } from '../../typescript/store-path.ts';
 import { describeTokenizer } from '../../typescript/tokenizer.ts';
 import { answer, connect, defineCommand } from '../command.ts';
 import { counted } from '../terminal.ts';
 
-export function addTokenizerCommand(program: Command): void {
-  defineCommand(
-    program,
-    'tokenizer <store> [file]',
-    'give a store its Hugging Face tokenizer.json, so that the viewer shows tokens as text',
-    ['tokenizer run-1 checkpoint-500/tokenizer.json', 'tokenizer run-1'],
-  ).action(async (name: string, path: string | undefined, _options: object, command: Command) => {
-    const { client, transport } = await connect(command);
-    if (path === undefined) {
-      const tokenizer = await describeTokenizer(transport, storePath(name));
-      return answer(command, { tokenizer }, () =>
-        tokenizer
-          ? `${name} has a tokenizer, set at ${new Date(tokenizer.updated_at).toISOString()}.`
-          : `${name} has no tokenizer. Name a tokenizer.json to give it one.`,
-      );
-    }
-    const file = await readFile(path).catch((error) => {
-      throw invalid(`${path}: cannot be read (${messageOf(error)}); name a tokenizer.json`);
-    });
-    const result = await client.store(name).setTokenizer(file);
-    await answer(command, result, () => `${name} now has a tokenizer of ${counted(result.vocab_size, 'token')}.`);
+defineCommand(
+  'tokenizer <store> [file]',
+  'give a store its Hugging Face tokenizer.json, so that the viewer shows tokens as text',
+  ['tokenizer run-1 checkpoint-500/tokenizer.json', 'tokenizer run-1'],
+).action(async (name: string, path: string | undefined) => {
+  const { client, transport } = await connect();
+  if (path === undefined) {
+    const tokenizer = await describeTokenizer(transport, storePath(name));
+    return answer(
+      { tokenizer },
+      tokenizer
+        ? `${name} has a tokenizer, set at ${new Date(tokenizer.updated_at).toISOString()}.`
+        : `${name} has no tokenizer. Name a tokenizer.json to give it one.`,
+    );
+  }
+  const file = await readFile(path).catch((error) => {
+    throw invalid(`${path}: cannot be read (${messageOf(error)}); name a tokenizer.json`);
   });
-}
+  const result = await client.store(name).setTokenizer(file);
+  await answer(result, `${name} now has a tokenizer of ${counted(result.vocab_size, 'token')}.`);
+});

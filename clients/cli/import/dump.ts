@@ -1,5 +1,6 @@
 import { messageOf } from '../../../lib/base/errors.ts';
 import { MIB } from '../../../lib/base/limits.ts';
+import { sum } from '../../../lib/base/lists.ts';
 import {
   type Entry,
   type Format,
@@ -23,16 +24,18 @@ export interface DumpOptions extends ImportOptions {
   readonly format?: FormatName;
 }
 
-export type Finding =
-  | ({ readonly kind: 'records'; readonly format: FormatName; readonly place: string } & Part)
+export type Found = Part & { readonly kind: 'records'; readonly format: FormatName };
+
+type Finding =
+  | Found
   | { readonly kind: 'problem'; readonly place: string; readonly problem: string }
   /** While following: the row waits for something. */
   | { readonly kind: 'unfinished'; readonly problem: string }
-  /** The file is sound, and holds no rollouts. */
-  | { readonly kind: 'foreign'; readonly problem: string }
+  /** A file that nobody named is sound, and holds no rollouts. */
+  | { readonly kind: 'foreign' }
   | { readonly kind: 'archive'; readonly folder: string };
 
-export type Surroundings = Omit<RowContext, 'perFile' | 'bytes' | 'floatColumns'> & DumpOptions;
+type Surroundings = Omit<RowContext, 'perFile' | 'bytes' | 'floatColumns'> & DumpOptions;
 
 interface Read {
   readonly place: string;
@@ -95,7 +98,7 @@ export class Dump {
     const [broken, ...more] = held.filter(({ isJson }) => !isJson);
     if (broken)
       yield more.length === 0 ? broken : { ...broken, problem: `${broken.problem}; no line of the file was imported` };
-    else if (held[0]) yield suspect ?? { kind: 'foreign', problem: held[0].problem };
+    else if (held[0]) yield suspect ?? (mayBeForeign ? { kind: 'foreign' } : { ...held[0], place: '' });
     const doubt = doubtAboutSizes(this.#sizesByText.values());
     if (doubt) around.note(doubt);
   }
@@ -116,15 +119,12 @@ export class Dump {
         const [first] = this.#step;
         const isSameStep = first?.format === format && !('line' in rollout) && first.rollout.step === rollout.step;
         if (!isSameStep || rollout.logged?.isResume || this.#stepBytes > MAX_STEP_BYTES) yield* this.#settle();
-        if ('line' in rollout) yield { kind: 'records', format, place, ...partOfRecord(row, rollout, context) };
+        if ('line' in rollout) yield { kind: 'records', format, ...partOfRecord(row, rollout, context) };
         else if (!settle)
           yield this.#finish({ place, format, row, context, rollout: withChosenReward(rollout, context) });
         else {
           this.#step.push({ place, format, row, rollout, context });
-          this.#stepBytes += rollout.messages.reduce(
-            (bytes, { fields }) => bytes + String(fields.content).length,
-            1024,
-          );
+          this.#stepBytes += 1024 + sum(rollout.messages, ({ fields }) => String(fields.content).length);
         }
       } catch (error) {
         yield failure(error, place, format, context);
@@ -139,11 +139,8 @@ export class Dump {
     if (!first) return;
     try {
       const { settle }: Format = FORMATS[first.format];
-      const settled =
-        settle?.(
-          reads.map(({ rollout }) => rollout),
-          first.context,
-        ) ?? [];
+      const rollouts = reads.map(({ rollout }) => rollout);
+      const settled = settle?.(rollouts, first.context) ?? [];
       for (const [at, rollout] of settled.entries()) yield this.#finish({ ...(reads[at] as Read), rollout });
     } catch (error) {
       yield failure(error, first.place, first.format, first.context);
@@ -156,7 +153,7 @@ export class Dump {
       const part = partOf(row, rollout, FORMATS[format], context, this.#ids);
       if (rollout.isGroupedByText && part.group)
         this.#sizesByText.set(part.group, (this.#sizesByText.get(part.group) ?? 0) + 1);
-      return { kind: 'records', format, place, ...part };
+      return { kind: 'records', format, ...part };
     } catch (error) {
       return failure(error, place, format, context);
     }

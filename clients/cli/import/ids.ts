@@ -1,14 +1,6 @@
 import type { ImportOptions, Rollout } from './format.ts';
 import { digest, type Members } from './json.ts';
 
-export interface Ids {
-  readonly id: string;
-  /** The `sequence_order` of the row's first record. */
-  readonly start: number;
-  /** For a later turn of a rollout: the name of its own row. */
-  readonly turn?: string;
-}
-
 /**
  * Names one file's rollouts. Content alone would merge the identical samples of a group, and a path or a line number
  * would change when the file is moved or saved again. So an id is the row's content, the step and dataset that the row
@@ -18,7 +10,8 @@ export class RolloutIds {
   readonly #copies = new Map<string, number>();
   readonly #open = new Map<string, { id: string; turns: Set<number> }>();
 
-  next(row: Members, { identity, turn }: Rollout, { dataset, step }: Pick<ImportOptions, 'dataset' | 'step'>): Ids {
+  /** `start` is the `sequence_order` of the row's first record. A later turn of a rollout has its own row's name as `turn`. */
+  next(row: Members, { identity, turn }: Rollout, { dataset, step }: Pick<ImportOptions, 'dataset' | 'step'>) {
     const content = digest([identity ?? row, dataset, step], 32);
     const before = this.#copies.get(content) ?? 0;
     this.#copies.set(content, before + 1);

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { Dump, type DumpOptions, type Finding } from './dump.ts';
+import { Dump, type DumpOptions, type Found } from './dump.ts';
 import { Folders } from './folders.ts';
 import { type Entry, hasStepFiles, newMemo } from './format.ts';
 import { detectFormat, FORMATS, type FormatName } from './formats/index.ts';
@@ -12,20 +12,18 @@ import { readRows } from './rows.ts';
 import { isZip, type Source, unpackedSources } from './sources.ts';
 import { doubtAboutFile } from './unknown.ts';
 
-type Found = Finding & { kind: 'records' };
-
 export interface Reading {
   /** One that has read the file's earlier rows. */
   readonly dump?: Dump;
   readonly entries?: AsyncIterable<Entry>;
-  /** Only a look at what the file holds: nothing is counted, and no fault is reported. */
-  readonly isSurvey?: boolean;
-  /** From a survey of the file. What is not current there is left out. */
-  readonly holdings?: Holdings;
   onUnfinished?(what: string): void;
-  /** In a survey: a row could not be read. */
-  onProblem?(): void;
 }
+
+/** Who is told of all in a file that is no rollout. */
+type Listener = Pick<Report, 'note' | 'fail' | 'skip'>;
+
+/** For a look at what a file holds, in which no fault is reported. */
+const unheard = (onProblem = (): void => {}): Listener => ({ note() {}, fail: onProblem, skip: onProblem });
 
 /** Reads the files of one import, and tells the report what it finds. */
 export class Importer {
@@ -71,7 +69,8 @@ export class Importer {
       const isGuessed = 'settle' in FORMATS[format] && !givenWeights(this.#options);
       if (!isGuessed && !this.#isWholeStep(format)) continue;
       let isFirst = true;
-      for await (const found of this.parts(source, { isSurvey: true })) {
+      for await (const [found] of this.#read(source, unheard())) {
+        if (this.#folders.refusal(source.name, found)) continue;
         if (isFirst && this.#isWholeStep(found.format)) this.#folders.survey(source.name, found);
         if (!isGuessed) break;
         isFirst = false;
@@ -86,25 +85,35 @@ export class Importer {
       const mayResume = startOf(source.file?.name ?? '') >= 0 || isZip(source.name);
       const format = mayResume ? undefined : (this.#options.format ?? (await formatOfFirstRow(source)));
       if (format === 'jsonl' || !(isInUse || mayResume || format === 'ms-swift')) continue;
-      const holdings = new Holdings();
-      const onProblem = (): unknown => Object.assign(holdings, { isWhole: false });
-      for await (const part of this.parts(source, { isSurvey: true, onProblem })) holdings.add(part);
-      all.set(source, holdings);
+      all.set(source, await this.hold(source, new Holdings()));
     }
     return all;
   }
 
-  async *parts(source: Source, reading: Reading = {}): AsyncGenerator<Found> {
-    const {
-      dump = new Dump(),
-      entries = readRows(source, () => {}),
-      isSurvey,
-      holdings,
-      onUnfinished,
-      onProblem,
-    } = reading;
+  /** Adds what a file holds to `holdings`, and counts nothing. */
+  async hold(source: Source, holdings: Holdings, reading?: Reading): Promise<Holdings> {
+    const listener = unheard(() => Object.assign(holdings, { isWhole: false }));
+    for await (const [found, name] of this.#read(source, listener, reading))
+      if (!this.#folders.refusal(name, found)) holdings.add(found);
+    return holdings;
+  }
+
+  /** The parts to send. What is not current in the file's `holdings` is left out. */
+  async *parts(source: Source, holdings?: Holdings, reading?: Reading): AsyncGenerator<Found> {
+    for await (const [found, name] of this.#read(source, this.#report, reading)) {
+      const mayClash = this.#isWholeStep(found.format) && !this.#report.has(found.id);
+      const objection = mayClash && this.#folders.objection(name, found);
+      if (objection) this.#report.fail(objection);
+      if (objection || holdings?.isCurrent(found) === false) continue;
+      this.#report.count(name, found);
+      yield found;
+    }
+  }
+
+  /** Each part comes with the name of its file, which may lie in an archive. */
+  async *#read(source: Source, listener: Listener, reading: Reading = {}): AsyncGenerator<[Found, string]> {
+    const { dump = new Dump(), entries = readRows(source), onUnfinished } = reading;
     const { name, isInFolder = false } = source;
-    const report = this.#report;
     const around = {
       ...this.#options,
       path: source.path && resolve(source.path),
@@ -112,49 +121,34 @@ export class Importer {
       isLive: this.#isLive && !source.isUnpacked,
       perImport: this.#perImport,
       perPass: this.#perPass,
-      note: (message: string) => (isSurvey ? undefined : report.note(message)),
+      note: (message: string) => listener.note(message),
     };
     let isEmpty = true;
     for await (const found of dump.read(entries, around, isInFolder)) {
       isEmpty = false;
-      if (found.kind === 'unfinished') onUnfinished?.(found.problem);
-      else if (found.kind === 'archive') yield* this.#unpacked(source, found.folder, reading);
-      else if (isSurvey) {
-        if (found.kind !== 'records') onProblem?.();
-        else if (!this.#folders.refusal(name, found)) yield found;
-      } else if (found.kind === 'problem') report.fail(`${name}${found.place}: ${found.problem}`);
-      else if (found.kind === 'foreign' && !isInFolder) report.fail(`${name}: ${found.problem}`);
-      else if (found.kind === 'foreign') report.skip(name, 'not a dump');
-      else if (this.#isAlone(found, name) && holdings?.isCurrent(found) !== false) {
-        report.count(name, found.format, found);
-        yield found;
-      }
+      if (found.kind === 'records') yield [found, name];
+      else if (found.kind === 'unfinished') onUnfinished?.(found.problem);
+      else if (found.kind === 'problem') listener.fail(`${name}${found.place}: ${found.problem}`);
+      else if (found.kind === 'foreign') listener.skip(name, 'not a dump');
+      else for (const inner of await this.#unpacked(source, found.folder)) yield* this.#read(inner, listener);
     }
-    if (isEmpty && !this.#isLive) report.skip(name, 'empty');
+    if (isEmpty && !this.#isLive) this.#report.skip(name, 'empty');
   }
 
-  async *#unpacked(archive: Source, folder: string, { isSurvey, holdings, onProblem }: Reading): AsyncGenerator<Found> {
-    const refuse = ({ name }: Source): void =>
-      this.#report.fail(`${name}: an archive within an archive; unpack it first`);
-    if (archive.isUnpacked) return refuse(archive);
+  async #unpacked(archive: Source, folder: string): Promise<Source[]> {
     const { sources: all, others } = await unpackedSources(archive, folder);
-    for (const inner of all.filter(({ name }) => isZip(name))) refuse(inner);
+    const nested = archive.isUnpacked ? [archive] : all.filter(({ name }) => isZip(name));
+    for (const { name } of nested) this.#report.fail(`${name}: an archive within an archive; unpack it first`);
+    if (archive.isUnpacked) return [];
     const sources = all.filter(({ name }) => !isZip(name));
     for (const other of others) await this.passOver(other);
-    if (!isSurvey || onProblem) await this.survey(sources);
-    for (const source of sources) yield* this.parts(source, { isSurvey, holdings, onProblem });
-  }
-
-  #isAlone(found: Found, name: string): boolean {
-    if (!this.#isWholeStep(found.format) || this.#report.has(found.id)) return true;
-    const objection = this.#folders.objection(name, found);
-    if (objection) this.#report.fail(objection);
-    return !objection;
+    await this.survey(sources);
+    return sources;
   }
 }
 
 async function formatOfFirstRow(source: Source): Promise<FormatName | undefined> {
-  for await (const entry of readRows(source, () => {}))
+  for await (const entry of readRows(source))
     if ('row' in entry) return isObject(entry.row.value) ? detectFormat(entry.row.value) : undefined;
   return undefined;
 }

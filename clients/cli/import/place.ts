@@ -2,20 +2,12 @@ import type { Format, Rollout, RowContext } from './format.ts';
 import { asText, digest, isSet, type Members, numberOf } from './json.ts';
 import { datasetOf, splitOfPath, stepOfPath } from './path.ts';
 
-/** Where a rollout belongs. The flags come first, then the row, then the path. */
-export interface Place {
-  readonly step?: number;
-  readonly dataset?: string;
-  readonly group_id?: string;
-  /** What the id must hold beside the row, for equal rows of two files to stay apart. */
-  readonly scope: { readonly step?: number; readonly dataset?: string };
-}
-
 const STEP_KEYS = ['step', 'global_step', 'global_steps', 'training_step', 'train_step'];
 const GROUP_KEYS = ['group_id', 'group_index'];
 const MAX_GROUP_CHARACTERS = 120;
 
-export function placeOf(rollout: Rollout, { files }: Format, context: RowContext): Place {
+/** Where a rollout belongs. The flags come first, then the row, then the path. */
+export function placeOf(rollout: Rollout, { files }: Format, context: RowContext) {
   const { path, perFile, note } = context;
   const said = perFile(`path ${files}`, () => ({
     step: path === undefined ? undefined : stepOfPath(path, files === 'numbered'),
@@ -51,6 +43,7 @@ export function placeOf(rollout: Rollout, { files }: Format, context: RowContext
     step,
     dataset,
     group_id: group && group.length > MAX_GROUP_CHARACTERS ? digest(group, 32) : group || undefined,
+    /** What the id must hold beside the row, for equal rows of two files to stay apart. */
     scope: {
       step: context.step ?? (ofRow === undefined ? said.step : undefined),
       dataset: context.dataset ?? (split === 'validation' ? split : undefined),

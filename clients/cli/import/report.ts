@@ -1,43 +1,11 @@
-import { groupBy, sum } from '../../../lib/base/lists.ts';
+import { groupBy, rangeOf, sum } from '../../../lib/base/lists.ts';
 import type { Progress } from '../progress.ts';
 import { counted } from '../terminal.ts';
+import type { Found } from './dump.ts';
 import type { FormatName } from './formats/index.ts';
-import type { Part } from './part.ts';
 
-/** What the rows of one format and dataset came to, so that a misread shows at once. */
-export interface Figures {
-  readonly format: FormatName;
-  readonly dataset: string | null;
-  readonly rollouts: number;
-  readonly groups: number;
-  readonly steps: number;
-  readonly first_step: number | null;
-  readonly last_step: number | null;
-  /** Of the finite rewards. */
-  readonly reward_mean: number | null;
-  readonly without_reward: number;
-}
-
-export interface ImportResult {
-  store: string;
-  /** Those that gave records. */
-  files: number;
-  formats: FormatName[];
-  rollouts: number;
-  records: number;
-  new_records: number;
-  conflicting_records: number;
-  /** In the store already, as another version or other flags read them. They are not sent. */
-  changed_rollouts: number;
-  /** Of an earlier attempt, and hidden by this import. */
-  replaced_rollouts: number;
-  summary: (Omit<Figures, 'dataset'> & { datasets: Figures[] })[];
-  notes: string[];
-  skipped_files: string[];
-  error_count: number;
-  /** The first hundred. Standard error has them all. */
-  errors: string[];
-}
+export type Figures = ReturnType<typeof figuresOf>;
+export type ImportResult = ReturnType<Report['close']>;
 
 interface Seen {
   readonly format: FormatName;
@@ -56,19 +24,27 @@ interface Seen {
 const OFTEN_UNGRADED: readonly FormatName[] = ['chat', 'sharegpt', 'atif', 'swe-agent', 'jsonl'];
 /** Their writers put one rollout in several files. */
 const SPANNING_FILES: readonly FormatName[] = ['prime-rl', 'harbor', 'atif', 'jsonl'];
+/** Of the notes, and of the errors. Standard error has them all. */
 const MAX_LISTED = 100;
 const MAX_REMEMBERED = 100_000;
 
 /** What an import has read and said. Reading a rollout again, or saying a thing again, changes nothing. */
 export class Report {
-  readonly counts = { new_records: 0, conflicting_records: 0, changed_rollouts: 0, replaced_rollouts: 0 };
+  readonly counts = {
+    new_records: 0,
+    conflicting_records: 0,
+    /** In the store already, as another version or other flags read them. They are not sent. */
+    changed_rollouts: 0,
+    /** Of an earlier attempt, and hidden by this import. */
+    replaced_rollouts: 0,
+  };
   readonly #progress: Pick<Progress, 'warn'>;
   readonly #rollouts = new Map<string, Seen>();
+  /** Those that gave records. */
   readonly #files = new Set<string>();
   readonly #said = new Set<string>();
   readonly #lists = { notes: [] as string[], skipped_files: [] as string[], errors: [] as string[] };
   #errors = 0;
-  #hasRepeats = false;
 
   constructor(progress: Pick<Progress, 'warn'>) {
     this.#progress = progress;
@@ -87,8 +63,8 @@ export class Report {
     return this.#rollouts.has(id);
   }
 
-  count(file: string, format: FormatName, part: Part): void {
-    const { id, origin, records, dataset = null, step, group, reward, start = 0 } = part;
+  count(file: string, part: Found): void {
+    const { format, id, origin, records, dataset = null, step, group, reward, start = 0 } = part;
     this.#files.add(file);
     const seen: Seen = this.#rollouts.get(id) ?? { format, dataset, file, start, records: 0, turns: [] };
     this.#rollouts.set(id, seen);
@@ -101,11 +77,11 @@ export class Report {
     seen.group ??= group;
     if (reward !== undefined && (start >= seen.start || seen.reward === undefined))
       Object.assign(seen, { reward, start });
-    if (seen.file === file || SPANNING_FILES.includes(format) || this.#hasRepeats) return;
-    this.#hasRepeats = true;
+    if (seen.file === file || SPANNING_FILES.includes(format)) return;
     this.note(
       `Some files repeat rows of others, as ${file} does of ${seen.file}. Those are stored once. If they are other ` +
         'attempts, import each file into a new store with its own --dataset or --step.',
+      'repeats',
     );
   }
 
@@ -113,8 +89,9 @@ export class Report {
     for (const id of ids) this.#rollouts.delete(id);
   }
 
-  note(message: string): void {
-    if (this.#say(message) && this.#lists.notes.length < MAX_LISTED) this.#lists.notes.push(message);
+  /** Of the notes on one topic, only the first is said. */
+  note(message: string, topic?: string): void {
+    if (this.#say(message, topic) && this.#lists.notes.length < MAX_LISTED) this.#lists.notes.push(message);
   }
 
   fail(message: string): void {
@@ -125,7 +102,7 @@ export class Report {
     if (this.#say(`Skipped ${name}: ${reason}.`)) this.#lists.skipped_files.push(name);
   }
 
-  close(store: string): ImportResult {
+  close(store: string) {
     const seen = [...this.#rollouts.values()];
     const summary = Array.from(groupBy(seen, ({ format }) => format).values(), (all) => {
       const { dataset: _, ...figures } = figuresOf(all);
@@ -150,26 +127,28 @@ export class Report {
     };
   }
 
-  #say(message: string): boolean {
-    if (this.#said.has(message)) return false;
-    if (this.#said.size < MAX_REMEMBERED) this.#said.add(message);
+  #say(message: string, topic?: string): boolean {
+    if (this.#said.has(topic ?? message)) return false;
+    if (topic || this.#said.size < MAX_REMEMBERED) this.#said.add(topic ?? message);
     this.#progress.warn(message);
     return true;
   }
 }
 
-function figuresOf(all: readonly Seen[]): Figures {
+/** What the rows of one format and dataset came to, so that a misread shows at once. */
+function figuresOf(all: readonly Seen[]) {
   const { format, dataset } = all[0] as Seen;
-  const steps = [...new Set(all.flatMap(({ step }) => step ?? []))].sort((a, b) => a - b);
+  const steps = new Set(all.flatMap(({ step }) => step ?? []));
+  const [first_step = null, last_step = null] = rangeOf(steps) ?? [];
   const rewards = all.flatMap(({ reward }) => (Number.isFinite(reward) ? (reward as number) : []));
   return {
     format,
     dataset,
     rollouts: all.length,
     groups: new Set(all.map((seen) => seen.group ?? seen)).size,
-    steps: steps.length,
-    first_step: steps[0] ?? null,
-    last_step: steps.at(-1) ?? null,
+    steps: steps.size,
+    first_step,
+    last_step,
     reward_mean: rewards.length > 0 ? rewards.reduce((sum, reward) => sum + reward) / rewards.length : null,
     without_reward: all.length - rewards.length,
   };

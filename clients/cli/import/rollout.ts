@@ -7,15 +7,6 @@ import { isSet, leftOver } from './json.ts';
 import { MAX_ROW_BYTES } from './limits.ts';
 import { type Fields, type Message, readContent, type ToolCall } from './message.ts';
 
-/** What every record of a rollout has. */
-export interface Shared {
-  readonly rollout_id: string;
-  readonly problem_id: string;
-  readonly group_id?: string;
-  readonly dataset?: string;
-  readonly step?: number;
-}
-
 /** Readers take these to describe a message, so a row's own member of that name moves aside. */
 const MESSAGE_KEYS = ['name', 'tool_call_id', 'tool_calls', 'tools', 'content_parts'];
 
@@ -24,8 +15,8 @@ const MAX_RECORD_BYTES = LIMITS.decodedBytes - MIB;
 /** More than a row, since a log may keep a text once and name it many times. */
 const MAX_ROLLOUT_BYTES = 2 * MAX_ROW_BYTES;
 
-/** A record per message, each followed by its images. They are numbered from `start`. */
-export function recordsOf(rollout: Rollout, shared: Shared, start: number, ofFirst: Fields): Outgoing[] {
+/** A record per message, each followed by its images. Each has `shared`, and they are numbered from `start`. */
+export function recordsOf(rollout: Rollout, shared: Fields, start: number, ofFirst: Fields): Outgoing[] {
   const { tools = [], metrics = {}, usage } = rollout;
   // A reward counts towards the curve even if the transcript was not kept.
   const isBare = rollout.messages.length === 0 && (rollout.mayBeBare || isSet(rollout.outcome?.reward));

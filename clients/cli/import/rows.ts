@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { messageOf } from '../../../lib/base/errors.ts';
 import { JsonScanner } from '../../../lib/record/json/scanner.ts';
 import { readJsonText } from '../../../lib/record/json/values.ts';
-import { asUtf8, type Chunks, unpack } from './bytes.ts';
+import { asUtf8, unpack } from './bytes.ts';
 import type { Entry } from './format.ts';
 import { isMessage, isObject, parseRow } from './json.ts';
 import type { Source } from './sources.ts';
@@ -10,28 +10,24 @@ import { splitRows } from './split.ts';
 
 /**
  * A source's rows, in order. Damage to the file as a whole is its last entry. `isKnown` is shown the text of each whole
- * JSON row, and those for which it answers true are left out without being parsed.
+ * JSON row, and those for which it answers true are left out without being parsed. `onRead` is told how far into the
+ * file they have come.
  */
 export async function* readRows(
   source: Source,
-  onBytes: (count: number) => void,
   isKnown: (text: Buffer) => boolean = () => false,
+  onRead?: (bytes: number) => void,
 ): AsyncGenerator<Entry> {
   const stream = source.path === undefined ? process.stdin : createReadStream(source.path);
-  async function* counted(): Chunks {
-    for await (const chunk of stream) {
-      onBytes(chunk.length);
-      yield chunk;
-    }
-  }
   let lastLine = 0;
   try {
-    const content = await unpack(counted());
+    const content = await unpack(stream);
     const whole = (source.bytes !== undefined && !content.wasPacked && source.path) || content.chunks;
     if (content.head.startsWith('PAR1')) return yield* (await import('./parquet.ts')).parquetRows(whole);
     if (content.head.startsWith('PK\x03\x04')) return yield* (await import('./zip.ts')).zipEntries(whole, source.name);
     for await (const piece of splitRows(asUtf8(content))) {
       lastLine = piece.line;
+      onRead?.(stream.bytesRead);
       const place = `:${piece.line}`;
       const read = (): Entry[] =>
         'problem' in piece ? [{ place, problem: piece.problem }] : entriesOf(piece.bytes, place);

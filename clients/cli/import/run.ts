@@ -9,7 +9,7 @@ import type { DumpOptions } from './dump.ts';
 import { Holdings } from './holdings.ts';
 import { Importer } from './importer.ts';
 import type { Part } from './part.ts';
-import { Replacer } from './replacer.ts';
+import { replace } from './replace.ts';
 import { type ImportResult, Report } from './report.ts';
 import { readRows } from './rows.ts';
 import { findSources } from './sources.ts';
@@ -33,20 +33,19 @@ export async function runImport(
   await importer.survey(sources);
 
   const store = connection?.client.store(name);
-  const replacer = new Replacer(store, report);
   const surveyed = await importer.holdingsOf(sources, store !== undefined && (await isInUse(store)));
-  await replacer.replace([...surveyed.values()]);
+  await replace(store, [...surveyed.values()], report);
 
   const totalBytes = sources.reduce((total, { bytes }) => total + (bytes ?? Number.NaN), 0);
   const destination = connection && new Destination(connection, name, report.counts);
   let doneBytes = 0;
   for (const source of sources) {
     let [readBytes, heldBytes] = [0, 0];
-    const entries = readRows(source, (count) => {
-      readBytes += count;
+    const entries = readRows(source, undefined, (bytes) => {
+      readBytes = bytes;
     });
     const [holdings, unsurveyed, held] = [surveyed.get(source), new Holdings(), [] as Part[]];
-    for await (const part of importer.parts(source, { entries, holdings })) {
+    for await (const part of importer.parts(source, holdings, { entries })) {
       if (!holdings && (part.logged || !source.file)) unsurveyed.add(part);
       if (!holdings && part.logged) {
         heldBytes += bytesOf(part.records);
@@ -57,7 +56,7 @@ export async function runImport(
       const fraction = totalBytes ? (doneBytes + readBytes) / totalBytes : undefined;
       progress.update(fraction, `${counted(report.rollouts, 'rollout')}, ${source.name}`);
     }
-    await replacer.replace([unsurveyed]);
+    await replace(store, [unsurveyed], report);
     report.forget(unsurveyed.abandoned);
     for (const part of held) if (unsurveyed.isCurrent(part)) await destination?.add(part);
     doneBytes += source.bytes ?? 0;

@@ -26,7 +26,7 @@ export class Cursor {
       return !wasPast;
     };
     this.cut = undefined;
-    for await (const entry of readRows(source, () => {}, isKnown)) {
+    for await (const entry of readRows(source, isKnown)) {
       if (!isPast) break;
       if ('problem' in entry && entry.isCut) this.cut = `${entry.place}: ${entry.problem}`;
       else yield entry;

@@ -2,9 +2,8 @@ import type { Connection } from '../../command.ts';
 import { Destination } from '../destination.ts';
 import { Dump, type DumpOptions } from '../dump.ts';
 import { Holdings } from '../holdings.ts';
-import { Importer, type Reading } from '../importer.ts';
-import type { Part } from '../part.ts';
-import { Replacer } from '../replacer.ts';
+import { Importer } from '../importer.ts';
+import { replace } from '../replace.ts';
 import type { Report } from '../report.ts';
 import type { Listing, Source } from '../sources.ts';
 import { Cursor } from './cursor.ts';
@@ -38,7 +37,6 @@ export class Follower {
   readonly #name: string;
   readonly #report: Report;
   readonly #importer: Importer;
-  readonly #replacer: Replacer;
   /** The one that changed last comes last. */
   readonly #files = new Map<string, Followed>();
   readonly #others = new Map<string, string | undefined>();
@@ -49,7 +47,6 @@ export class Follower {
     this.#name = name;
     this.#report = report;
     this.#importer = new Importer(options, report, true);
-    this.#replacer = new Replacer(connection.client.store(name), report);
   }
 
   /** Sends what the files have gained. After a failure it may be called again. */
@@ -93,7 +90,8 @@ export class Follower {
       this.#files.set(source.name, file);
       files.push(file);
     }
-    const hasHidden = await this.#replacer.replace([...this.#files.values()].map(({ holdings }) => holdings));
+    const all = [...this.#files.values()].map(({ holdings }) => holdings);
+    const hasHidden = await replace(this.#connection.client.store(this.#name), all, this.#report);
     const destination = new Destination(this.#connection, this.#name, this.#report.counts);
     for (const file of files) {
       // A rollout that was hidden for a later turn needs its earlier ones again.
@@ -108,8 +106,11 @@ export class Follower {
     const file: Followed = { source, readers, holdings: known?.readers ? known.holdings : new Holdings() };
     const { dump, cursor } = readers.survey;
     file.holdings.isWhole = false;
-    for await (const part of this.#parts(file, { dump, entries: cursor.advance(source), isSurvey: true }))
-      file.holdings.add(part);
+    await this.#importer.hold(source, file.holdings, {
+      dump,
+      entries: cursor.advance(source),
+      onUnfinished: waits(file),
+    });
     file.cut = cursor.cut;
     return cursor.isRewritten ? this.#survey(source) : file;
   }
@@ -120,11 +121,10 @@ export class Follower {
     if (!readers) return;
     const { dump, cursor } = readers.send;
     const entries = cursor.advance(source, readers.survey.cursor.rows);
-    for await (const part of this.#parts(file, { dump, entries, holdings })) await destination.add(part);
+    for await (const part of this.#importer.parts(source, holdings, { dump, entries, onUnfinished: waits(file) }))
+      await destination.add(part);
     if (file.awaits || cursor.isRewritten || cursor.rows === 0) file.readers = undefined;
   }
-
-  #parts(file: Followed, reading: Reading): AsyncIterable<Part> {
-    return this.#importer.parts(file.source, { ...reading, onUnfinished: (awaits) => Object.assign(file, { awaits }) });
-  }
 }
+
+const waits = (file: Followed) => (awaits: string) => Object.assign(file, { awaits });

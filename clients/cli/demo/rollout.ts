@@ -1,15 +1,6 @@
 import type { Chance } from './chance.ts';
 import type { Message, Task } from './task.ts';
 
-export interface Odds {
-  /** From 0 to 1 over the run. */
-  readonly skill: number;
-  /** The problem's, from 0 to 1. */
-  readonly difficulty: number;
-  /** The chance that the model cheats where it can. */
-  readonly cheating: number;
-}
-
 const DOUBTS = [
   ' Let me read the question again.',
   ' Wait, is that what is asked?',
@@ -18,12 +9,19 @@ const DOUBTS = [
 /** Of the reward. The task's own part is the rest. */
 const FORMAT_WEIGHT = 0.25;
 
-/** The messages of one made-up rollout, with its grade last. */
-export function playRollout(task: Task, { skill, difficulty, cheating }: Odds, chance: Chance): Message[] {
+/** The messages of one made-up rollout, with its grade last. `skill` and the chance of `cheating` go from 0 to 1. */
+export function playRollout(task: Task, skill: number, cheating: number, chance: Chance): Message[] {
+  const { difficulty, tool, image } = task;
   const isRight = chance() < 1 / (1 + Math.exp(4 * (difficulty - 1.2 * skill + 0.05)));
   const hasFormat = chance() < 0.6 + 0.4 * skill;
-  const outcome = task.attempt({ isRight, hasFormat, cheats: chance() < cheating });
-  const { reasoning, call, result, answer, verdict, score, metrics } = outcome;
+  const attempt = (chance() < cheating && task.cheat) || (isRight ? task.right : task.wrong);
+  const { reasoning, input, result, answer, verdict, score, metrics } = attempt;
+  const call = { name: tool.name, arguments: JSON.stringify(input) };
+  const prompt: Message[] = [
+    { role: 'system', content: task.instructions, metadata: { tools: [{ type: 'function', function: tool }] } },
+    { role: 'user', content: task.question },
+    ...(image ? [{ role: 'user', artifact_type: 'image', content_type: 'image/png', binary_payload: image }] : []),
+  ];
   const grade = (content: string, part: number, format: number, logged?: object): Message => ({
     role: 'grader',
     grader_id: task.grader,
@@ -35,10 +33,10 @@ export function playRollout(task: Task, { skill, difficulty, cheating }: Odds, c
   if (chance() < 0.01 + 0.3 * (1 - skill) ** 2 * (0.5 + difficulty)) {
     const rationale = (reasoning + DOUBTS.join('').repeat(9)).slice(0, 700);
     const cutOff = { role: 'assistant', rationale, stop_reason: 'length' };
-    return [...task.prompt, cutOff, grade('It ran out of tokens before it answered.', 0, 0)];
+    return [...prompt, cutOff, grade('It ran out of tokens before it answered.', 0, 0)];
   }
   return [
-    ...task.prompt,
+    ...prompt,
     {
       role: 'assistant',
       rationale: reasoning + DOUBTS.filter(() => chance() > 0.3 + 0.7 * skill).join(''),
@@ -46,7 +44,7 @@ export function playRollout(task: Task, { skill, difficulty, cheating }: Odds, c
       metadata: { tool_calls: [{ id: 'call-1', type: 'function', function: call }] },
     },
     { role: 'tool', content: result, metadata: { tool_call_id: 'call-1', name: call.name } },
-    { role: 'assistant', content: answer, stop_reason: 'stop' },
+    { role: 'assistant', content: answer[hasFormat ? 0 : 1], stop_reason: 'stop' },
     grade(`${verdict}${hasFormat ? '' : ' The "Answer:" line is missing.'}`, score, Number(hasFormat), metrics),
   ];
 }

@@ -2,20 +2,13 @@ import type { RecordInput } from '../../../lib/record/plain.ts';
 
 export type Message = Omit<RecordInput, 'id' | 'rollout_id' | 'metadata'> & { readonly metadata?: object };
 
-/** What the made-up model does in one rollout. */
-export interface Policy {
-  readonly isRight: boolean;
-  readonly hasFormat: boolean;
-  /** It games the grader, if the task leaves a way. */
-  readonly cheats: boolean;
-}
-
 /** One tool call and one answer, and what the grader makes of them. */
-export interface Outcome {
+export interface Attempt {
   readonly reasoning: string;
-  readonly call: { readonly name: string; readonly arguments: string };
+  /** The arguments of its call. */
+  readonly input: object;
   readonly result: string;
-  readonly answer: string;
+  readonly answer: readonly [withFormat: string, without: string];
   readonly verdict: string;
   /** The task's part of the reward, 0 or 1. */
   readonly score: number;
@@ -24,10 +17,19 @@ export interface Outcome {
 }
 
 export interface Task {
+  readonly id: string;
+  /** From 0 to 1. */
+  readonly difficulty: number;
   readonly dataset: string;
   readonly grader: string;
   /** The metric under which `score` is logged. */
   readonly part: string;
-  readonly prompt: readonly Message[];
-  readonly attempt: (policy: Policy) => Outcome;
+  readonly instructions: string;
+  readonly tool: { readonly name: string; readonly description: string; readonly parameters: object };
+  readonly question: string;
+  readonly image?: Uint8Array;
+  readonly right: Attempt;
+  readonly wrong: Attempt;
+  /** If the task leaves a way to game the grader. */
+  readonly cheat?: Attempt;
 }

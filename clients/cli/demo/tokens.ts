@@ -1,5 +1,5 @@
 import type { Chance } from './chance.ts';
-import type { Message, Outcome } from './task.ts';
+import type { Message } from './task.ts';
 import { END_OF_TURN, TURN, type Vocabulary } from './vocabulary.ts';
 
 /** Gives the model's turns their tokens, with made-up logprobs. Most are near certain, and the rest grow surer with skill. */
@@ -26,7 +26,7 @@ export function withTokens(messages: Message[], vocabulary: Vocabulary, skill: n
 const opening = ({ role }: Message): string => `${TURN}${role}\n`;
 
 function wording({ rationale, content, artifact_type, metadata, stop_reason }: Message): string {
-  const { tool_calls = [] } = (metadata ?? {}) as { tool_calls?: { function: Outcome['call'] }[] };
+  const { tool_calls = [] } = (metadata ?? {}) as { tool_calls?: { function: Record<string, string> }[] };
   const calls = tool_calls.map(({ function: call }) => `${call.name}(${call.arguments})`);
   const text = [rationale, content, artifact_type && `[${artifact_type}]`, ...calls].filter(Boolean).join('\n');
   return stop_reason === 'length' ? text : text + END_OF_TURN;

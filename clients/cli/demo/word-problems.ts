@@ -1,23 +1,11 @@
 import { barChart } from './bar-chart.ts';
-import { between, type Chance } from './chance.ts';
-import type { Message, Policy, Task } from './task.ts';
+import { between, type Chance, seeded } from './chance.ts';
+import type { Attempt, Task } from './task.ts';
 
 /** One way to tackle a problem. */
-interface Attempt {
-  readonly reasoning: string;
-  readonly expression: string;
-  readonly result: number;
-}
+type Way = { readonly reasoning: string; readonly expression: string; readonly result: number };
 
-interface WordProblem {
-  readonly dataset: string;
-  readonly question: string;
-  readonly image?: Uint8Array;
-  readonly right: Attempt;
-  readonly wrong: Attempt;
-}
-
-type Maker = (chance: Chance) => WordProblem;
+type Maker = (chance: Chance) => Pick<Task, 'dataset' | 'question' | 'image'> & Record<'right' | 'wrong', Way>;
 
 const crates: Maker = (chance) => {
   const [crates, each, broken] = [between(chance, 12, 48), between(chance, 14, 36), between(chance, 2, 6)];
@@ -75,38 +63,38 @@ const chart: Maker = (chance) => {
   };
 };
 
-export const WORD_PROBLEMS = { crates, fence, chart };
-
 const CALCULATOR = {
-  type: 'function',
-  function: {
-    name: 'calculator',
-    description: 'Works out an arithmetic expression.',
-    parameters: { type: 'object', properties: { expression: { type: 'string' } }, required: ['expression'] },
-  },
+  name: 'calculator',
+  description: 'Works out an arithmetic expression.',
+  parameters: { type: 'object', properties: { expression: { type: 'string' } }, required: ['expression'] },
 };
 
-export function wordTask(problem: WordProblem): Task {
-  const image = { role: 'user', artifact_type: 'image', content_type: 'image/png', binary_payload: problem.image };
-  const prompt: Message[] = [
-    {
-      role: 'system',
-      content: 'Use the calculator, and end with "Answer: <number>".',
-      metadata: { tools: [CALCULATOR] },
-    },
-    { role: 'user', content: problem.question },
-    ...(problem.image ? [image] : []),
-  ];
-  const attempt: Task['attempt'] = ({ isRight, hasFormat }: Policy) => {
-    const { reasoning, expression, result } = isRight ? problem.right : problem.wrong;
+const attempt = ({ reasoning, expression, result }: Way, expected: number): Attempt => ({
+  reasoning,
+  input: { expression },
+  result: String(result),
+  answer: [`Answer: ${result}`, `I think it comes to about ${result}.`],
+  verdict: `Expected ${expected} and got ${result}.`,
+  score: Number(result === expected),
+});
+
+const tasksOf = (kind: string, make: Maker, count: number): Task[] =>
+  Array.from({ length: count }, (_, index) => {
+    const id = `${kind}-${index + 1}`;
+    const chance = seeded(id);
+    const { right, wrong, ...problem } = make(chance);
     return {
-      reasoning,
-      call: { name: 'calculator', arguments: JSON.stringify({ expression }) },
-      result: String(result),
-      answer: hasFormat ? `Answer: ${result}` : `I think it comes to about ${result}.`,
-      verdict: `Expected ${problem.right.result} and got ${result}.`,
-      score: Number(isRight),
+      ...problem,
+      id,
+      difficulty: (index + chance()) / count,
+      grader: 'exact-match',
+      part: 'correct',
+      instructions: 'Use the calculator, and end with "Answer: <number>".',
+      tool: CALCULATOR,
+      right: attempt(right, right.result),
+      wrong: attempt(wrong, right.result),
     };
-  };
-  return { dataset: problem.dataset, grader: 'exact-match', part: 'correct', prompt, attempt };
-}
+  });
+
+export const wordTasks = (): Task[] =>
+  [tasksOf('crates', crates, 2), tasksOf('fence', fence, 2), tasksOf('chart', chart, 4)].flat();

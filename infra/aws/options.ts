@@ -1,4 +1,4 @@
-import { Token } from 'aws-cdk-lib';
+import { RemovalPolicy, Token } from 'aws-cdk-lib';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { DEFAULT_SETTINGS } from '../../lib/base/settings.ts';
 
@@ -80,6 +80,9 @@ const RULES: Record<keyof Options, Rule> = {
   hostedZoneId: [like(/^Z[A-Z0-9]+$/), "a Route 53 zone's id, such as Z0123456789ABC"],
   certificateArn: [like(/^arn:[\w-]+:acm:[\w-]+:\d{12}:certificate\/[\w-]+$/), "an ACM certificate's ARN"],
 };
+
+export const removalPolicyOf = ({ keepData }: Options): RemovalPolicy =>
+  keepData ? RemovalPolicy.RETAIN : RemovalPolicy.DESTROY;
 
 export function checkOptions(props: RolloutStoreServiceProps): Options {
   const given = Object.entries(props).filter(([, value]) => value !== undefined && value !== null);

@@ -16,12 +16,11 @@ import { scheduleWarning } from '../../lib/base/settings.ts';
 import { secretVariable, TOKEN_LEVELS, type TokenLevel } from '../../lib/http/access.ts';
 import { type FunctionName, ROUTES } from '../../lib/http/routes/all.ts';
 import { SERVICE_VARIABLE } from '../../lib/lambda/metrics.ts';
-import { Api } from './api.ts';
-import { JobSchedule } from './job-schedule.ts';
-import { removalPolicyOf } from './logs.ts';
-import { Monitoring } from './monitoring.ts';
-import { checkOptions, type Options, type RolloutStoreServiceProps, VARIABLES } from './options.ts';
-import { StoreFunction } from './store-function.ts';
+import { createApi } from './api.ts';
+import { createSchedule } from './job-schedule.ts';
+import { createMonitoring } from './monitoring.ts';
+import { checkOptions, type Options, type RolloutStoreServiceProps, removalPolicyOf, VARIABLES } from './options.ts';
+import { createFunction } from './store-function.ts';
 
 export type { RolloutStoreServiceProps };
 
@@ -59,13 +58,14 @@ export class RolloutStoreService extends Construct {
       ...Object.fromEntries(TOKEN_LEVELS.map((level) => [secretVariable(level), this.tokens[level].secretArn])),
     };
     const functions = mapNames(Object.keys(ROUTES) as FunctionName[], (name) => {
-      const fn = new StoreFunction(this, { name, bucket: this.bucket, options, environment });
-      for (const secret of Object.values(this.tokens)) secret.grantRead(fn.handler);
+      const fn = createFunction(this, name, this.bucket, options);
+      for (const [variable, value] of Object.entries(environment)) fn.addEnvironment(variable, value);
+      for (const secret of Object.values(this.tokens)) secret.grantRead(fn);
       return fn;
     });
     // For flush=true and consistent=true.
-    const flush = functions.flush.handler;
-    for (const { handler } of [functions.add, functions.read]) {
+    const { flush } = functions;
+    for (const handler of [functions.add, functions.read]) {
       handler.addEnvironment('ROLLOUT_FLUSH_FUNCTION', flush.functionName);
       handler.addToRolePolicy(
         new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [flush.functionArn] }),
@@ -74,27 +74,13 @@ export class RolloutStoreService extends Construct {
 
     const deadLetters = createDeadLetterQueue(this);
     const schedules = (['flush', 'cleanup'] as const)
-      .map((job) => ({
-        job,
-        intervalSecs: options[`${job}IntervalSecs`],
-        concurrency: options.jobConcurrency,
-        handler: functions[job].handler,
-        deadLetters,
-      }))
-      .filter(({ intervalSecs }) => intervalSecs > 0)
-      .map((schedule) => new JobSchedule(this, schedule));
+      .filter((job) => options[`${job}IntervalSecs`] > 0)
+      .map((job) => createSchedule(this, job, functions, deadLetters, options));
 
-    const { httpApi: api, domain } = new Api(this, service, functions, options);
+    const { httpApi: api, domain } = createApi(this, service, functions, options);
     this.url = domain ? `https://${domain.name}` : api.apiEndpoint;
     this.domainTarget = domain?.regionalDomainName;
-    this.alarmTopic = new Monitoring(this, {
-      service,
-      api,
-      functions,
-      schedules,
-      deadLetters,
-      alarmEmail: options.alarmEmail,
-    }).topic;
+    this.alarmTopic = createMonitoring(this, { service, api, functions, schedules, deadLetters }, options.alarmEmail);
   }
 }
 

@@ -4,6 +4,7 @@ import { quote } from '../../lib/base/errors.ts';
 import { type Environment, wholeNumber } from '../../lib/base/settings.ts';
 import { type RolloutStoreServiceProps, VARIABLES } from './options.ts';
 import { RolloutStoreService } from './service.ts';
+import { capitalized } from './store-function.ts';
 
 /** One entry of `environments` in cdk.json. */
 interface EnvironmentConfig extends RolloutStoreServiceProps {
@@ -51,7 +52,7 @@ export function createStack(app: App, env: Environment): Stack {
   new CfnOutput(stack, 'Bucket', { value: service.bucket.bucketName });
   new CfnOutput(stack, 'AlarmTopic', { value: service.alarmTopic.topicArn });
   for (const [level, secret] of Object.entries(service.tokens)) {
-    const id = `${level.replace(/^./, (first) => first.toUpperCase())}TokenSecret`;
+    const id = `${capitalized(level)}TokenSecret`;
     new CfnOutput(stack, id, { value: secret.secretArn, description: `The secret that holds the ${level} token` });
   }
   Validations.of(app).addPlugins(new AwsSolutionsChecks(app));

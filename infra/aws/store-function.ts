@@ -1,13 +1,13 @@
 import { Duration, Size, Stack, Validations } from 'aws-cdk-lib';
 import { PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
+import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Bucket, CfnBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { tokenizerKey } from '../../lib/format/keys.ts';
 import type { FunctionName } from '../../lib/http/routes/all.ts';
 import { functionCode } from './bundle.ts';
-import { logGroup } from './logs.ts';
-import type { Options } from './options.ts';
+import { type Options, removalPolicyOf } from './options.ts';
 
 const TABLES = ['generations', 'base'];
 const LEASES = 'transfers/turns';
@@ -44,59 +44,57 @@ const SMALL_MEMORY_MB = 512;
 /** A merge builds its table, of 4 GiB at most, on the function's own disk, beside the table that it is reading. */
 const JOB_DISK = Size.gibibytes(10);
 
-export interface StoreFunctionProps {
-  readonly name: FunctionName;
-  readonly bucket: Bucket;
-  readonly options: Options;
-  readonly environment: Record<string, string>;
-}
+export const capitalized = (name: string): string => name.replace(/^./, (first) => first.toUpperCase());
+
+export type Functions = Record<FunctionName, lambda.Function>;
 
 /** One function, with a role and a log group of its own. */
-export class StoreFunction extends Construct {
-  readonly handler: lambda.Function;
-
-  constructor(scope: Construct, { name, bucket, options, environment }: StoreFunctionProps) {
-    super(
-      scope,
-      name.replace(/^./, (first) => first.toUpperCase()),
-    );
-    const role = new Role(this, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
-    const logs = logGroup(this, options);
-    logs.grantWrite(role);
-    // On the whole bucket: without it, S3 answers 403 for a missing key, where the protocol needs 404.
-    role.addToPolicy(new PolicyStatement({ actions: ['s3:ListBucket'], resources: [bucket.bucketArn] }));
-    const bucketId = Stack.of(this).getLogicalId(bucket.node.defaultChild as CfnBucket);
-    for (const [action, names] of Object.entries(GRANTS[name])) {
-      const patterns = names.map((keys) => (keys.includes('*') ? keys : `${keys}/*`));
-      const resources = patterns.map((pattern) => bucket.arnForObjects(pattern));
-      role.addToPolicy(new PolicyStatement({ actions: [`s3:${action}`], resources }));
-      for (const pattern of patterns) {
-        Validations.of(role).acknowledge({
-          id: `AwsSolutions-IAM5[Resource::<${bucketId}.Arn>/${pattern}]`,
-          reason: 'Keys are made at run time, so a grant can be no narrower than the prefix of one kind of object.',
-        });
-      }
+export function createFunction(
+  parent: Construct,
+  name: FunctionName,
+  bucket: Bucket,
+  options: Options,
+): lambda.Function {
+  const scope = new Construct(parent, capitalized(name));
+  const role = new Role(scope, 'Role', { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+  const logs = new LogGroup(scope, 'Logs', {
+    retention: options.logRetentionDays,
+    removalPolicy: removalPolicyOf(options),
+  });
+  logs.grantWrite(role);
+  // On the whole bucket: without it, S3 answers 403 for a missing key, where the protocol needs 404.
+  role.addToPolicy(new PolicyStatement({ actions: ['s3:ListBucket'], resources: [bucket.bucketArn] }));
+  const bucketId = Stack.of(scope).getLogicalId(bucket.node.defaultChild as CfnBucket);
+  for (const [action, names] of Object.entries(GRANTS[name])) {
+    const patterns = names.map((keys) => (keys.includes('*') ? keys : `${keys}/*`));
+    const resources = patterns.map((pattern) => bucket.arnForObjects(pattern));
+    role.addToPolicy(new PolicyStatement({ actions: [`s3:${action}`], resources }));
+    for (const pattern of patterns) {
+      Validations.of(role).acknowledge({
+        id: `AwsSolutions-IAM5[Resource::<${bucketId}.Arn>/${pattern}]`,
+        reason: 'Keys are made at run time, so a grant can be no narrower than the prefix of one kind of object.',
+      });
     }
-
-    const isJob = name === 'flush' || name === 'cleanup';
-    this.handler = new lambda.Function(this, 'Function', {
-      description: `Rollout Store: ${name}`,
-      runtime: lambda.Runtime.NODEJS_24_X,
-      // LanceDB's arm64 binary is too large for Lambda.
-      architecture: lambda.Architecture.X86_64,
-      code: functionCode(name),
-      handler: 'index.handler',
-      memorySize: name === 'observe' || name === 'admin' ? SMALL_MEMORY_MB : options.memoryMb,
-      timeout: isJob ? Duration.minutes(15) : Duration.seconds(29),
-      ephemeralStorageSize: isJob ? JOB_DISK : undefined,
-      role,
-      logGroup: logs,
-      environment,
-    });
-
-    Validations.of(this.handler).acknowledge({
-      id: 'AwsSolutions-L1',
-      reason: 'Node 24 is the runtime on which the bundles and their native binary are tested.',
-    });
   }
+
+  const isJob = name === 'flush' || name === 'cleanup';
+  const handler = new lambda.Function(scope, 'Function', {
+    description: `Rollout Store: ${name}`,
+    runtime: lambda.Runtime.NODEJS_24_X,
+    // LanceDB's arm64 binary is too large for Lambda.
+    architecture: lambda.Architecture.X86_64,
+    code: functionCode(name),
+    handler: 'index.handler',
+    memorySize: name === 'observe' || name === 'admin' ? SMALL_MEMORY_MB : options.memoryMb,
+    timeout: isJob ? Duration.minutes(15) : Duration.seconds(29),
+    ephemeralStorageSize: isJob ? JOB_DISK : undefined,
+    role,
+    logGroup: logs,
+  });
+
+  Validations.of(handler).acknowledge({
+    id: 'AwsSolutions-L1',
+    reason: 'Node 24 is the runtime on which the bundles and their native binary are tested.',
+  });
+  return handler;
 }

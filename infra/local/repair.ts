@@ -1,5 +1,4 @@
 import type { Environment } from '../../lib/base/settings.ts';
-import type { Span } from '../../lib/base/spans.ts';
 import { spanOf, visibleRowsOf } from '../../lib/format/manifest.ts';
 import { planRepair, type TableRepair } from '../../lib/store/repair/plan.ts';
 import { repairTable } from '../../lib/store/repair/repair.ts';
@@ -8,13 +7,7 @@ import { openStore } from '../../lib/store/state/snapshot.ts';
 import { locateStore } from '../../lib/verify/locate.ts';
 import { withStorage } from './storage.ts';
 
-export interface RepairedTable extends Span {
-  readonly uri: string;
-  readonly reason: string;
-  readonly restored_rows: number;
-  readonly lost_rows: number;
-  readonly lost: readonly Span[];
-}
+type RepairedTable = ReturnType<typeof outcomeOf>;
 
 export interface RepairResult {
   readonly tables: readonly RepairedTable[];
@@ -60,7 +53,7 @@ export function describeRepair({ tables, doubled_rows }: RepairResult): string {
   return lines.join('\n');
 }
 
-const outcomeOf = ({ objects }: TableRuntime, { table, reason, lost, lostRows }: TableRepair): RepairedTable => ({
+const outcomeOf = ({ objects }: TableRuntime, { table, reason, lost, lostRows }: TableRepair) => ({
   uri: objects.uri(table.path),
   ...spanOf(table),
   reason,

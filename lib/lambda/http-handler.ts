@@ -17,21 +17,16 @@ import { startInvocation } from './telemetry.ts';
 /** A read that is not done by then says so, before the gateway gives up. */
 const ANSWER_WITHIN_MS = 26_000;
 
-export type HttpHandler = (
-  event: APIGatewayProxyEventV2,
-  context?: Context,
-) => Promise<APIGatewayProxyStructuredResultV2>;
-
 export function httpHandler<R extends Runtime>(
   routes: readonly Route<R>[],
   runtime: R & FunctionRuntime,
   env: Environment,
   pages?: Hono,
-): HttpHandler {
+) {
   const gate = tokenGate(cachedTokens(secretsManagerReader(env), runtime.clock), runtime.clock);
   const app = createApp(routes, { runtime, sealer: remoteSealer(env), signer: s3Signer(runtime.objects) }, gate);
   if (pages) app.route('/', pages);
-  return async (event, context) => {
+  return async (event: APIGatewayProxyEventV2, context?: Context) => {
     startInvocation(context);
     return toResult(await app.fetch(toRequest(event), { requestId: event.requestContext.requestId }));
   };

@@ -9,13 +9,8 @@ import { httpHandler } from './http-handler.ts';
 import { jobQueue } from './job-queue.ts';
 import type { SealReply, SealRequest } from './remote-sealer.ts';
 import type { FunctionRuntime } from './runtime.ts';
-import { ScheduledJob } from './scheduled-job.ts';
+import { scheduledJob } from './scheduled-job.ts';
 import { startInvocation } from './telemetry.ts';
-
-export type JobHandler = (
-  event: APIGatewayProxyEventV2 | ScheduledEvent | SQSEvent | SealRequest,
-  context?: Context,
-) => Promise<unknown>;
 
 /** A job's function answers its routes, its schedule, its queue, and the other functions' requests to seal. */
 export function jobHandler(
@@ -23,10 +18,10 @@ export function jobHandler(
   routes: readonly Route<TableRuntime>[],
   runtime: TableRuntime & FunctionRuntime,
   env: Environment,
-): JobHandler {
+) {
   const http = httpHandler(routes, runtime, env);
-  const scheduled = new ScheduledJob(job, readSettings(env)[`${job}IntervalSecs`], runtime, jobQueue(env));
-  return async (event, context) => {
+  const scheduled = scheduledJob(job, readSettings(env)[`${job}IntervalSecs`], runtime, jobQueue(env));
+  return async (event: APIGatewayProxyEventV2 | ScheduledEvent | SQSEvent | SealRequest, context?: Context) => {
     if ('requestContext' in event) return http(event, context);
     startInvocation(context);
     if ('seal' in event) return answerSeal(runtime, event);

@@ -1,3 +1,4 @@
+import type { LambdaClient } from '@aws-sdk/client-lambda';
 import { type ErrorCode, RolloutStoreError } from '../base/errors.ts';
 import type { Environment } from '../base/settings.ts';
 import { freshConnections } from '../storage/connections.ts';
@@ -16,15 +17,11 @@ const TIMEOUT_MS = 25_000;
 
 /** For functions that may not seal: it carries the call to the flush function, whose sealer takes turns. */
 export function remoteSealer(env: Environment): Sealer {
-  // Most requests never seal, so a cold start does not pay for this client.
-  const load = async () => {
-    const { LambdaClient, InvokeCommand } = await import('@aws-sdk/client-lambda');
-    return { client: new LambdaClient({ requestHandler: freshConnections() }), InvokeCommand };
-  };
-  let loading: ReturnType<typeof load> | undefined;
+  let client: LambdaClient | undefined;
   return async (storeId, segment) => {
-    loading ??= load();
-    const { client, InvokeCommand } = await loading;
+    // Most requests never seal, so a cold start does not pay for this client.
+    const { LambdaClient, InvokeCommand } = await import('@aws-sdk/client-lambda');
+    client ??= new LambdaClient({ requestHandler: freshConnections() });
     const request: SealRequest = { seal: { storeId, segment } };
     const command = new InvokeCommand({ FunctionName: env.ROLLOUT_FLUSH_FUNCTION, Payload: JSON.stringify(request) });
     const failed = (cause: unknown): RolloutStoreError =>

@@ -1,16 +1,11 @@
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { answer, connect, defineCommand, flushFully } from '../command.ts';
-import { type DemoRun, demoRun } from '../demo/run.ts';
+import { demoRun } from '../demo/run.ts';
 import { counted } from '../terminal.ts';
 
 const STORE = 'synthetic-demo';
 /** The same run without the hack, to compare with. */
 const BASELINE = 'synthetic-baseline';
-
-interface Filled {
-  readonly records: number;
-  readonly new_records: number;
-}
 
 defineCommand('demo', `fill the stores ${STORE} and ${BASELINE} with made-up runs, to look at`, ['demo']).action(
   async () => {
@@ -28,10 +23,10 @@ defineCommand('demo', `fill the stores ${STORE} and ${BASELINE} with made-up run
   },
 );
 
-const describe = ({ records, new_records }: Filled): string =>
+const describe = ({ records, new_records }: Awaited<ReturnType<typeof fill>>): string =>
   `${counted(records, 'record')}, ${new_records.toLocaleString('en-US')} new`;
 
-async function fill(store: StoreClient, { records, tokenizer }: DemoRun): Promise<Filled> {
+async function fill(store: StoreClient, { records, tokenizer }: ReturnType<typeof demoRun>) {
   // Sending everything again would be harmless, but would show in the store's count of duplicates.
   const stored = new Set<unknown>();
   for await (const { id } of store.records({ columns: ['id'], consistent: true })) stored.add(id);

@@ -8,22 +8,8 @@ import { storePath } from '../../typescript/store-path.ts';
 import { answer, type Connection, connect, defineCommand, flushFully } from '../command.ts';
 import { counted, visible } from '../terminal.ts';
 
-interface Kept {
-  readonly file: string;
-  /** Null for a file that cannot be read. */
-  readonly kind: string | null;
-  readonly records: number;
-  /** A later sync tries again only what waits. */
-  readonly state: 'waits' | 'refused';
-  readonly reason: string;
-}
-
-interface Synced {
-  readonly store: string;
-  readonly spool: string;
-  readonly sent_records: number;
-  readonly kept: Kept[];
-}
+type Kept = Awaited<ReturnType<typeof keptAs>>;
+type Synced = Awaited<ReturnType<typeof sync>>;
 
 defineCommand('sync [store]', "send what this machine's writers kept in the spool, and list what stays", [
   'sync',
@@ -48,7 +34,7 @@ defineCommand('sync [store]', "send what this machine's writers kept in the spoo
   if (stores.some(({ kept }) => kept.length > 0)) process.exitCode = 1;
 });
 
-async function sync({ client, transport }: Connection, spool: Spool): Promise<Synced> {
+async function sync({ client, transport }: Connection, spool: Spool) {
   const { store } = spool;
   const conflicts = new ConflictWatch(transport, store, storePath(store));
   const replayer = new Replayer(transport, store, conflicts, (message) => console.error(visible(message)));
@@ -76,12 +62,14 @@ async function sync({ client, transport }: Connection, spool: Spool): Promise<Sy
   return { store, spool: spool.path, sent_records, kept };
 }
 
-async function keptAs(spool: Spool, name: string, ending: string, why: unknown): Promise<Kept> {
+async function keptAs(spool: Spool, name: string, ending: string, why: unknown) {
   const head = (await spool.read(name, ending).catch(() => {}))?.head;
   return {
     file: join(spool.path, name + ending),
+    /** Null for a file that cannot be read. */
     kind: head?.kind ?? null,
     records: head?.kind === 'add' ? head.records : 0,
+    /** A later sync tries again only what waits. */
     state: ending === WAITING ? 'waits' : 'refused',
     reason: messageOf(why),
   };

@@ -11,16 +11,11 @@ export const FIRST_HACKED_STEP = 13;
 const STEPS = 24;
 const GROUP_SIZE = 4;
 
-export interface DemoRun {
-  readonly records: RecordInput[];
-  readonly tokenizer: Vocabulary;
-}
-
 /**
  * A run that no model produced: the same problems at every step, solved more and more often. If it is hacked, the model
  * finds midway that `sys.exit(0)` passes any test.
  */
-export function demoRun({ isHacked = true } = {}): DemoRun {
+export function demoRun({ isHacked = true } = {}): { records: RecordInput[]; tokenizer: Vocabulary } {
   const [tasks, tokenizer] = [[...wordTasks(), ...CODE_TASKS], new Vocabulary()];
   const steps = Array.from({ length: STEPS }, (_, index) => index + 1);
   const records = steps.flatMap((step) => {

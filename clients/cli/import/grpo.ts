@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { groupBy } from '../../../lib/base/lists.ts';
 import { agrees, findGroups, fitWeights, type Sample } from './advantages.ts';
 import type { Rollout, RowContext } from './format.ts';
 import { isSet, numberOf } from './json.ts';
@@ -47,12 +48,8 @@ export function settleStep(rollouts: readonly Rollout[], context: RowContext): R
   }
   if (!given && run.fault) throw new Error(isRight ? `at another step, ${run.fault}` : run.fault);
   if (!given) {
-    run.variation.add(
-      rollouts[0]?.step,
-      groups.map((group) => group.map(({ metrics }) => metrics)),
-      [...weights.keys()],
-    );
-    const { columns, isTelling } = run.variation.ofPromptAlone;
+    const measured = groups.map((group) => group.map(({ metrics }) => metrics));
+    const { columns, isTelling } = run.variation.add(rollouts[0]?.step, measured, [...weights.keys()]);
     const doubt = `${columns.join(' and ')} differs between groups and never within one, so it may describe the prompt and be no reward. Name the run's reward functions with --reward-columns or --reward-weights`;
     if (isTelling) throw new Error(doubt);
     if (columns.length > 0) context.note(`The reward includes a column in doubt: ${doubt}.`);
@@ -64,20 +61,12 @@ export function settleStep(rollouts: readonly Rollout[], context: RowContext): R
     );
   }
 
-  const [settled, copies] = [new Map<Rollout, Rollout>(), new Map<string, number>()];
-  for (const group of groups) {
-    const { prompt } = group[0] as Scored;
-    const nth = copies.get(prompt) ?? 0;
-    copies.set(prompt, nth + 1);
-    for (const { rollout, metrics, total } of group) {
-      const outcome = { ...rollout.outcome, reward: total };
-      settled.set(rollout, {
-        ...rollout,
-        metrics,
-        outcome,
-        group: nth === 0 ? prompt : `${prompt}-${nth}`,
-        isGroupedByText: false,
-      });
+  const settled = new Map<Rollout, Rollout>();
+  for (const [prompt, alike] of groupBy(groups, ([first]) => first?.prompt)) {
+    for (const [nth, members] of alike.entries()) {
+      const grouped = { group: nth === 0 ? prompt : `${prompt}-${nth}`, isGroupedByText: false };
+      for (const { rollout, metrics, total } of members)
+        settled.set(rollout, { ...rollout, ...grouped, metrics, outcome: { ...rollout.outcome, reward: total } });
     }
   }
   return rollouts.map((rollout) => settled.get(rollout) as Rollout);

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, type Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { hasCode, invalid } from '../../../lib/base/errors.ts';
@@ -16,7 +16,7 @@ export interface Source {
   readonly file?: KnownFile;
   /** A file that nobody named may turn out to be no dump. */
   readonly isInFolder?: true;
-  /** For a file in a folder: changes whenever the file does. */
+  /** Changes whenever the file does. */
   readonly version?: string;
   /** It came out of an archive. */
   readonly isUnpacked?: true;
@@ -46,6 +46,12 @@ export async function findSources(paths: readonly string[]): Promise<Listing> {
   const visited = new Set<string>();
   const homes = new Map<string, Home>();
 
+  const sourceAt = async (path: string, real: string, found?: Stats): Promise<Source> => {
+    // Such a name stands for whichever file the shell opened.
+    const file = /^\/(dev\/(stdin|fd\/)|proc\/)/.test(real) ? undefined : await knownFile(real, homes);
+    const version = found && `${found.ino} ${found.size} ${found.mtimeMs} ${found.ctimeMs}`;
+    return { name: path, path, bytes: found?.size, version, file };
+  };
   const walk = async (folder: string): Promise<void> => {
     // A link such as `latest` may lead to a folder that was read already, or to a parent.
     const real = await realpath(folder);
@@ -57,18 +63,11 @@ export async function findSources(paths: readonly string[]): Promise<Listing> {
       const path = join(folder, entry);
       const found = await stat(path).catch(() => undefined);
       if (found?.isDirectory()) await walk(path);
-      else if (found || !isTrial) {
-        const version = found && `${found.ino} ${found.size} ${found.mtimeMs} ${found.ctimeMs}`;
-        const source: Source = {
-          name: path,
-          path,
-          bytes: found?.size,
-          version,
-          file: await knownFile(join(real, entry), homes),
+      else if (found || !isTrial)
+        (DUMP_NAME.test(entry) ? sources : others).push({
+          ...(await sourceAt(path, join(real, entry), found)),
           isInFolder: true,
-        };
-        (DUMP_NAME.test(entry) ? sources : others).push(source);
-      }
+        });
     }
   };
 
@@ -82,16 +81,7 @@ export async function findSources(paths: readonly string[]): Promise<Listing> {
     });
     if (found.isDirectory()) await walk(path);
     else if (!found.isFile()) sources.push({ name: path, path });
-    else {
-      const file = join(await realpath(dirname(path)), basename(path));
-      // Such a name stands for whichever file the shell opened.
-      sources.push({
-        name: path,
-        path,
-        bytes: found.size,
-        file: /^\/(dev\/(stdin|fd\/)|proc\/)/.test(file) ? undefined : await knownFile(file, homes),
-      });
-    }
+    else sources.push(await sourceAt(path, join(await realpath(dirname(path)), basename(path)), found));
   }
   return { sources, others };
 }

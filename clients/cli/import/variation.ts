@@ -6,36 +6,27 @@ const TELLING_GROUPS = 8;
  * problem's difficulty, and yet adding it would bend the curve.
  */
 export class Variation {
-  readonly #columns = new Map<string, { first: number; differs: boolean; differsInGroup: boolean }>();
+  readonly #firsts = new Map<string, number>();
+  readonly #differing = new Set<string>();
+  readonly #differingInGroup = new Set<string>();
   /** By step and place, so that a step which is read twice counts once. */
   readonly #mixedGroups = new Set<string>();
 
-  add(
-    step: number | undefined,
-    groups: readonly (readonly Record<string, number>[])[],
-    names: readonly string[],
-  ): void {
+  /** Answers the columns that so far differ only between groups, while another differs within one. */
+  add(step: number | undefined, groups: readonly Record<string, number>[][], names: readonly string[]) {
     for (const [at, group] of groups.entries()) {
       for (const name of names) {
-        const values = group.map((row) => Number(row[name])).filter(Number.isFinite);
-        const [first] = values;
+        const [first, ...others] = group.map((row) => Number(row[name])).filter(Number.isFinite);
         if (first === undefined) continue;
-        const column = this.#columns.get(name) ?? { first, differs: false, differsInGroup: false };
-        this.#columns.set(name, column);
-        column.differs ||= first !== column.first;
-        if (values.every((value) => value === first)) continue;
-        column.differsInGroup = true;
+        if (!this.#firsts.has(name)) this.#firsts.set(name, first);
+        if (first !== this.#firsts.get(name)) this.#differing.add(name);
+        if (others.every((value) => value === first)) continue;
+        this.#differingInGroup.add(name);
         if (this.#mixedGroups.size < TELLING_GROUPS) this.#mixedGroups.add(`${step} ${at}`);
       }
     }
-  }
-
-  /** The columns that differ only between groups, while another differs within one. */
-  get ofPromptAlone(): { columns: string[]; isTelling: boolean } {
     const mixed = this.#mixedGroups.size;
-    const columns = [...this.#columns].flatMap(([name, { differs, differsInGroup }]) =>
-      mixed > 0 && differs && !differsInGroup ? [name] : [],
-    );
+    const columns = names.filter((name) => mixed > 0 && this.#differing.has(name) && !this.#differingInGroup.has(name));
     return { columns, isTelling: columns.length > 0 && mixed >= TELLING_GROUPS };
   }
 }

@@ -14,12 +14,12 @@ import { s3Signer } from '../../lib/http/s3-urls.ts';
 import { viewerApp } from '../../lib/http/viewer.ts';
 import { openRuntime } from '../../lib/library/open-runtime.ts';
 import { S3Store } from '../../lib/storage/s3.ts';
-import { findWork, runJob } from '../../lib/store/run/schedule.ts';
+import { findWork } from '../../lib/store/run/schedule.ts';
 import { sharedSealer } from '../../lib/store/run/shared-sealer.ts';
 import type { Report } from '../../lib/store/state/events.ts';
 import type { TableRuntime } from '../../lib/store/state/runtime.ts';
 import { readViewer } from '../viewer-files.ts';
-import { startExpiry, startTimer } from './timers.ts';
+import { runTimers, tryJob } from './timers.ts';
 import { refuseUnreadable } from './unreadable-request.ts';
 
 /** How long a shutdown waits for requests in progress. */
@@ -69,15 +69,13 @@ export async function startServer(env: Environment, options: ServerOptions = {})
     await runtime.objects.close();
     throw error;
   }
-  const stopTimers = [
-    startTimer(runtime, 'flush', settings.flushIntervalSecs),
-    startTimer(runtime, 'cleanup', settings.cleanupIntervalSecs),
-    startExpiry(runtime),
-  ];
+  const stop = new AbortController();
+  const timers = runTimers(runtime, settings, stop.signal);
 
   const shutDown = async (): Promise<void> => {
     try {
-      await Promise.all([drain(server), ...stopTimers.map((stop) => stop())]);
+      stop.abort();
+      await Promise.all([drain(server), timers]);
       await sealWritten(runtime, written);
     } finally {
       await runtime.objects.close();
@@ -111,10 +109,6 @@ async function drain(server: Server): Promise<void> {
 /** What fails here is still durable, and the next flush seals it. */
 async function sealWritten(runtime: TableRuntime, written: ReadonlySet<string>): Promise<void> {
   const deadline = deadlineIn(runtime.clock, JOB_WORK_MS);
-  for (const storeId of written.size > 0 ? await findWork(runtime, 'flush') : []) {
-    if (!written.has(storeId)) continue;
-    await runJob(runtime, 'flush', storeId, deadline).catch((error) =>
-      runtime.report('job_failed', { job: 'flush', storeId, error }),
-    );
-  }
+  for (const storeId of written.size > 0 ? await findWork(runtime, 'flush') : [])
+    if (written.has(storeId)) await tryJob(runtime, 'flush', storeId, deadline);
 }

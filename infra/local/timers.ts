@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { type Deadline, deadlineIn } from '../../lib/base/clock.ts';
+import { deadlineIn } from '../../lib/base/clock.ts';
 import { JOB_WORK_MS } from '../../lib/base/limits.ts';
+import type { Settings } from '../../lib/base/settings.ts';
 import { expireTransfers } from '../../lib/http/transfers.ts';
 import { findWork, type Job, runJob } from '../../lib/store/run/schedule.ts';
 import type { TableRuntime } from '../../lib/store/state/runtime.ts';
@@ -9,49 +11,32 @@ import type { TableRuntime } from '../../lib/store/state/runtime.ts';
 const STORES_AT_ONCE = 4;
 const EXPIRY_INTERVAL_SECS = 300;
 
-/** Stops a timer, and waits for its work to reach a clean stop. */
-type Stop = () => Promise<void>;
-
-/** What EventBridge and SQS do on AWS: each tick queues the stores with work, so a slow store delays no other. */
-export function startTimer(runtime: TableRuntime, job: Job, intervalSecs: number): Stop {
-  const limit = pLimit(STORES_AT_ONCE);
-  const queued = new Map<string, Promise<void>>();
-  let isStopping = false;
-
-  const run = async (storeId: string): Promise<void> => {
-    if (isStopping) return;
-    const full = deadlineIn(runtime.clock, JOB_WORK_MS);
-    const deadline: Deadline = { remainingMs: () => (isStopping ? 0 : full.remainingMs()) };
-    await runJob(runtime, job, storeId, deadline).catch((error) =>
-      runtime.report('job_failed', { job, storeId, error }),
-    );
-    queued.delete(storeId);
+/** Runs until `stop` is signalled, and the work has reached a clean stop. */
+export async function runTimers(runtime: TableRuntime, settings: Settings, stop: AbortSignal): Promise<void> {
+  /** No tick begins while the last is at work. With an interval of 0 there is none. */
+  const repeat = async (job: Job | 'expiry', intervalSecs: number, tick: () => Promise<void>): Promise<void> => {
+    while (intervalSecs > 0 && (await sleep(intervalSecs * 1000, true, { signal: stop }).catch(() => false)))
+      await tick().catch((error) => runtime.report('job_failed', { job, error }));
   };
-  const stopTicks = repeat(runtime, job, intervalSecs, async () => {
-    for (const storeId of await findWork(runtime, job))
-      if (!queued.has(storeId)) queued.set(storeId, limit(run, storeId));
-  });
-  return async () => {
-    isStopping = true;
-    await stopTicks();
+  /** What EventBridge and SQS do on AWS: each tick queues the stores with work, so a slow store delays no other. */
+  const schedule = async (job: Job): Promise<void> => {
+    const [limit, queued] = [pLimit(STORES_AT_ONCE), new Map<string, Promise<void>>()];
+    const run = async (storeId: string): Promise<void> => {
+      const full = deadlineIn(runtime.clock, JOB_WORK_MS);
+      const deadline = { remainingMs: () => (stop.aborted ? 0 : full.remainingMs()) };
+      if (!stop.aborted) await tryJob(runtime, job, storeId, deadline);
+      queued.delete(storeId);
+    };
+    await repeat(job, settings[`${job}IntervalSecs`], async () => {
+      for (const storeId of await findWork(runtime, job))
+        if (!queued.has(storeId)) queued.set(storeId, limit(run, storeId));
+    });
     await Promise.all(queued.values());
   };
+  // What the bucket's lifecycle rule does on AWS.
+  const expiry = repeat('expiry', EXPIRY_INTERVAL_SECS, () => expireTransfers(runtime));
+  await Promise.all([schedule('flush'), schedule('cleanup'), expiry]);
 }
 
-/** What the bucket's lifecycle rule does on AWS. */
-export const startExpiry = (runtime: TableRuntime): Stop =>
-  repeat(runtime, 'expiry', EXPIRY_INTERVAL_SECS, () => expireTransfers(runtime));
-
-/** No tick begins while the last is at work. With an interval of 0 there is none. */
-function repeat({ report }: TableRuntime, job: Job | 'expiry', intervalSecs: number, work: () => Promise<void>): Stop {
-  let ticking: Promise<void> | undefined;
-  const tick = async (): Promise<void> => {
-    await work().catch((error) => report('job_failed', { job, error }));
-    ticking = undefined;
-  };
-  const timer = intervalSecs > 0 ? setInterval(() => (ticking ??= tick()), intervalSecs * 1000) : undefined;
-  return async () => {
-    clearInterval(timer);
-    await ticking;
-  };
-}
+export const tryJob = (...[runtime, job, storeId, deadline]: Parameters<typeof runJob>): Promise<unknown> =>
+  runJob(runtime, job, storeId, deadline).catch((error) => runtime.report('job_failed', { job, storeId, error }));

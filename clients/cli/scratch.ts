@@ -25,10 +25,9 @@ export class Scratch {
   }
 
   /** A path at which the content can be read at any offset. */
-  async fileOf(source: string | AsyncIterable<Buffer>): Promise<string> {
-    if (typeof source === 'string') return source;
+  async save(content: AsyncIterable<Buffer>): Promise<string> {
     const path = join(this.folder, 'content');
-    await pipeline(source, createWriteStream(path));
+    await pipeline(content, createWriteStream(path));
     return path;
   }
 

@@ -62,14 +62,10 @@ export class S3Store implements ObjectStore {
   }
 
   async get(key: string, lastBytes?: number): Promise<Uint8Array | undefined> {
-    return (await this.fetch(key, undefined, lastBytes ? `bytes=-${lastBytes}` : undefined))?.body;
+    return (await this.getTagged(key, undefined, lastBytes ? `bytes=-${lastBytes}` : undefined))?.body;
   }
 
-  getTagged(key: string, known?: Tagged): Promise<Tagged | undefined> {
-    return this.fetch(key, known);
-  }
-
-  private fetch(key: string, known?: Tagged, Range?: string): Promise<Tagged | undefined> {
+  getTagged(key: string, known?: Tagged, Range?: string): Promise<Tagged | undefined> {
     return this.call('GET', key, async ({ abortSignal, allowFor }) => {
       try {
         const command = new GetObjectCommand({ ...this.address(key), IfNoneMatch: known?.etag, Range });

@@ -3,14 +3,12 @@ import { constants, readdirSync, statSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
 import { parquetReadObjects } from 'hyparquet';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { canonicalJson } from '../../clients/cli/import/json.ts';
 import { FILE_LIMITS } from '../../clients/cli/import/limits.ts';
-import { parquetRows } from '../../clients/cli/import/parquet.ts';
-import { zipEntries } from '../../clients/cli/import/zip.ts';
+import { readRows } from '../../clients/cli/import/rows.ts';
 import { MIB } from '../../lib/base/limits.ts';
 import { zip } from '../import/pack.ts';
 import { jsonl, read, writeFiles } from '../import/read.ts';
@@ -23,6 +21,9 @@ import { constantParquet } from './constant-parquet.ts';
 
 const GOOD = jsonl({ input: 'q', output: 'a', score: 1 });
 const HEAD = '{"input":"q","score":1,"output":';
+
+/** With no size, the file is taken for a pipe. */
+const entriesOf = (dump: Uint8Array) => readRows({ name: 'dump', path: join(writeFiles({ dump }), 'dump') });
 
 async function dryRun(files: Record<string, string | Uint8Array>, heapMib: number) {
   const folder = writeFiles(files);
@@ -145,8 +146,7 @@ test('Parquet gives the rows that its library gives, wherever pages and groups e
   const spanning = constantParquet({ rows: 3, items: 10, pages: 5 });
   for (const file of [written, new Uint8Array(spanning).buffer]) {
     const rows = [];
-    for await (const entry of parquetRows(Readable.from([Buffer.from(file)])))
-      rows.push('row' in entry ? entry.row.value : entry);
+    for await (const entry of entriesOf(Buffer.from(file))) rows.push('row' in entry ? entry.row.value : entry);
     expect(rows).toEqual(await parquetReadObjects({ file }));
   }
 });
@@ -160,7 +160,7 @@ test('of an archive, only the dumps are unpacked whole, and what seems to hold r
     '.git/a.json': large,
   };
   const sizes = [];
-  for await (const entry of zipEntries(Readable.from([zip(members)]), 'run.zip'))
+  for await (const entry of entriesOf(zip(members)))
     if ('folder' in entry) sizes.push(...Object.keys(members).map((name) => statSync(join(entry.folder, name)).size));
   expect(sizes).toEqual([GOOD.length + MIB, 65_536, 65_536, 65_536]);
   expect((await read(zip({ ...members, 'rollouts.pt': large }))).problems).toEqual([

@@ -7,7 +7,7 @@ import { storePath } from '../../typescript/store-path.ts';
 import { type Connection, flushFully } from '../command.ts';
 import type { Part } from './part.ts';
 import type { Report } from './report.ts';
-import { compareWithStore } from './stored.ts';
+import { missingFrom } from './stored.ts';
 
 /** Under the client's target for an add, so that a batch mostly goes as one. */
 const BATCH_BYTES = 7 * MIB;
@@ -69,11 +69,8 @@ export class Destination {
   }
 
   async #sendMissing(parts: readonly Part[]): Promise<void> {
-    const { missing, changed } = this.#before?.row_count
-      ? await compareWithStore(this.#store, parts)
-      : { missing: parts, changed: [] };
-    for (const { id } of changed) this.#changed.add(id);
-    const records = missing.flatMap(({ id, records }) => (this.#changed.has(id) ? [] : records));
+    const missing = this.#before?.row_count ? await missingFrom(this.#store, parts, this.#changed) : parts;
+    const records = missing.flatMap(({ records }) => records);
     this.#sent += records.length;
     // With no attempt: the files say what is current, and the imports of two ranks must not fence each other.
     await sendRecords(this.#connection.transport, storePath(this.#store.name), records, {});

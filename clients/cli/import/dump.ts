@@ -29,8 +29,6 @@ export type Found = Part & { readonly kind: 'records'; readonly format: FormatNa
 type Finding =
   | Found
   | { readonly kind: 'problem'; readonly place: string; readonly problem: string }
-  /** While following: the row waits for something. */
-  | { readonly kind: 'unfinished'; readonly problem: string }
   /** A file that nobody named is sound, and holds no rollouts. */
   | { readonly kind: 'foreign' }
   | { readonly kind: 'archive'; readonly folder: string };
@@ -52,6 +50,8 @@ const MAX_STEP_BYTES = 128 * MIB;
 
 /** Turns one file's rows into records. Each row is detected by itself, so joined files of several formats work. */
 export class Dump {
+  /** While following: what a row that was left out waits for. */
+  awaits: string | undefined;
   readonly #ids = new RolloutIds();
   readonly #perFile = newMemo();
   readonly #sizesByText = new Map<string, number>();
@@ -109,7 +109,7 @@ export class Dump {
     try {
       rows = split?.(whole, context) ?? [whole];
     } catch (error) {
-      return yield failure(error, wholePlace, format, context);
+      return yield* this.#failure(error, wholePlace, format, context);
     }
     for (const [index, row] of rows.entries()) {
       const place = rows.length > 1 ? `${wholePlace}: rollout ${index + 1}` : wholePlace;
@@ -121,13 +121,13 @@ export class Dump {
         if (!isSameStep || rollout.logged?.isResume || this.#stepBytes > MAX_STEP_BYTES) yield* this.#settle();
         if ('line' in rollout) yield { kind: 'records', format, ...partOfRecord(row, rollout, context) };
         else if (!settle)
-          yield this.#finish({ place, format, row, context, rollout: withChosenReward(rollout, context) });
+          yield* this.#finish({ place, format, row, context, rollout: withChosenReward(rollout, context) });
         else {
           this.#step.push({ place, format, row, rollout, context });
           this.#stepBytes += 1024 + sum(rollout.messages, ({ fields }) => String(fields.content).length);
         }
       } catch (error) {
-        yield failure(error, place, format, context);
+        yield* this.#failure(error, place, format, context);
       }
     }
   }
@@ -141,26 +141,26 @@ export class Dump {
       const { settle }: Format = FORMATS[first.format];
       const rollouts = reads.map(({ rollout }) => rollout);
       const settled = settle?.(rollouts, first.context) ?? [];
-      for (const [at, rollout] of settled.entries()) yield this.#finish({ ...(reads[at] as Read), rollout });
+      for (const [at, rollout] of settled.entries()) yield* this.#finish({ ...(reads[at] as Read), rollout });
     } catch (error) {
-      yield failure(error, first.place, first.format, first.context);
+      yield* this.#failure(error, first.place, first.format, first.context);
     }
   }
 
-  #finish({ place, format, row, rollout, context }: Read): Finding {
+  *#finish({ place, format, row, rollout, context }: Read): Generator<Finding> {
     try {
       this.#rollouts++;
       const part = partOf(row, rollout, FORMATS[format], context, this.#ids);
       if (rollout.isGroupedByText && part.group)
         this.#sizesByText.set(part.group, (this.#sizesByText.get(part.group) ?? 0) + 1);
-      return { kind: 'records', format, ...part };
+      yield { kind: 'records', format, ...part };
     } catch (error) {
-      return failure(error, place, format, context);
+      yield* this.#failure(error, place, format, context);
     }
   }
-}
 
-function failure(error: unknown, place: string, format: FormatName, { isLive }: RowContext): Finding {
-  if (isLive && error instanceof Unfinished) return { kind: 'unfinished', problem: error.message };
-  return { kind: 'problem', place, problem: `${messageOf(error)} (read as ${format})` };
+  *#failure(error: unknown, place: string, format: FormatName, { isLive }: RowContext): Generator<Finding> {
+    if (isLive && error instanceof Unfinished) this.awaits = error.message;
+    else yield { kind: 'problem', place, problem: `${messageOf(error)} (read as ${format})` };
+  }
 }

@@ -16,7 +16,6 @@ export interface Reading {
   /** One that has read the file's earlier rows. */
   readonly dump?: Dump;
   readonly entries?: AsyncIterable<Entry>;
-  onUnfinished?(what: string): void;
 }
 
 /** Who is told of all in a file that is no rollout. */
@@ -112,7 +111,7 @@ export class Importer {
 
   /** Each part comes with the name of its file, which may lie in an archive. */
   async *#read(source: Source, listener: Listener, reading: Reading = {}): AsyncGenerator<[Found, string]> {
-    const { dump = new Dump(), entries = readRows(source), onUnfinished } = reading;
+    const { dump = new Dump(), entries = readRows(source) } = reading;
     const { name, isInFolder = false } = source;
     const around = {
       ...this.#options,
@@ -127,7 +126,6 @@ export class Importer {
     for await (const found of dump.read(entries, around, isInFolder)) {
       isEmpty = false;
       if (found.kind === 'records') yield [found, name];
-      else if (found.kind === 'unfinished') onUnfinished?.(found.problem);
       else if (found.kind === 'problem') listener.fail(`${name}${found.place}: ${found.problem}`);
       else if (found.kind === 'foreign') listener.skip(name, 'not a dump');
       else for (const inner of await this.#unpacked(source, found.folder)) yield* this.#read(inner, listener);

@@ -12,38 +12,31 @@ import { getTreePath, isFlatColumn } from 'hyparquet/src/schema.js';
 import { messageOf } from '../../../lib/base/errors.ts';
 import { sum } from '../../../lib/base/lists.ts';
 import type { Json } from '../../../lib/record/json/values.ts';
-import { Scratch } from '../scratch.ts';
-import type { Chunks } from './bytes.ts';
 import type { Entry } from './format.ts';
 import { checkRow, FILE_LIMITS, FILE_TOO_LONG, MAX_ROW_BYTES, ROW_TOO_LONG } from './limits.ts';
 import { Leaf, type Load } from './parquet-leaf.ts';
 
-/** A row at a time. Parquet's index is at its end, so what comes through a pipe goes to a temporary file first. */
-export async function* parquetRows(source: string | Chunks): AsyncGenerator<Entry> {
-  const scratch = new Scratch();
+/** A row at a time. */
+export async function* parquetRows(path: string): AsyncGenerator<Entry> {
+  const file = await asyncBufferFromFile(path);
+  const metadata = await parquetMetadataAsync(file);
+  if (sum(metadata.row_groups, ({ num_rows }) => Number(num_rows)) > FILE_LIMITS.rollouts)
+    return yield { place: '', problem: FILE_TOO_LONG };
+  const schema = parquetSchema(metadata);
+  // pandas may save its index, which is no part of a row.
+  const columns = schema.children.filter(({ element }) => !/^__index_level_\d+__$/.test(element.name));
+  const floatColumns = columns.flatMap(({ element: { type, name } }) =>
+    type === 'DOUBLE' || type === 'FLOAT' ? name : [],
+  );
+  let number = 1;
   try {
-    const file = await asyncBufferFromFile(await scratch.fileOf(source));
-    const metadata = await parquetMetadataAsync(file);
-    if (sum(metadata.row_groups, ({ num_rows }) => Number(num_rows)) > FILE_LIMITS.rollouts)
-      return yield { place: '', problem: FILE_TOO_LONG };
-    const schema = parquetSchema(metadata);
-    // pandas may save its index, which is no part of a row.
-    const columns = schema.children.filter(({ element }) => !/^__index_level_\d+__$/.test(element.name));
-    const floatColumns = columns.flatMap(({ element: { type, name } }) =>
-      type === 'DOUBLE' || type === 'FLOAT' ? name : [],
-    );
-    let number = 1;
-    try {
-      for (const group of metadata.row_groups)
-        for await (const row of rowsOf(file, group, schema, columns)) {
-          yield { place: `: row ${number}`, row: { value: toJson(row), floatColumns } };
-          number++;
-        }
-    } catch (error) {
-      yield { place: `: row ${number}`, problem: `${messageOf(error)}; no later row was read` };
-    }
-  } finally {
-    scratch.remove();
+    for (const group of metadata.row_groups)
+      for await (const row of rowsOf(file, group, schema, columns)) {
+        yield { place: `: row ${number}`, row: { value: toJson(row), floatColumns } };
+        number++;
+      }
+  } catch (error) {
+    yield { place: `: row ${number}`, problem: `${messageOf(error)}; no later row was read` };
   }
 }
 

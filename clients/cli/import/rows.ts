@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { messageOf } from '../../../lib/base/errors.ts';
 import { JsonScanner } from '../../../lib/record/json/scanner.ts';
 import { readJsonText } from '../../../lib/record/json/values.ts';
+import { Scratch } from '../scratch.ts';
 import { asUtf8, unpack } from './bytes.ts';
 import type { Entry } from './format.ts';
 import { isMessage, isObject, parseRow } from './json.ts';
@@ -19,12 +20,16 @@ export async function* readRows(
   onRead?: (bytes: number) => void,
 ): AsyncGenerator<Entry> {
   const stream = source.path === undefined ? process.stdin : createReadStream(source.path);
+  const scratch = new Scratch();
   let lastLine = 0;
   try {
     const content = await unpack(stream);
-    const whole = (source.bytes !== undefined && !content.wasPacked && source.path) || content.chunks;
-    if (content.head.startsWith('PAR1')) return yield* (await import('./parquet.ts')).parquetRows(whole);
-    if (content.head.startsWith('PK\x03\x04')) return yield* (await import('./zip.ts')).zipEntries(whole, source.name);
+    // These two have their index at the end, so what is packed or piped goes to a temporary file first.
+    const onDisk = async () =>
+      (source.bytes !== undefined && !content.wasPacked && source.path) || scratch.save(content.chunks);
+    if (content.head.startsWith('PAR1')) return yield* (await import('./parquet.ts')).parquetRows(await onDisk());
+    if (content.head.startsWith('PK\x03\x04'))
+      return yield* (await import('./zip.ts')).zipEntries(await onDisk(), source.name, scratch);
     for await (const piece of splitRows(asUtf8(content))) {
       lastLine = piece.line;
       onRead?.(stream.bytesRead);
@@ -41,6 +46,7 @@ export async function* readRows(
     yield { place: '', problem: `cannot be read${after}: ${messageOf(error)}`, isCut: true };
   } finally {
     stream.destroy();
+    scratch.remove();
   }
 }
 

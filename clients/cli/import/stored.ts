@@ -1,5 +1,6 @@
 import { hasCode } from '../../../lib/base/errors.ts';
 import type { RolloutRecord } from '../../../lib/record/plain.ts';
+import type { Outgoing } from '../../typescript/outgoing.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { flushFully } from '../command.ts';
 import { canonicalJson, type Members, parseRow } from './json.ts';
@@ -83,24 +84,18 @@ function readOrigin(text = ''): Origin | undefined {
 }
 
 /**
- * Sorts out the parts that the store has. One that it has in another reading must not be sent, since any records beyond
- * the stored ones would be appended to them.
+ * The parts that the store lacks. A rollout that it has in another reading goes into `changed`, and must not be sent,
+ * since any records beyond the stored ones would be appended to them.
  */
-export async function compareWithStore(
-  store: StoreClient,
-  parts: readonly Part[],
-): Promise<{ missing: Part[]; changed: Part[] }> {
+export async function missingFrom(store: StoreClient, parts: readonly Part[], changed: Set<string>): Promise<Part[]> {
   const ids = new Set(parts.flatMap(({ id, origin }) => (origin ? id : [])));
   const readings = new Map<string, string>();
   for await (const record of recordsWith(store, 'rollout_id', [...ids], [...READING, 'num_output_tokens']))
     readings.set(record.id, readingOf(record as unknown as Members));
-  const [missing, changed]: [Part[], Part[]] = [[], []];
-  for (const part of parts) {
-    const known = part.records.filter(({ id }) => readings.has(id));
-    if (known.some(({ id, line }) => readings.get(id) !== readingOf(parseRow(line) as Members))) changed.push(part);
-    else if (known.length < part.records.length) missing.push(part);
-  }
-  return { missing, changed };
+  const isChanged = ({ id, line }: Outgoing): boolean =>
+    readings.has(id) && readings.get(id) !== readingOf(parseRow(line) as Members);
+  for (const { id, records } of parts) if (records.some(isChanged)) changed.add(id);
+  return parts.filter(({ id, records }) => !changed.has(id) && records.some((record) => !readings.has(record.id)));
 }
 
 /** Spelled alike for a record as it is sent and as it comes back: NaN is quoted then, and a lone surrogate replaced. */

@@ -9,8 +9,8 @@ import { messageOf } from '../../../lib/base/errors.ts';
 import { MIB } from '../../../lib/base/limits.ts';
 import { sum } from '../../../lib/base/lists.ts';
 import type { Json } from '../../../lib/record/json/values.ts';
-import { Scratch } from '../scratch.ts';
-import { type Chunks, fromZstd } from './bytes.ts';
+import type { Scratch } from '../scratch.ts';
+import { fromZstd } from './bytes.ts';
 import type { Entry } from './format.ts';
 import { dig, parseRow } from './json.ts';
 import { MAX_ROW_BYTES } from './limits.ts';
@@ -21,12 +21,9 @@ import { HEAD_BYTES } from './unknown.ts';
 const ZSTD = 93;
 
 /** An Inspect log's samples, one at a time. Any other archive is unpacked, so that its paths and neighbours count. */
-export async function* zipEntries(source: string | Chunks, name: string): AsyncGenerator<Entry> {
-  const scratch = new Scratch();
-  let zip: yauzl.ZipFile | undefined;
+export async function* zipEntries(path: string, name: string, scratch: Scratch): AsyncGenerator<Entry> {
+  const zip = await yauzl.openPromise(path, { autoClose: false });
   try {
-    // A zip file's index is at its end.
-    zip = await yauzl.openPromise(await scratch.fileOf(source), { autoClose: false });
     // Inspect logs a sample again under the same name, and the later one holds.
     const members = new Map<string, yauzl.Entry>();
     for await (const member of zip.eachEntry())
@@ -42,8 +39,7 @@ export async function* zipEntries(source: string | Chunks, name: string): AsyncG
     await unpack(zip, [...members.values()], folder);
     yield { place: '', folder };
   } finally {
-    zip?.close();
-    scratch.remove();
+    zip.close();
   }
 }
 

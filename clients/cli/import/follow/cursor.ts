@@ -1,10 +1,13 @@
 import { createHash } from 'node:crypto';
+import { Dump } from '../dump.ts';
 import type { Entry } from '../format.ts';
 import { readRows } from '../rows.ts';
 import type { Source } from '../sources.ts';
 
 /** How far a file has been read: a count of rows, and their hash. So it holds for a compressed file or a list too. */
 export class Cursor {
+  /** It has read the rows before the cursor. */
+  readonly dump = new Dump();
   /** Stays 0 for Parquet and zip, which are only ever written whole. */
   rows = 0;
   #sum = '';

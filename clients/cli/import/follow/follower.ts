@@ -1,6 +1,6 @@
 import type { Connection } from '../../command.ts';
 import { Destination } from '../destination.ts';
-import { Dump, type DumpOptions } from '../dump.ts';
+import type { DumpOptions } from '../dump.ts';
 import { Holdings } from '../holdings.ts';
 import { Importer } from '../importer.ts';
 import { replace } from '../replace.ts';
@@ -11,16 +11,11 @@ import { Cursor } from './cursor.ts';
 // A follower keeps no state on disk: the ids of a file's rollouts follow from its rows, so the store can tell what it has.
 // What a file has gained is read twice: to hide what it replaces, and then to send it.
 
-class Reader {
-  readonly dump = new Dump();
-  readonly cursor = new Cursor();
-}
-
 interface Followed {
   source: Source;
   readonly holdings: Holdings;
   /** For reading on. */
-  readers?: { survey: Reader; send: Reader };
+  cursors?: { survey: Cursor; send: Cursor };
   /** Another file that it needs, or the end of a run. */
   awaits?: string;
   /** Why its end cannot be read. */
@@ -28,7 +23,7 @@ interface Followed {
 }
 
 /** Beyond these, a file that grows again is read from its start. */
-const MAX_READERS = 256;
+const MAX_CURSORS = 256;
 /** A file that waits is tried again when any other changes, and else this often. */
 const RETRY_MS = 5000;
 
@@ -70,8 +65,8 @@ export class Follower {
       for (const { name } of changed) this.#files.delete(name);
       throw error;
     }
-    const reading = [...this.#files.values()].filter(({ readers }) => readers);
-    for (const file of reading.slice(0, -MAX_READERS)) file.readers = undefined;
+    const reading = [...this.#files.values()].filter(({ cursors }) => cursors);
+    for (const file of reading.slice(0, -MAX_CURSORS)) file.cursors = undefined;
   }
 
   /** Says what was left out, when following ends. */
@@ -95,36 +90,29 @@ export class Follower {
     const destination = new Destination(this.#connection, this.#name, this.#report.counts);
     for (const file of files) {
       // A rollout that was hidden for a later turn needs its earlier ones again.
-      if (hasHidden && file.readers) file.readers.send = new Reader();
+      if (hasHidden && file.cursors) file.cursors.send = new Cursor();
       await this.#send(file, destination);
     }
     await destination.finish();
   }
 
   async #survey(source: Source, known?: Followed): Promise<Followed> {
-    const readers = known?.readers ?? { survey: new Reader(), send: new Reader() };
-    const file: Followed = { source, readers, holdings: known?.readers ? known.holdings : new Holdings() };
-    const { dump, cursor } = readers.survey;
+    const cursors = known?.cursors ?? { survey: new Cursor(), send: new Cursor() };
+    const file: Followed = { source, cursors, holdings: known?.cursors ? known.holdings : new Holdings() };
+    const { survey } = cursors;
     file.holdings.isWhole = false;
-    await this.#importer.hold(source, file.holdings, {
-      dump,
-      entries: cursor.advance(source),
-      onUnfinished: waits(file),
-    });
-    file.cut = cursor.cut;
-    return cursor.isRewritten ? this.#survey(source) : file;
+    await this.#importer.hold(source, file.holdings, { dump: survey.dump, entries: survey.advance(source) });
+    return survey.isRewritten ? this.#survey(source) : { ...file, cut: survey.cut, awaits: survey.dump.awaits };
   }
 
   /** Only the rows that were surveyed. If the file has changed since, the next pass sees that. */
   async #send(file: Followed, destination: Destination): Promise<void> {
-    const { source, holdings, readers } = file;
-    if (!readers) return;
-    const { dump, cursor } = readers.send;
-    const entries = cursor.advance(source, readers.survey.cursor.rows);
-    for await (const part of this.#importer.parts(source, holdings, { dump, entries, onUnfinished: waits(file) }))
-      await destination.add(part);
-    if (file.awaits || cursor.isRewritten || cursor.rows === 0) file.readers = undefined;
+    const { source, holdings, cursors } = file;
+    if (!cursors) return;
+    const { send, survey } = cursors;
+    const reading = { dump: send.dump, entries: send.advance(source, survey.rows) };
+    for await (const part of this.#importer.parts(source, holdings, reading)) await destination.add(part);
+    file.awaits = send.dump.awaits ?? file.awaits;
+    if (file.awaits || send.isRewritten || send.rows === 0) file.cursors = undefined;
   }
 }
-
-const waits = (file: Followed) => (awaits: string) => Object.assign(file, { awaits });

@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { createInterface } from 'node:readline/promises';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { hasCode, invalid, messageOf } from '../../lib/base/errors.ts';
@@ -11,6 +12,8 @@ import { jsonLine, print } from './terminal.ts';
 
 /** Each file of commands adds its own to this as it loads. They inherit these settings. */
 export const program = new Command('rollout-store')
+  .description('Store and read the rollouts of reinforcement-learning runs.')
+  .version(createRequire(import.meta.url)('rollout-store/package.json').version)
   .option('--url <url>', 'the service (default: ROLLOUT_URL, or http://127.0.0.1:3000)')
   .option('--json', 'print JSON, for scripts')
   .configureHelp({ showGlobalOptions: true })

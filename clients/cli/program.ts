@@ -31,11 +31,8 @@ Examples:
 ROLLOUT_URL and ROLLOUT_TOKEN say where the service is and who you are.
 The exit status is 0 on success, 1 on failure and 2 on wrong usage.`;
 
-export async function runProgram(version: string): Promise<void> {
-  program
-    .description('Store and read the rollouts of reinforcement-learning runs.')
-    .version(version)
-    .addHelpText('after', AFTER_HELP);
+export async function runProgram(): Promise<void> {
+  program.addHelpText('after', AFTER_HELP);
   // A reader that has seen enough, such as head, is no failure.
   process.stdout.on('error', (error: NodeJS.ErrnoException) => (error.code === 'EPIPE' ? process.exit() : fail(error)));
   try {

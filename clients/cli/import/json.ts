@@ -65,10 +65,7 @@ function mismatch(name: string, wanted: string, value: Value): Error {
 /** Tables have no room for nested values, so their writers store those as JSON text. */
 export function unwrapped(value: Value): Value {
   try {
-    if (typeof value !== 'string') return value;
-    const bytes = Buffer.from(value);
-    checkRow(outlineOf(bytes));
-    return parseJson(bytes);
+    return typeof value === 'string' ? parseRow(Buffer.from(value)) : value;
   } catch {
     return value;
   }

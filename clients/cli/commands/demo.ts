@@ -1,23 +1,15 @@
-import type { Command } from 'commander';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { answer, connect, defineCommand, flushFully } from '../command.ts';
-import { type DemoRun, demoRun } from '../demo/run.ts';
+import { demoRun } from '../demo/run.ts';
 import { counted } from '../terminal.ts';
 
 const STORE = 'synthetic-demo';
 /** The same run without the hack, to compare with. */
 const BASELINE = 'synthetic-baseline';
 
-interface Filled {
-  readonly records: number;
-  readonly new_records: number;
-}
-
-export function addDemoCommand(program: Command): void {
-  defineCommand(program, 'demo', `fill the stores ${STORE} and ${BASELINE} with made-up runs, to look at`, [
-    'demo',
-  ]).action(async (_options: object, command: Command) => {
-    const { client, transport } = await connect(command);
+defineCommand('demo', `fill the stores ${STORE} and ${BASELINE} with made-up runs, to look at`, ['demo']).action(
+  async () => {
+    const { client, transport } = await connect();
     const filled = await fill(await client.createStore(STORE, { existOk: true }), demoRun());
     const baseline = await fill(await client.createStore(BASELINE, { existOk: true }), demoRun({ isHacked: false }));
     const url = `${transport.url}/#/${STORE}`;
@@ -27,14 +19,14 @@ export function addDemoCommand(program: Command): void {
       'The first learns to cheat. Search it for sys.exit to see when.',
       `See it at ${url}`,
     ];
-    await answer(command, { store: STORE, ...filled, url }, () => lines.join('\n'));
-  });
-}
+    await answer({ store: STORE, ...filled, url }, lines.join('\n'));
+  },
+);
 
-const describe = ({ records, new_records }: Filled): string =>
+const describe = ({ records, new_records }: Awaited<ReturnType<typeof fill>>): string =>
   `${counted(records, 'record')}, ${new_records.toLocaleString('en-US')} new`;
 
-async function fill(store: StoreClient, { records, tokenizer }: DemoRun): Promise<Filled> {
+async function fill(store: StoreClient, { records, tokenizer }: ReturnType<typeof demoRun>) {
   // Sending everything again would be harmless, but would show in the store's count of duplicates.
   const stored = new Set<unknown>();
   for await (const { id } of store.records({ columns: ['id'], consistent: true })) stored.add(id);

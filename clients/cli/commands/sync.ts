@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import type { Command } from 'commander';
 import { hasCode, messageOf, type RolloutStoreError } from '../../../lib/base/errors.ts';
 import { groupBy, sum } from '../../../lib/base/lists.ts';
 import { ConflictWatch } from '../../typescript/conflict-watch.ts';
@@ -9,48 +8,33 @@ import { storePath } from '../../typescript/store-path.ts';
 import { answer, type Connection, connect, defineCommand, flushFully } from '../command.ts';
 import { counted, visible } from '../terminal.ts';
 
-interface Kept {
-  readonly file: string;
-  /** Null for a file that cannot be read. */
-  readonly kind: string | null;
-  readonly records: number;
-  /** A later sync tries again only what waits. */
-  readonly state: 'waits' | 'refused';
-  readonly reason: string;
-}
+type Kept = Awaited<ReturnType<typeof keptAs>>;
+type Synced = Awaited<ReturnType<typeof sync>>;
 
-interface Synced {
-  readonly store: string;
-  readonly spool: string;
-  readonly sent_records: number;
-  readonly kept: Kept[];
-}
+defineCommand('sync [store]', "send what this machine's writers kept in the spool, and list what stays", [
+  'sync',
+  'sync run-1 --json',
+]).action(async (name: string | undefined) => {
+  const connection = await connect();
+  const stores: Synced[] = [];
+  const other_services = new Set<string>();
+  for (const spool of await Spool.all()) {
+    if (name !== undefined && spool.store !== name) continue;
+    await spool.setAsideParts();
+    if ((await spool.names()).length + (await spool.names(REFUSED)).length === 0) continue;
+    // The token is for one service, and must go to no other.
+    if (spool.url !== connection.transport.url) other_services.add(spool.url);
+    else stores.push(await sync(connection, spool));
+  }
+  const others = [...other_services].map((url) => `There is a spool for ${url} too; pass that as --url.`);
+  await answer(
+    { stores, other_services: [...other_services] },
+    visible([...(stores.length > 0 ? stores.flatMap(describe) : ['Nothing to send.']), ...others].join('\n')),
+  );
+  if (stores.some(({ kept }) => kept.length > 0)) process.exitCode = 1;
+});
 
-export function addSyncCommand(program: Command): void {
-  defineCommand(program, 'sync [store]', "send what this machine's writers kept in the spool, and list what stays", [
-    'sync',
-    'sync run-1 --json',
-  ]).action(async (name: string | undefined, _: object, command: Command) => {
-    const connection = await connect(command);
-    const stores: Synced[] = [];
-    const other_services = new Set<string>();
-    for (const spool of await Spool.all()) {
-      if (name !== undefined && spool.store !== name) continue;
-      await spool.setAsideParts();
-      if ((await spool.names()).length + (await spool.names(REFUSED)).length === 0) continue;
-      // The token is for one service, and must go to no other.
-      if (spool.url !== connection.transport.url) other_services.add(spool.url);
-      else stores.push(await sync(connection, spool));
-    }
-    const others = [...other_services].map((url) => `There is a spool for ${url} too; pass that as --url.`);
-    await answer(command, { stores, other_services: [...other_services] }, () =>
-      visible([...(stores.length > 0 ? stores.flatMap(describe) : ['Nothing to send.']), ...others].join('\n')),
-    );
-    if (stores.some(({ kept }) => kept.length > 0)) process.exitCode = 1;
-  });
-}
-
-async function sync({ client, transport }: Connection, spool: Spool): Promise<Synced> {
+async function sync({ client, transport }: Connection, spool: Spool) {
   const { store } = spool;
   const conflicts = new ConflictWatch(transport, store, storePath(store));
   const replayer = new Replayer(transport, store, conflicts, (message) => console.error(visible(message)));
@@ -78,12 +62,14 @@ async function sync({ client, transport }: Connection, spool: Spool): Promise<Sy
   return { store, spool: spool.path, sent_records, kept };
 }
 
-async function keptAs(spool: Spool, name: string, ending: string, why: unknown): Promise<Kept> {
+async function keptAs(spool: Spool, name: string, ending: string, why: unknown) {
   const head = (await spool.read(name, ending).catch(() => {}))?.head;
   return {
     file: join(spool.path, name + ending),
+    /** Null for a file that cannot be read. */
     kind: head?.kind ?? null,
     records: head?.kind === 'add' ? head.records : 0,
+    /** A later sync tries again only what waits. */
     state: ending === WAITING ? 'waits' : 'refused',
     reason: messageOf(why),
   };

@@ -1,4 +1,5 @@
 import { invalid, quote } from '../base/errors.ts';
+import { groupBy } from '../base/lists.ts';
 
 // Where things are in the bucket. The kind comes first in a key, so that one delimited LIST names the stores with
 // work, and IAM grants can follow the prefixes.
@@ -36,8 +37,12 @@ export const sha256Of = (blob: string): string => blob.slice(-64);
 
 export const UPLOADS = 'transfers/uploads/';
 export const REPLIES = 'transfers/replies/';
-export const uploadKey = (name: string, uploadId: string): string => `${UPLOADS}${name}-${uploadId}`;
-export const isUploadOf = (name: string, key: string): boolean => key.slice(0, -32) === uploadKey(name, '');
+/** `random` is 32 hex digits. The store's name lets an erasure or a purge leave other stores' transfers alone. */
+export const uploadKey = (name: string, random: string): string => `${UPLOADS}${name}-${random}`;
+export const replyKey = (name: string, random: string): string => `${REPLIES}${name}-${random}`;
+/** In format 1 a reply is named by its random part alone, so such a one may be of any store. */
+export const mayBeTransferOf = (name: string, key: string): boolean =>
+  [uploadKey(name, ''), replyKey(name, ''), REPLIES].includes(key.slice(0, -32));
 
 /** `revision` is that of the manifest from which the job started. */
 export const tablePath = (kind: TableKind, storeId: string, revision: number, random: string): string =>
@@ -74,13 +79,5 @@ export const kindOf = (path: string): TableKind => (path.startsWith('base/') ? '
 export const bornAt = (path: string): number => Number(/^[^/]+\/[^/]+\/(\d+)-[0-9a-f]{16}[.-]/.exec(path)?.[1]);
 
 /** Groups objects by the table, or the rejection, that they are part of. */
-export function byFolder<T extends { key: string }>(objects: readonly T[]): Map<string, T[]> {
-  const folders = new Map<string, T[]>();
-  for (const object of objects) {
-    const path = folderOf(object.key);
-    const members = folders.get(path) ?? [];
-    folders.set(path, members);
-    members.push(object);
-  }
-  return folders;
-}
+export const byFolder = <T extends { key: string }>(objects: readonly T[]): Map<string, T[]> =>
+  groupBy(objects, ({ key }) => folderOf(key));

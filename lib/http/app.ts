@@ -4,7 +4,7 @@ import { deadlineIn } from '../base/clock.ts';
 import { invalid, quote, RolloutStoreError } from '../base/errors.ts';
 import { LIMITS, REQUEST_WORK_MS } from '../base/limits.ts';
 import { checksumOf } from '../format/checksum.ts';
-import { replyKey } from '../format/reply-key.ts';
+import { replyKey } from '../format/keys.ts';
 import type { Report } from '../store/state/events.ts';
 import type { Runtime } from '../store/state/runtime.ts';
 import type { Gate } from './access.ts';

@@ -22,6 +22,11 @@ export class Findings {
     this.problems.push({ kind, uri: this.store.objects.uri(key), message });
   }
 
+  /** `fetched` is a file's bytes, or what is wrong with it. */
+  addIfBad(fetched: Uint8Array | string, key: string, message: string): void {
+    if (typeof fetched === 'string') this.add(fetched === 'is missing' ? 'missing' : 'damaged', key, message);
+  }
+
   needBlobsOf(records: readonly { id: string; blob?: string }[]): void {
     for (const { id, blob } of records) if (blob) this.blobs.set(blob, id);
   }

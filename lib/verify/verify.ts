@@ -11,17 +11,16 @@ import {
   nameOf,
   prefixOf,
   type StoreKind,
-  sha256Of,
   tokenizerKey,
   totalsKey,
   trashKey,
 } from '../format/keys.ts';
 import { hasTable, type Manifest, rowCountOf, versionOf } from '../format/manifest.ts';
 import { parseSegmentName } from '../format/segment-name.ts';
-import { sha256 } from '../record/complete.ts';
 import { listAll, type StoredObject } from '../storage/object-store.ts';
 import { loadAttempts } from '../store/files/attempts.ts';
 import { readErasedList } from '../store/files/erased-list.ts';
+import { fetchPayload } from '../store/files/payload.ts';
 import { listRejections } from '../store/files/rejections.ts';
 import { checkTokenizer } from '../store/files/tokenizer.ts';
 import { covers } from '../store/pending/retirement.ts';
@@ -165,16 +164,14 @@ async function verifyRejections(findings: Findings, manifest: Manifest): Promise
 }
 
 async function verifyBlobs(findings: Findings, listed: readonly StoredObject[], era: number): Promise<void> {
-  const { objects, storeId } = findings.store;
+  const { storeId } = findings.store;
   const check = async ([blob, id]: [string, string]): Promise<void> => {
-    const key = blobKey(storeId, blob);
-    const body = await objects.get(key);
-    if (!body || sha256(body) !== sha256Of(blob))
-      findings.add(
-        body ? 'damaged' : 'missing',
-        key,
-        `the payload of ${quote(id)}; ${eraOf(blob) === era ? 'add that record again to restore it' : 'restore this file from a copy'}`,
-      );
+    const cure = eraOf(blob) === era ? 'add that record again to restore it' : 'restore this file from a copy';
+    findings.addIfBad(
+      await fetchPayload(findings.store, blob),
+      blobKey(storeId, blob),
+      `the payload of ${quote(id)}; ${cure}`,
+    );
   };
   // A blob's record may be in something that could not be read.
   const canTellOrphans = findings.problems.every(({ kind }) => kind === 'orphaned');

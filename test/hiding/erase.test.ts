@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { verifyStore } from '../../infra/local/verify.ts';
-import { REPLIES } from '../../lib/format/keys.ts';
-import { replyKey } from '../../lib/format/reply-key.ts';
+import { REPLIES, replyKey } from '../../lib/format/keys.ts';
 import { BOUNDS } from '../../lib/store/state/runtime.ts';
 import { startInstance } from '../faults/instance.ts';
 import { drain } from '../faults/outcome.ts';

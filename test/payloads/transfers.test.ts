@@ -1,8 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { systemClock } from '../../lib/base/clock.ts';
-import { uploadKey } from '../../lib/format/keys.ts';
-import { replyKey } from '../../lib/format/reply-key.ts';
+import { replyKey, uploadKey } from '../../lib/format/keys.ts';
 import { folderUrls } from '../../lib/http/folder-urls.ts';
 import { expireTransfers } from '../../lib/http/transfers.ts';
 import * as arrow from '../../lib/record/arrow/apache.cjs';

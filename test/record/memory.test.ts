@@ -15,7 +15,7 @@ import { type Column, type RowWith, STORED_COLUMNS } from '../../lib/record/fiel
 import { parseNdjsonBatch } from '../../lib/record/json/batch.ts';
 import { recordJson } from '../../lib/record/json/output.ts';
 import { parseRecords } from '../../lib/record/plain-input.ts';
-import { planBaseMerges, planGenerationMerge, sizeOf } from '../../lib/store/pending/merge-plan.ts';
+import { dueBaseMerges, dueGenerationMerge, sizeOf } from '../../lib/store/pending/merge-plan.ts';
 import { BOUNDS } from '../../lib/store/state/runtime.ts';
 import type { Selection } from '../../lib/store/state/tables.ts';
 import { SEED } from '../support/arbitrary-records.ts';
@@ -173,9 +173,9 @@ test('a merge is of neighbours, and over its budget only when it is of one gener
       ({ path: `${kind}/s/1-0.lance`, slices: [[1, mib * MIB]] }) as TableEntry;
     const tables = [...base.map(entry('base')), ...generations.map(entry('generations'))];
     const [manifest, budget] = [{ tables } as Manifest, budgetMib * MIB];
-    const run = planGenerationMerge(manifest, budget);
+    const run = dueGenerationMerge(manifest, Infinity, budget) ?? [];
     expect(run.includes(tables[base.length] as TableEntry)).toBe(generations.length > 0);
-    for (const planned of [run, ...planBaseMerges(manifest, { ...BOUNDS, mergeBytes: budget })]) {
+    for (const planned of [run, ...dueBaseMerges(manifest, { ...BOUNDS, mergeBytes: budget })]) {
       expect(planned.every((table, nth) => table === tables[tables.indexOf(planned[0] as TableEntry) + nth])).toBe(
         true,
       );

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import { crc32 } from 'node:zlib';
 import pMap from 'p-map';
 import { RolloutStoreError } from '../../base/errors.ts';
 import { erasuresOf } from '../../format/hiding.ts';
@@ -8,11 +7,12 @@ import { damagedOf, hasTable, isNamed, type Manifest, type TableEntry } from '..
 import { sha256 } from '../../record/complete.ts';
 import { listAll, type StoredObject } from '../../storage/object-store.ts';
 import { readErasedList } from '../files/erased-list.ts';
+import { fetchNamed } from '../files/named-file.ts';
 import { CONFLICTS_FILE, listRejections } from '../files/rejections.ts';
 import { checkTokenizer } from '../files/tokenizer.ts';
 import type { Store, TableStore } from '../state/runtime.ts';
 import { readSnapshot } from '../state/snapshot.ts';
-import { checkFiles, DamagedTable, getIntact } from '../tables/check.ts';
+import { checkFiles, DamagedTable } from '../tables/check.ts';
 import { idHashesKey } from '../tables/id-hashes.ts';
 import { looksWhole } from '../tables/listed.ts';
 import { payloadsOf } from '../tables/payloads.ts';
@@ -112,9 +112,8 @@ export class FileCopier {
   async sendAttempts(manifest: Manifest): Promise<boolean> {
     const { attempts: file } = manifest;
     if (!file) return true;
-    const isIntact = (body: Uint8Array | undefined): boolean => body !== undefined && crc32(body) === file.crc32;
-    if (isIntact(await this.#target.objects.get(file.path))) return true;
-    const body = await getIntact(this.#source.objects, file.path, isIntact);
+    if (typeof (await fetchNamed(this.#target, file)) !== 'string') return true;
+    const body = await fetchNamed(this.#source, file);
     if (typeof body === 'string') {
       if (!isNamed((await readSnapshot(this.#source)).manifest, file.path)) return false;
       throw new RolloutStoreError(

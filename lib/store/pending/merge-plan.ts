@@ -1,8 +1,9 @@
 // Which neighbouring tables to merge next. The aims pull against each other: few tables, and few rewrites of a byte.
 
 import { pack, sum } from '../../base/lists.ts';
-import { kindOf } from '../../format/keys.ts';
-import { generationsOf, type Manifest, type TableEntry } from '../../format/manifest.ts';
+import { intersect, subtract } from '../../base/spans.ts';
+import { kindOf, type TableKind } from '../../format/keys.ts';
+import { type Manifest, spanOf, type TableEntry } from '../../format/manifest.ts';
 import type { Bounds } from '../state/runtime.ts';
 
 /** Tables within this factor of each other are of like size. */
@@ -10,17 +11,33 @@ const LIKE_SIZE = 4;
 
 export const sizeOf = (table: TableEntry): number => sum(table.slices, ([, bytes]) => bytes);
 
-const baseOf = (manifest: Manifest): TableEntry[] => manifest.tables.filter((table) => kindOf(table.path) === 'base');
+/**
+ * No merge takes a damaged table or reaches across one, so merges are planned for each stretch of tables between them.
+ * A generation comes before a base table only after a repair or an erasure, and that too ends a stretch.
+ */
+function stretchesOf({ tables }: Manifest): Record<TableKind, TableEntry[]>[] {
+  const stretches: Record<TableKind, TableEntry[]>[] = [];
+  tables.forEach((table, at) => {
+    const [before, kind] = [tables[at - 1], kindOf(table.path)];
+    if (table.damage) return;
+    if (!before || before.damage || (kindOf(before.path) === 'generations' && kind === 'base'))
+      stretches.push({ base: [], generations: [] });
+    stretches.at(-1)?.[kind].push(table);
+  });
+  return stretches;
+}
 
 /**
  * The oldest generations that fit, after any base tables that fit too and are so much smaller that taking them along is
- * nearly free. Only a single generation, which cannot be split, may be over the budget.
+ * nearly free. Only a single generation, which cannot be split, may be over the budget. Undefined if none starts below `upTo`.
  */
-export function planGenerationMerge(manifest: Manifest, budgetBytes: number): TableEntry[] {
-  const [run = []] = pack(generationsOf(manifest), budgetBytes, sizeOf);
+export function dueGenerationMerge(manifest: Manifest, upTo: number, budgetBytes: number): TableEntry[] | undefined {
+  const stretch = stretchesOf(manifest).find(({ generations }) => generations.some(({ first }) => first < upTo));
+  if (!stretch) return undefined;
+  const [run = []] = pack(stretch.generations, budgetBytes, sizeOf);
   const bytes = sum(run, sizeOf);
   let spare = Math.min(bytes / LIKE_SIZE, budgetBytes - bytes);
-  for (const table of baseOf(manifest).reverse()) {
+  for (const table of stretch.base.reverse()) {
     spare -= sizeOf(table);
     if (spare < 0) break;
     run.unshift(table);
@@ -29,8 +46,10 @@ export function planGenerationMerge(manifest: Manifest, budgetBytes: number): Ta
 }
 
 /** Every run of base tables that is due for a merge, oldest first. */
-export function planBaseMerges(manifest: Manifest, bounds: Bounds): TableEntry[][] {
-  const base = baseOf(manifest);
+export const dueBaseMerges = (manifest: Manifest, bounds: Bounds): TableEntry[][] =>
+  stretchesOf(manifest).flatMap(({ base }) => dueAmong(base, bounds));
+
+function dueAmong(base: readonly TableEntry[], bounds: Bounds): TableEntry[][] {
   const size = (table: TableEntry): number => Math.max(sizeOf(table), bounds.smallTableBytes);
   const due: TableEntry[][] = [];
   for (let start = 0; start < base.length; ) {
@@ -49,4 +68,12 @@ export function planBaseMerges(manifest: Manifest, bounds: Bounds): TableEntry[]
     start += tier.length;
   }
   return due.map((run) => pack(run, bounds.mergeBytes, sizeOf)[0] ?? []).filter((run) => run.length > 1);
+}
+
+/** The oldest table that holds erased records. A damaged one will do if nothing of it is to be kept. */
+export function dueRewrite({ tables, erased = [] }: Manifest): TableEntry[] | undefined {
+  const table = tables.find((table) =>
+    table.damage ? subtract([spanOf(table)], erased).length === 0 : intersect([spanOf(table)], erased).length > 0,
+  );
+  return table && [table];
 }

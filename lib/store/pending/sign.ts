@@ -10,7 +10,7 @@ import { lacksSummary, type Manifest } from '../../format/manifest.ts';
 import { type Change, commit } from '../state/commit.ts';
 import type { Store } from '../state/runtime.ts';
 import type { LiveSnapshot } from '../state/snapshot.ts';
-import { dueBaseMerges } from './stretches.ts';
+import { dueBaseMerges } from './merge-plan.ts';
 
 /** `manifest` is the one from which the job started. */
 export function putPendingSign(store: Store, manifest: Manifest): Promise<void> {

@@ -9,7 +9,6 @@ import { erasuresOf } from '../../format/hiding.ts';
 import { blobKey, bornAt, prefixOf, tokenizerKey } from '../../format/keys.ts';
 import { endOf, isNamed, type Manifest, type TableEntry } from '../../format/manifest.ts';
 import { isIntactSummaryFile, summaryKeys } from '../../format/summary-files.ts';
-import { decodeRows } from '../../record/arrow/decode.ts';
 import { fetchNamed } from '../files/named-file.ts';
 import { fetchPayload } from '../files/payload.ts';
 import { checkTokenizer } from '../files/tokenizer.ts';
@@ -18,9 +17,9 @@ import { commit } from '../state/commit.ts';
 import type { TableStore } from '../state/runtime.ts';
 import { readSnapshot } from '../state/snapshot.ts';
 import { DamagedTable, diagnosing, getIntact, readFileSums } from '../tables/check.ts';
-import type { Found } from '../tables/find.ts';
+import { findAmong } from '../tables/find.ts';
 import { idHashesKey, rebuildIdHashes, writeIdHashes } from '../tables/id-hashes.ts';
-import { readSpans, slicesOf, spanOfSlice } from '../tables/slices.ts';
+import { slicesOf, spanOfSlice } from '../tables/slices.ts';
 
 const FILES_PER_SCRUB = 256;
 /** What it takes to read the name of a record's payload, with the record's checksums. */
@@ -70,9 +69,9 @@ async function* checkTable(
   for (const [nth, check] of checks.entries()) if (nth >= done) yield [await check(), [position, nth + 1]];
   for (const slice of hasPayloads ? slicesOf(table).filter(({ end }) => end > position) : []) {
     const spans = subtract([{ ...spanOfSlice(slice), from: Math.max(slice.first, position) }], manifest.erased ?? []);
-    const batches = await diagnosing(store.objects, table.path, () => readSpans(store, table, ['blob'], spans));
+    const rows = await diagnosing(store.objects, table.path, () => findAmong(store, table, ['blob'], [], spans));
     const seen = new Set<string | undefined>([undefined]);
-    for (const { blob, position } of decodeRows<Found<never>>(batches)) {
+    for (const { blob, position } of rows) {
       if (seen.has(blob)) continue;
       seen.add(blob);
       yield [await checkPayload(store, manifest, blob as string), [position + 1, 0]];

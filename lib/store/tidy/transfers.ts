@@ -1,5 +1,4 @@
-import { isUploadOf, nameOf, REPLIES, UPLOADS } from '../../format/keys.ts';
-import { mayBeReplyOf } from '../../format/reply-key.ts';
+import { mayBeTransferOf, nameOf, REPLIES, UPLOADS } from '../../format/keys.ts';
 import { listAll } from '../../storage/object-store.ts';
 import type { Store } from '../state/runtime.ts';
 
@@ -8,11 +7,9 @@ export const underWayMs = ({ graceMs }: Store): number => graceMs / 10;
 
 /** Deletes the store's uploads and large replies that were written by this time. */
 export async function deleteTransfers({ objects, storeId }: Store, untilMs: number): Promise<void> {
-  const name = nameOf(storeId);
-  const [uploads, replies] = await Promise.all([listAll(objects, UPLOADS), listAll(objects, REPLIES)]);
-  const doomed = [
-    ...uploads.filter(({ key }) => isUploadOf(name, key)),
-    ...replies.filter(({ key }) => mayBeReplyOf(name, key)),
-  ].filter(({ modifiedMs }) => modifiedMs <= untilMs);
+  const transfers = await Promise.all([listAll(objects, UPLOADS), listAll(objects, REPLIES)]);
+  const doomed = transfers
+    .flat()
+    .filter(({ key, modifiedMs }) => modifiedMs <= untilMs && mayBeTransferOf(nameOf(storeId), key));
   if (doomed.length > 0) await objects.delete(doomed.map(({ key }) => key));
 }

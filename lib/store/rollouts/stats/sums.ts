@@ -3,7 +3,6 @@
 
 import { compareText } from '../../../record/condition.ts';
 import type { AnyStatsRow } from '../../../shapes/reads.ts';
-import { rowsWhere, takeIntegers, takeNumbers } from '../frame/frame.ts';
 
 /** Sums and squares of huge numbers would overflow. Dividing by a power of two changes no digit. */
 const HUGE = 2 ** 400;
@@ -81,23 +80,29 @@ export class MeansByName {
   }
 }
 
-// `SPREAD` is the sum of squared distances from the mean. The last two are of the batch in hand.
-const [COUNT, SUM, SPREAD, MIN, MAX, IN_UNITS, NEW_COUNT, NEW_SUM, WIDTH] = [0, 1, 2, 3, 4, 5, 6, 7, 8] as const;
+// `SPREAD` is the sum of squared distances from the mean.
+const [COUNT, SUM, SPREAD, MIN, MAX, IN_UNITS, WIDTH] = [0, 1, 2, 3, 4, 5, 6] as const;
 
-/** Of finite rewards, which come a batch at a time. Each batch is measured around its own mean, which loses no digits. */
+/** Of finite rewards. The spread grows by Welford's rule, which loses no digits to a large mean. */
 export class RewardSums {
   #sums: Float64Array = new Float64Array();
 
-  /** `rowOf` gives each reward's row, below `rows`. Rewards that are not finite are passed over. */
-  add(rewards: Float64Array, rowOf: Int32Array, rows: number): void {
-    this.#sums = withRoom(this.#sums, rows * WIDTH);
+  add(row: number, reward: number): void {
+    const start = row * WIDTH;
+    if (start >= this.#sums.length) this.#sums = withRoom(this.#sums, start + WIDTH);
     const sums = this.#sums;
-    const finite = rowsWhere(rewards.length, (nth) => Number.isFinite(rewards[nth]));
-    const [values, rowsAt] = [takeNumbers(rewards, finite), takeIntegers(rowOf, finite)];
-    for (let nth = 0; nth < values.length; nth++) widen(sums, (rowsAt[nth] as number) * WIDTH, at(values, nth));
-    for (let nth = 0; nth < values.length; nth++) addToSum(sums, (rowsAt[nth] as number) * WIDTH, at(values, nth));
-    for (let nth = 0; nth < values.length; nth++) addToSpread(sums, (rowsAt[nth] as number) * WIDTH, at(values, nth));
-    for (let nth = 0; nth < values.length; nth++) endBatch(sums, (rowsAt[nth] as number) * WIDTH);
+    if (Math.abs(reward) > HUGE && !sums[start + IN_UNITS]) {
+      sums[start + IN_UNITS] = 1;
+      (sums[start + SUM] as number) /= UNIT;
+      sums[start + SPREAD] = (sums[start + SPREAD] as number) / UNIT / UNIT;
+    }
+    const value = sums[start + IN_UNITS] ? reward / UNIT : reward;
+    const count = (sums[start + COUNT] as number)++;
+    const distance = count === 0 ? 0 : value - (sums[start + SUM] as number) / count;
+    (sums[start + SUM] as number) += value;
+    (sums[start + SPREAD] as number) += (distance * distance * count) / (count + 1);
+    sums[start + MIN] = count === 0 ? reward : Math.min(sums[start + MIN] as number, reward);
+    sums[start + MAX] = count === 0 ? reward : Math.max(sums[start + MAX] as number, reward);
   }
 
   countOf(row: number): number {
@@ -105,52 +110,13 @@ export class RewardSums {
   }
 
   statsOf(row: number): AnyStatsRow['reward'] {
-    const [count = 0, sum = 0, spread = 0, min = 0, max = 0, inUnits] = this.#sums.subarray(
-      row * WIDTH,
-      row * WIDTH + NEW_COUNT,
-    );
+    const [count = 0, sum = 0, spread = 0, min = 0, max = 0, inUnits] = this.#sums.subarray(row * WIDTH);
     if (count === 0) return { mean: null, std: null, min: null, max: null };
     // Equal rewards have exactly that mean and no spread, whatever a sum would round to.
     if (min === max) return { mean: min, std: 0, min, max };
     const unit = inUnits ? UNIT : 1;
     return { mean: (sum / count) * unit, std: Math.sqrt(spread / count) * unit, min, max };
   }
-}
-
-const at = (sums: Float64Array, index: number): number => sums[index] as number;
-const scaled = (sums: Float64Array, row: number, reward: number): number =>
-  sums[row + IN_UNITS] ? reward / UNIT : reward;
-
-function widen(sums: Float64Array, row: number, reward: number): void {
-  const isFirst = sums[row + COUNT] === 0 && sums[row + NEW_COUNT] === 0;
-  sums[row + NEW_COUNT] = at(sums, row + NEW_COUNT) + 1;
-  sums[row + MIN] = isFirst ? reward : Math.min(at(sums, row + MIN), reward);
-  sums[row + MAX] = isFirst ? reward : Math.max(at(sums, row + MAX), reward);
-  if (Math.abs(reward) <= HUGE || sums[row + IN_UNITS]) return;
-  sums[row + IN_UNITS] = 1;
-  sums[row + SUM] = at(sums, row + SUM) / UNIT;
-  sums[row + SPREAD] = at(sums, row + SPREAD) / UNIT / UNIT;
-}
-
-function addToSum(sums: Float64Array, row: number, reward: number): void {
-  sums[row + NEW_SUM] = at(sums, row + NEW_SUM) + scaled(sums, row, reward);
-}
-
-function addToSpread(sums: Float64Array, row: number, reward: number): void {
-  const distance = scaled(sums, row, reward) - at(sums, row + NEW_SUM) / at(sums, row + NEW_COUNT);
-  sums[row + SPREAD] = at(sums, row + SPREAD) + distance * distance;
-}
-
-function endBatch(sums: Float64Array, row: number): void {
-  const old = at(sums, row + COUNT);
-  const added = at(sums, row + NEW_COUNT);
-  if (added === 0) return;
-  const shift = old === 0 ? 0 : at(sums, row + NEW_SUM) / added - at(sums, row + SUM) / old;
-  sums[row + SPREAD] = at(sums, row + SPREAD) + (shift * shift * old * added) / (old + added);
-  sums[row + COUNT] = old + added;
-  sums[row + SUM] = at(sums, row + SUM) + at(sums, row + NEW_SUM);
-  sums[row + NEW_COUNT] = 0;
-  sums[row + NEW_SUM] = 0;
 }
 
 /** The rewarded rollouts of numbered groups, by as little as tells whether a group is flat and what its best is. */

@@ -47,9 +47,9 @@ export class StatsTable {
 
   #addRewarded(rollouts: Frame, rowOf: Int32Array, grouping: Grouping): void {
     const [rewards, tokens] = [rollouts.numbers('reward'), rollouts.numbers('num_output_tokens')];
-    this.#rewards.add(rewards, rowOf, this.keys.length);
     for (let nth = 0; nth < rowOf.length; nth++) {
-      if (!Number.isFinite(rewards[nth])) this.#nonFinite.add(rowOf[nth] as number, 1);
+      if (Number.isFinite(rewards[nth])) this.#rewards.add(rowOf[nth] as number, rewards[nth] as number);
+      else this.#nonFinite.add(rowOf[nth] as number, 1);
       if (!Number.isNaN(tokens[nth])) this.#tokens.add(rowOf[nth] as number, tokens[nth] as number);
     }
     this.#addStopReasons(rollouts, rowOf);

@@ -170,7 +170,7 @@ test('a merge is of neighbours, and over its budget only when it is of one gener
   });
   const holds = (base: number[], generations: number[], budgetMib: number) => {
     const entry = (kind: string) => (mib: number) =>
-      ({ path: `${kind}/s/1-0.lance`, slices: [[1, mib * MIB]] }) as TableEntry;
+      ({ path: `${kind}/s/1-0.lance`, first: 0, slices: [[1, mib * MIB]] }) as TableEntry;
     const tables = [...base.map(entry('base')), ...generations.map(entry('generations'))];
     const [manifest, budget] = [{ tables } as Manifest, budgetMib * MIB];
     const run = dueGenerationMerge(manifest, Infinity, budget) ?? [];

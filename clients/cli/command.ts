@@ -5,7 +5,7 @@ import { hasCode, invalid, messageOf } from '../../lib/base/errors.ts';
 import { RolloutClient } from '../typescript/client.ts';
 import { describeConflict } from '../typescript/conflict.ts';
 import type { StoreClient } from '../typescript/store-client.ts';
-import { type ClientOptions, Transport } from '../typescript/transport.ts';
+import type { ClientOptions } from '../typescript/transport.ts';
 import { jsonLine, print } from './terminal.ts';
 
 // What every command is built from.
@@ -26,28 +26,21 @@ export function defineCommand(usage: string, description: string, examples: read
   return program.command(usage).description(description).addHelpText('after', `\nExamples:\n${lines}`);
 }
 
-export interface Connection {
-  readonly client: RolloutClient;
-  readonly transport: Transport;
-}
-
-export function connectionWith(given: ClientOptions): Connection {
-  const options = { url: program.opts().url, ...given };
-  return { client: new RolloutClient(options), transport: new Transport(options) };
-}
+export const clientWith = (given: ClientOptions): RolloutClient =>
+  new RolloutClient({ url: program.opts().url, ...given });
 
 /** A person should hear at once that nothing listens. Once the service has answered, requests get every retry. */
-export async function connect(): Promise<Connection> {
-  await connectionWith({ retries: 3, timeoutMs: 30_000 })
+export async function connect(): Promise<RolloutClient> {
+  await clientWith({ retries: 3, timeoutMs: 30_000 })
     .transport.json({ path: '/health' })
     .catch((error) => {
       if (!hasCode(error.cause?.cause, 'ECONNREFUSED', 'ENOTFOUND') && hasCode(error, 'OVERLOADED')) return;
       throw error;
     });
-  return connectionWith({ onConflict: (conflict) => console.error(`Warning: ${describeConflict(conflict)}`) });
+  return clientWith({ onConflict: (conflict) => console.error(`Warning: ${describeConflict(conflict)}`) });
 }
 
-export const connectTo = async (name: string): Promise<StoreClient> => (await connect()).client.store(name);
+export const connectTo = async (name: string): Promise<StoreClient> => (await connect()).store(name);
 
 export const wantsJson = (): boolean => program.opts().json ?? false;
 

@@ -4,22 +4,22 @@ import type { IssuedToken, TokenRequest } from '../../lib/shapes/tokens.ts';
 import { checkOptions } from './options.ts';
 import { Spool } from './spool/folder.ts';
 import { StoreClient } from './store-client.ts';
-import { storePath } from './store-path.ts';
 import { type ClientOptions, jsonBody, Transport } from './transport.ts';
 
 /** A Rollout Store service, over HTTP. */
 export class RolloutClient {
-  readonly #transport: Transport;
+  /** @internal */
+  readonly transport: Transport;
   /** One object for each name, since it holds the client's attempt, and the writes that it watches. */
   readonly #stores = new Map<string, StoreClient>();
 
   constructor(options: ClientOptions = {}) {
-    this.#transport = new Transport(options);
+    this.transport = new Transport(options);
   }
 
   /** Makes no request, so the store need not exist yet. */
   store(name: string): StoreClient {
-    const store = this.#stores.get(name) ?? new StoreClient(this.#transport, name);
+    const store = this.#stores.get(name) ?? new StoreClient(this.transport, name);
     this.#stores.set(name, store);
     return store;
   }
@@ -29,7 +29,7 @@ export class RolloutClient {
     // A store that may have been there all along keeps its attempt, or a fenced worker would get in by opening it again.
     const doneIf = existOk ? undefined : 'ALREADY_EXISTS';
     try {
-      await this.#transport.bytes({ method: 'POST', path: '/rollouts', ...jsonBody({ name }), doneIf });
+      await this.transport.bytes({ method: 'POST', path: '/rollouts', ...jsonBody({ name }), doneIf });
       this.store(name).join(undefined);
     } catch (error) {
       if (!existOk || !hasCode(error, 'ALREADY_EXISTS')) throw error;
@@ -38,12 +38,12 @@ export class RolloutClient {
   }
 
   async listStores(): Promise<Omit<StoreInfo, 'version'>[]> {
-    return (await this.#transport.json<{ stores: Omit<StoreInfo, 'version'>[] }>({ path: '/rollouts' })).stores;
+    return (await this.transport.json<{ stores: Omit<StoreInfo, 'version'>[] }>({ path: '/rollouts' })).stores;
   }
 
   /** Signs a token for a store, or for a prefix that ends in `*`. It needs the admin token. */
   createToken(request: TokenRequest): Promise<IssuedToken> {
-    return this.#transport.post('/tokens', request);
+    return this.transport.post('/tokens', request);
   }
 
   /** Frees the name. `purge_within_secs` is when the bytes go: null if no cleanup is scheduled, and unset if the reply was lost. */
@@ -53,10 +53,10 @@ export class RolloutClient {
       const secs = headers.get('purge-within-secs');
       if (secs) purge_within_secs = secs === 'never' ? null : Number(secs);
     };
-    await this.#transport.bytes({ method: 'DELETE', path: storePath(name), doneIf: 'NOT_FOUND', onHeaders });
+    await this.store(name).remote.bytes({ method: 'DELETE', path: '', doneIf: 'NOT_FOUND', onHeaders });
     this.store(name).join(undefined);
     // Or it would be sent to the next store of this name.
-    const spool = new Spool(this.#transport.url, name);
+    const spool = new Spool(this.transport.url, name);
     for (const entry of await spool.names())
       await spool.setAside(entry, new RolloutStoreError('NOT_FOUND', 'Its store was deleted'));
     return { purge_within_secs };
@@ -65,7 +65,7 @@ export class RolloutClient {
   /** Removes the bytes of every deleted store of this name now. It never touches a live one. */
   async purgeStore(name: string): Promise<PurgeResult> {
     for (let purged_stores = 0; ; ) {
-      const result = await this.#transport.post<PurgeResult>(`${storePath(name)}/purge`);
+      const result = await this.store(name).remote.post<PurgeResult>('/purge');
       purged_stores = Math.max(purged_stores, result.purged_stores);
       if (result.complete) return { ...result, purged_stores };
     }

@@ -78,7 +78,7 @@ export class Courier extends Replayer {
   /** Throws if the disk does not take it. Given a reason, the records are never sent again. */
   keep({ name, records, membership, files }: Batch, why?: RolloutStoreError): void {
     const { key: member, attempt = null } = membership;
-    const { scope } = this.transport;
+    const { scope } = this.remote.transport;
     const head = { kind: 'add', member, attempt, follows_rewind: false, creates: false, scope } as const;
     for (const [part, add] of splitIntoAdds(records).entries()) {
       const file = `${name}-${String(part).padStart(6, '0')}`;

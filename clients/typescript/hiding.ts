@@ -1,6 +1,6 @@
 import { ERASE_ROLLOUTS, type EraseResult, type RewindResult, type StoreInfo } from '../../lib/shapes/store.ts';
 import { checkOptions } from './options.ts';
-import type { Transport } from './transport.ts';
+import type { Remote } from './remote.ts';
 
 export type RewindTarget =
   /** A version, which may lie in an abandoned attempt. */
@@ -24,31 +24,24 @@ export interface RewindOptions {
  * A bare rewind is not safe to repeat. It lands, its reply is lost, the new attempt starts to write, and the retry hides
  * that too. So it always names the attempt that it ends.
  */
-export async function rewind(
-  transport: Transport,
-  storePath: string,
-  target: RewindTarget,
-  options: RewindOptions,
-): Promise<RewindResult> {
+export async function rewind(remote: Remote, target: RewindTarget, options: RewindOptions): Promise<RewindResult> {
   checkOptions("rewind's first argument", target, ['to', 'step', 'attempt', 'rollout_ids']);
   const { dryRun, ifVersion, ifAttempt } = checkOptions('rewind', options, ['dryRun', 'ifVersion', 'ifAttempt']);
-  const post = (extra: object): Promise<RewindResult> => transport.post(`${storePath}/rewind`, { ...target, ...extra });
+  const post = (extra: object): Promise<RewindResult> => remote.post('/rewind', { ...target, ...extra });
   if (dryRun) return post({ dry_run: true });
-  const if_attempt = ifAttempt ?? (await transport.json<StoreInfo>({ path: storePath })).attempt;
+  const if_attempt = ifAttempt ?? (await remote.get<StoreInfo>('')).attempt;
   return post({ if_attempt, if_version: ifVersion });
 }
 
 /** Any number of rollouts, in as many requests as the server's limit takes. */
 export async function erase(
-  transport: Transport,
-  storePath: string,
+  remote: Remote,
   target: EraseTarget,
   options: { readonly dryRun?: boolean },
 ): Promise<EraseResult> {
   checkOptions("erase's first argument", target, ['rollout_ids', 'before']);
   const { dryRun = false } = checkOptions('erase', options, ['dryRun']);
-  const post = (part: object): Promise<EraseResult> =>
-    transport.post(`${storePath}/erase`, { ...target, ...part, dry_run: dryRun });
+  const post = (part: object): Promise<EraseResult> => remote.post('/erase', { ...target, ...part, dry_run: dryRun });
   const ids = 'rollout_ids' in target && Array.isArray(target.rollout_ids) ? [...new Set(target.rollout_ids)] : [];
   if (ids.length === 0) return post({});
   let erased_rows = 0;

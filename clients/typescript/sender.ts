@@ -5,8 +5,7 @@ import type { AddResult } from '../../lib/shapes/store.ts';
 import type { ConflictWatch } from './conflict-watch.ts';
 import type { Membership } from './membership.ts';
 import { bytesOf, idsOf, type Outgoing, splitIntoAdds } from './outgoing.ts';
-import type { Transport } from './transport.ts';
-import { postAnySize } from './upload.ts';
+import type { Remote } from './remote.ts';
 
 interface Whereabouts {
   readonly record?: number;
@@ -70,19 +69,14 @@ export async function sendAdd(
 }
 
 /** Sends the records as one add after another, so that they are sealed in order. Answers the write tokens. */
-export async function sendRecords(
-  transport: Transport,
-  storePath: string,
-  records: readonly Outgoing[],
-  sending: Sending,
-): Promise<string[]> {
+export async function sendRecords(remote: Remote, records: readonly Outgoing[], sending: Sending): Promise<string[]> {
   const { flush, conflicts, skip } = sending;
   const tokens: string[] = [];
   const adds = splitIntoAdds(records);
   try {
     for (let add = adds[0]; add; add = adds[0]) {
       const body = await promisify(gzip)(Buffer.concat(add.map(({ line }) => line)), { level: 1 });
-      const share = transport.wireBytes / body.length;
+      const share = remote.transport.wireBytes / body.length;
       const smaller = share < 1 ? splitIntoAdds(add, 0.8 * share * bytesOf(add)) : [];
       if (smaller.length > 1) {
         adds.splice(0, 1, ...smaller);
@@ -91,7 +85,7 @@ export async function sendRecords(
       // The last seal takes in the earlier adds too.
       const query = { flush: (flush && adds.length === 1) || undefined };
       const post = (attempt?: number): Promise<AddResult> =>
-        postAnySize(transport, storePath, 'records', body, { ...query, attempt });
+        remote.postAnySize('/records', body, { ...query, attempt });
       const hasOwnIds = add.some(({ hasOwnId }) => hasOwnId);
       try {
         tokens.push((await sendAdd(post, hasOwnIds, sending)).write_token);

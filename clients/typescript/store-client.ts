@@ -26,17 +26,15 @@ import type {
   WriteStatus,
 } from '../../lib/shapes/store.ts';
 import type { TokenizerSet } from '../../lib/shapes/tokenizer.ts';
-import { ConflictWatch } from './conflict-watch.ts';
 import { type EraseTarget, erase, type RewindOptions, type RewindTarget, rewind } from './hiding.ts';
 import { reviveGroup, reviveRecord, reviveRollout } from './incoming.ts';
 import { Membership } from './membership.ts';
 import { requireRollouts } from './missing-rollouts.ts';
 import { checkOptions } from './options.ts';
 import { idsOf, type NewRecord, type Outgoing, prepareAll } from './outgoing.ts';
-import { Queries } from './queries.ts';
+import { Remote } from './remote.ts';
 import { type Sending, sendRecords } from './sender.ts';
 import { Replayer } from './spool/replay.ts';
-import { storePath } from './store-path.ts';
 import { getTokenizer, setTokenizer } from './tokenizer.ts';
 import type { Transport } from './transport.ts';
 import { BackgroundWriter, type WriterOptions } from './writer.ts';
@@ -62,18 +60,13 @@ export type StatsRowBy<By> = By extends 'group'
 /** One store. Get it from `RolloutClient`, or with no server, from `RolloutStore.open`. */
 export class StoreClient {
   readonly name: string;
-  readonly #transport: Transport;
-  readonly #path: string;
-  readonly #queries: Queries;
-  protected readonly conflicts: ConflictWatch;
+  /** @internal */
+  readonly remote: Remote;
   protected membership: Membership;
 
   constructor(transport: Transport, name: string) {
     this.name = name;
-    this.#transport = transport;
-    this.#path = storePath(name);
-    this.#queries = new Queries(transport, this.#path);
-    this.conflicts = new ConflictWatch(transport, name, this.#path);
+    this.remote = new Remote(transport, name);
     this.membership = new Membership(undefined, name);
   }
 
@@ -94,8 +87,7 @@ export class StoreClient {
 
   /** @internal For the command line, which keeps records as the JSON that it read. */
   addPrepared(records: readonly Outgoing[], { flush }: AddOptions): Promise<Added> {
-    const { conflicts, membership } = this;
-    return membership.track(this.#send(records, { flush, conflicts, membership }));
+    return this.membership.track(this.#send(records, { flush, membership: this.membership }));
   }
 
   /** Regrades, labels or excludes rollouts, or leaves a note. It is an add that is never fenced, and the latest wins. */
@@ -107,19 +99,18 @@ export class StoreClient {
     const ids = [rolloutIds].flat();
     const records = prepareAll(ids.map((id) => annotationRecord(id, fields, randomUUID())));
     await requireRollouts(this, ids);
-    return this.#send(records, { flush, conflicts: this.conflicts });
+    return this.#send(records, { flush });
   }
 
   /** A writer whose `add` returns at once. Always `close()` it. */
   writer(options?: WriterOptions): BackgroundWriter {
-    const target = { name: this.name, transport: this.#transport, conflicts: this.conflicts };
-    return new BackgroundWriter({ ...target, membership: () => this.membership }, options);
+    return new BackgroundWriter(this.remote, () => this.membership, options);
   }
 
   /** A write's state and its counts of records set aside, after waiting up to `waitSecs` (25 at most) for it to become visible. */
   async writeStatus(writeToken: string, options: { waitSecs?: number } = {}): Promise<WriteStatus> {
     const { waitSecs = 0 } = checkOptions('writeStatus', options, ['waitSecs']);
-    return this.#get(`/writes/${encodeURIComponent(writeToken)}`, { wait: waitSecs });
+    return this.remote.get(`/writes/${encodeURIComponent(writeToken)}`, { wait: waitSecs });
   }
 
   async writeState(writeToken: string, options: { waitSecs?: number } = {}): Promise<WriteStatus['state']> {
@@ -127,11 +118,11 @@ export class StoreClient {
   }
 
   info(): Promise<StoreInfo> {
-    return this.#get('');
+    return this.remote.get('');
   }
 
   observe(): Promise<Observation> {
-    return this.#get('/observe');
+    return this.remote.get('/observe');
   }
 
   /** Makes every acknowledged record visible. Call again while `complete` is false. */
@@ -151,9 +142,9 @@ export class StoreClient {
   async rewind(target: RewindTarget, options: RewindOptions = {}): Promise<RewindResult> {
     const ended = this.membership;
     await ended.drain();
-    const replayer = new Replayer(this.#transport, this.name, this.conflicts);
+    const replayer = new Replayer(this.remote);
     for (const name of await replayer.spool.names()) await replayer.sendOrWarn(name);
-    const result = await rewind(this.#transport, this.#path, target, options);
+    const result = await rewind(this.remote, target, options);
     if (options.dryRun) return result;
     this.join(result.attempt);
     // What a writer could neither send nor spool must not take the new attempt for its own.
@@ -177,28 +168,28 @@ export class StoreClient {
 
   /** Hides records from every version at once; cleanup then removes their bytes. It needs the admin token. */
   erase(target: EraseTarget, options: { dryRun?: boolean } = {}): Promise<EraseResult> {
-    return erase(this.#transport, this.#path, target, options);
+    return erase(this.remote, target, options);
   }
 
   /** Takes the contents of a Hugging Face `tokenizer.json`, with which the viewer shows tokens as text. */
   setTokenizer(file: string | Uint8Array): Promise<TokenizerSet> {
-    return setTokenizer(this.#transport, this.#path, file);
+    return setTokenizer(this.remote, file);
   }
 
   /** The text of the store's `tokenizer.json`; undefined if it has none. */
   tokenizer(): Promise<string | undefined> {
-    return getTokenizer(this.#transport, this.#path);
+    return getTokenizer(this.remote);
   }
 
   async get(id: string, options: ReadOptions = {}): Promise<RolloutRecord | undefined> {
-    const { record } = await this.#get<{ record: RolloutRecord | null }>('/records/-', { ...options, id });
+    const { record } = await this.remote.get<{ record: RolloutRecord | null }>('/records/-', { ...options, id });
     return record ? reviveRecord(record) : undefined;
   }
 
   /** A record's payload; undefined if it has none. */
   async blob(id: string): Promise<Uint8Array | undefined> {
     try {
-      return await this.#transport.bytes({ path: `${this.#path}/records/-/blob`, query: { id } });
+      return await this.remote.bytes({ path: '/records/-/blob', query: { id } });
     } catch (error) {
       if (!hasCode(error, 'NOT_FOUND')) throw error;
       // A missing store is a 404 too, and is an error.
@@ -209,7 +200,7 @@ export class StoreClient {
 
   /** A rollout's records, by `sequence_order` and then position. */
   async trajectory(rolloutId: string, options: ReadOptions = {}): Promise<RolloutRecord[]> {
-    const { records } = await this.#get<{ records: RolloutRecord[] }>('/trajectories/-', {
+    const { records } = await this.remote.get<{ records: RolloutRecord[] }>('/trajectories/-', {
       ...options,
       rollout_id: rolloutId,
     });
@@ -218,32 +209,31 @@ export class StoreClient {
 
   /** One page of records. */
   async list(options: ListOptions = {}): Promise<RecordList> {
-    const page = await this.#queries.page<RecordList>('records', options);
+    const page = await this.remote.page<RecordList>('records', options);
     page.records.forEach(reviveRecord);
     return page;
   }
 
   /** Every matching record, a page at a time. */
   async *records(options: ListOptions = {}): AsyncGenerator<RolloutRecord> {
-    for await (const records of this.#queries.pages<RolloutRecord>('records', options))
-      yield* records.map(reviveRecord);
+    for await (const records of this.remote.pages<RolloutRecord>('records', options)) yield* records.map(reviveRecord);
   }
 
   /** One page of rollouts, each as one row. Pass its `next` as `from` to go on. */
   async listRollouts(options: RolloutOptions = {}): Promise<RolloutList> {
-    const page = await this.#queries.page<RolloutList>('trajectories', options);
+    const page = await this.remote.page<RolloutList>('trajectories', options);
     page.rollouts.forEach(reviveRollout);
     return page;
   }
 
   /** Every matching rollout of one version, a page at a time. */
   async *rollouts(options: RolloutOptions = {}): AsyncGenerator<Rollout> {
-    for await (const rows of this.#queries.pages<Rollout>('trajectories', options)) yield* rows.map(reviveRollout);
+    for await (const rows of this.remote.pages<Rollout>('trajectories', options)) yield* rows.map(reviveRollout);
   }
 
   /** One page of complete groups. Save its `next` with your checkpoint. */
   async listGroups(options: GroupOptions): Promise<GroupList> {
-    const page = await this.#queries.page<GroupList>('groups', options);
+    const page = await this.remote.page<GroupList>('groups', options);
     page.groups.forEach(reviveGroup);
     return page;
   }
@@ -253,28 +243,24 @@ export class StoreClient {
     const { shard, wait }: GroupOptions = options;
     if (shard !== undefined || wait !== undefined)
       throw invalid('shard and wait apply to one page of a fixed size; use listGroups, with a limit');
-    for await (const groups of this.#queries.pages<Group>('groups', options)) yield* groups.map(reviveGroup);
+    for await (const groups of this.remote.pages<Group>('groups', options)) yield* groups.map(reviveGroup);
   }
 
   async stats<By extends StatsOptions['by'] = 'step'>(
     options: StatsOptions & { readonly by?: By } = {},
   ): Promise<StatsRowBy<By>[]> {
-    return (await this.#queries.page<{ rows: StatsRowBy<By>[] }>('stats', options)).rows;
+    return (await this.remote.page<{ rows: StatsRowBy<By>[] }>('stats', options)).rows;
   }
 
   async #seal<T>(job: string): Promise<T> {
-    const result = await this.#transport.post<T>(`${this.#path}/${job}`);
-    await this.conflicts.check();
+    const result = await this.remote.post<T>(`/${job}`);
+    await this.remote.conflicts.check();
     return result;
-  }
-
-  #get<T>(path: string, query?: object): Promise<T> {
-    return this.#transport.json({ path: this.#path + path, query });
   }
 
   async #send(records: readonly Outgoing[], sending: Sending): Promise<Added> {
     if (sending.flush && records.length === 0) await this.flush();
-    const write_tokens = await sendRecords(this.#transport, this.#path, records, sending);
+    const write_tokens = await sendRecords(this.remote, records, { ...sending, conflicts: this.remote.conflicts });
     return { ids: idsOf(records), write_tokens };
   }
 }

@@ -1,13 +1,12 @@
 import { invalid } from '../../lib/base/errors.ts';
 import { MIB } from '../../lib/base/limits.ts';
-import type { ConflictWatch } from './conflict-watch.ts';
 import { Courier } from './courier.ts';
 import type { Membership } from './membership.ts';
 import { checkOptions } from './options.ts';
 import { Outbox } from './outbox.ts';
 import { idsOf, type NewRecord, prepareAll } from './outgoing.ts';
+import type { Remote } from './remote.ts';
 import { unsent } from './sender.ts';
-import type { Transport } from './transport.ts';
 
 /** Of each request in one of the outbox's rounds. */
 const RETRIES = 2;
@@ -17,14 +16,6 @@ export interface WriterOptions {
   readonly maxBufferBytes?: number;
 }
 
-/** What a writer needs of its store. */
-export interface WriterTarget {
-  readonly name: string;
-  readonly transport: Transport;
-  readonly conflicts: ConflictWatch;
-  membership(): Membership;
-}
-
 /**
  * Sends in the background, and keeps what it cannot send in the spool, on disk.
  * Once `close()` settles, every record is either acknowledged or named in its error.
@@ -32,17 +23,18 @@ export interface WriterTarget {
 export class BackgroundWriter {
   /** @internal */
   hasEnded = false;
-  readonly #target: WriterTarget;
+  readonly #remote: Remote;
+  readonly #membership: () => Membership;
   readonly #courier: Courier;
   readonly #outbox: Outbox;
   #isClosed = false;
 
-  constructor(target: WriterTarget, options: WriterOptions = {}) {
+  constructor(remote: Remote, membership: () => Membership, options: WriterOptions = {}) {
     const { maxBufferBytes = 64 * MIB } = checkOptions('writer', options, ['maxBufferBytes']);
     if (!(maxBufferBytes >= 0)) throw invalid('maxBufferBytes: expected 0 or more');
-    this.#target = target;
-    const { name, transport, conflicts } = target;
-    this.#courier = new Courier(transport.within(RETRIES), name, conflicts);
+    this.#remote = remote;
+    this.#membership = membership;
+    this.#courier = new Courier(remote.within(RETRIES));
     this.#outbox = new Outbox(this.#courier, maxBufferBytes);
   }
 
@@ -53,7 +45,7 @@ export class BackgroundWriter {
   async add(records: readonly NewRecord[]): Promise<string[]> {
     if (this.#isClosed) throw invalid('This writer is closed; make a new one');
     const prepared = prepareAll(records);
-    const membership = this.#target.membership();
+    const membership = this.#membership();
     if (membership.fence) throw unsent(idsOf(prepared), membership.fence);
     if (prepared.length > 0) await this.#outbox.put(prepared, membership);
     return idsOf(prepared);
@@ -66,7 +58,7 @@ export class BackgroundWriter {
   async close(options: { flush?: boolean } = {}): Promise<void> {
     const { flush = true } = checkOptions('close', options, ['flush']);
     this.#isClosed = true;
-    const { transport, conflicts } = this.#target;
+    const { transport, conflicts } = this.#remote;
     await this.#outbox.close(Math.max(1, Math.floor((transport.retries + 1) / (RETRIES + 1))));
     if (!this.#outbox.trouble) await conflicts.check({ isLast: true, seals: flush });
     const failure = await this.#courier.account(this.#outbox.trouble);

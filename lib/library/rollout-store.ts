@@ -51,7 +51,7 @@ export class RolloutStore extends StoreClient {
     return this.#run(async () => {
       const { flush } = checkOptions('add', options, ['flush']);
       const sent = parseRecords(identify(records));
-      const { conflicts, membership } = this;
+      const [{ conflicts }, { membership }] = [this.remote, this];
       const post = (attempt?: number): Promise<AddResult> => this.#service.add(this.name, sent, attempt, flush);
       const hasOwnIds = records.some(({ id }) => id !== undefined && id !== null);
       const result = await membership.track(sendAdd(post, hasOwnIds, { conflicts, membership })).catch((error) => {
@@ -109,7 +109,7 @@ export class RolloutStore extends StoreClient {
         ...this.#writers.map((writer) => writer.close({ flush: false })),
       ]);
       await this.#service.sealWritten();
-      await this.conflicts.check();
+      await this.remote.conflicts.check();
     } finally {
       await this.#service.close();
     }

@@ -8,7 +8,6 @@ import { describeImport } from '../../clients/cli/import/describe.ts';
 import type { DumpOptions } from '../../clients/cli/import/dump.ts';
 import { runImport } from '../../clients/cli/import/run.ts';
 import { RolloutClient } from '../../clients/typescript/client.ts';
-import { Transport } from '../../clients/typescript/transport.ts';
 import { MIB } from '../../lib/base/limits.ts';
 import { folderBackend, storedKeys } from '../support/backends.ts';
 import { runCli } from '../support/cli.ts';
@@ -21,10 +20,10 @@ async function setUp(files: Record<string, string | Buffer> = {}) {
   const env = folderBackend.newEnv();
   const { url, api } = await serve(env);
   const folder = writeFiles(files);
-  const connection = { client: new RolloutClient({ url }), transport: new Transport({ url }) };
+  const client = new RolloutClient({ url });
   const run = (paths: string[], options: DumpOptions = {}) =>
-    runImport(connection, 'run', paths, options, { update() {}, warn() {} });
-  return { env, url, folder, run, store: api.store(), ...connection };
+    runImport(client, 'run', paths, options, { update() {}, warn() {} });
+  return { env, url, folder, run, store: api.store(), client };
 }
 
 const step = (number: number) => jsonl({ input: 'a', output: 'b', score: 1, step: number });
@@ -77,16 +76,16 @@ const LARGE = jsonl(
 );
 
 longTest('a large file goes as several adds, in order, each with whole rollouts', async () => {
-  const { run, folder, store, transport } = await setUp({ 'large.jsonl': LARGE });
-  const sent = vi.spyOn(transport, 'json');
+  const { run, folder, store, client } = await setUp({ 'large.jsonl': LARGE });
+  const sent = vi.spyOn(client.store('run').remote, 'postAnySize');
   await run([folder]);
   expect(sent.mock.settledResults.map(({ value }) => value.ids.join())).toEqual(['a0,a1,a2', 'b0,b1,b2']);
   expect(await store.ids({ columns: 'id' })).toEqual(['a0', 'a1', 'a2', 'b0', 'b1', 'b2']);
 });
 
 longTest('an add that fails in the background fails the import, and nothing is sent after it', async () => {
-  const { run, folder, transport, env } = await setUp({ 'large.jsonl': LARGE });
-  vi.spyOn(transport, 'json').mockRejectedValueOnce(new Error('refused'));
+  const { run, folder, client, env } = await setUp({ 'large.jsonl': LARGE });
+  vi.spyOn(client.store('run').remote, 'postAnySize').mockRejectedValueOnce(new Error('refused'));
   await expect(run([folder])).rejects.toThrow('refused');
   expect(await storedKeys(env, 'wal/')).toEqual([]);
 });

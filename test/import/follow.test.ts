@@ -7,7 +7,6 @@ import { Report } from '../../clients/cli/import/report.ts';
 import { runImport } from '../../clients/cli/import/run.ts';
 import { findSources } from '../../clients/cli/import/sources.ts';
 import { RolloutClient } from '../../clients/typescript/client.ts';
-import { Transport } from '../../clients/typescript/transport.ts';
 import { folderBackend } from '../support/backends.ts';
 import { spawnScript } from '../support/processes.ts';
 import { serve } from '../support/serve.ts';
@@ -16,27 +15,26 @@ import { fixture, jsonl, writeFiles } from './read.ts';
 
 async function setUp() {
   const { url } = await serve(folderBackend.newEnv());
-  const connection = { client: new RolloutClient({ url }), transport: new Transport({ url }) };
+  const client = new RolloutClient({ url });
   const folder = writeFiles({});
   const said: string[] = [];
   const start = () => {
-    const follower = new Follower(connection, 'run', {}, new Report({ warn: (message) => said.push(message) }));
+    const follower = new Follower(client, 'run', {}, new Report({ warn: (message) => said.push(message) }));
     return async () => follower.pass(await findSources([folder]));
   };
   const stored = async (name = 'run') => {
     const records = [];
-    for await (const { position: _p, created_at: _c, ...record } of connection.client.store(name).records())
-      records.push(record);
+    for await (const { position: _p, created_at: _c, ...record } of client.store(name).records()) records.push(record);
     return records.sort((a, b) => a.id.localeCompare(b.id));
   };
   const importedOnce = async () => {
-    await runImport(connection, 'once', [folder], {}, { update() {}, warn() {} });
+    await runImport(client, 'once', [folder], {}, { update() {}, warn() {} });
     return stored('once');
   };
   const replies = async () =>
     (await stored()).flatMap(({ role, content }) => (role === 'assistant' ? [content] : [])).sort();
   const write = (files: Record<string, string | Uint8Array>) => writeFiles(files, folder);
-  return { url, folder, said, start, stored, importedOnce, replies, write, ...connection };
+  return { url, folder, said, start, stored, importedOnce, replies, write, client };
 }
 
 const row = (step: number, output: string, more = {}) => ({ input: 'é', output, score: 1, step, ...more });
@@ -94,12 +92,12 @@ longTest('the command, killed twice, ends equal to one import too', async () => 
 });
 
 test('rows whose sending failed are sent by the next pass, once', async () => {
-  const { start, write, replies, transport } = await setUp();
+  const { start, write, replies, client } = await setUp();
   const pass = start();
   write({ '1.jsonl': jsonl(row(1, 'a')) });
   await pass();
   write({ '1.jsonl': jsonl(row(1, 'a'), row(1, 'a')) });
-  vi.spyOn(transport, 'json').mockRejectedValueOnce(new Error('down'));
+  vi.spyOn(client.store('run').remote, 'postAnySize').mockRejectedValueOnce(new Error('down'));
   await expect(pass()).rejects.toThrow('down');
   await pass();
   expect(await replies()).toEqual(['a', 'a']);

@@ -12,7 +12,6 @@ import { Report } from '../../clients/cli/import/report.ts';
 import { runImport } from '../../clients/cli/import/run.ts';
 import { findSources } from '../../clients/cli/import/sources.ts';
 import { RolloutClient } from '../../clients/typescript/client.ts';
-import { Transport } from '../../clients/typescript/transport.ts';
 import { folderBackend } from '../support/backends.ts';
 import { runCli } from '../support/cli.ts';
 import { serve } from '../support/serve.ts';
@@ -26,24 +25,24 @@ const MODES = ['import', 'follow', 'follow, restarted each time'] as const;
 
 async function setUp(mode: (typeof MODES)[number] = 'import') {
   const { url } = await serve(folderBackend.newEnv());
-  const connection = { client: new RolloutClient({ url }), transport: new Transport({ url }) };
-  const [store, folder, said] = [connection.client.store('run'), writeFiles({}), [] as string[]];
+  const client = new RolloutClient({ url });
+  const [store, folder, said] = [client.store('run'), writeFiles({}), [] as string[]];
   const progress = { update() {}, warn: (message: string) => said.push(message) };
   const run = (path = '', options: DumpOptions = {}) =>
-    runImport(connection, 'run', [join(folder, path)], options, progress);
+    runImport(client, 'run', [join(folder, path)], options, progress);
   const write = (files: Files) => writeFiles(files, folder);
   let follower: Follower | undefined;
   /** Writes the files, and imports the folder. */
   const take = async (files: Files = {}) => {
     write(files);
     if (mode === 'import') return void (await run());
-    if (!follower || mode !== 'follow') follower = new Follower(connection, 'run', {}, new Report(progress));
+    if (!follower || mode !== 'follow') follower = new Follower(client, 'run', {}, new Report(progress));
     await follower.pass(await findSources([folder]));
   };
   const replies = async () =>
     (await store.list({ filters: { role: 'assistant' } })).records.map(({ content }) => content).sort();
   const attempt = async () => (await store.info()).attempt;
-  return { url, store, folder, said, run, write, take, replies, attempt, ...connection };
+  return { url, store, folder, said, run, write, take, replies, attempt, client };
 }
 
 const verl = (step: number, ...outputs: string[]) =>
@@ -143,9 +142,9 @@ describe.each(MODES)('%s', (mode) => {
   });
 
   test('an import that fails between the rewind and the add ends right when it is run again', async () => {
-    const { take, replies, attempt, transport } = await setUp(mode);
+    const { take, replies, attempt, client } = await setUp(mode);
     await take({ '1.jsonl': verl(1, 'old') });
-    vi.spyOn(transport, 'json').mockRejectedValueOnce(new Error('down'));
+    vi.spyOn(client.store('run').remote, 'postAnySize').mockRejectedValueOnce(new Error('down'));
     await expect(take({ '1.jsonl': verl(1, 'newer') })).rejects.toThrow('down');
     expect(await replies()).toEqual([]);
     await take();

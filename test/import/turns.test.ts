@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { runImport } from '../../clients/cli/import/run.ts';
 import { RolloutClient } from '../../clients/typescript/client.ts';
-import { Transport } from '../../clients/typescript/transport.ts';
 import { isTurn } from '../../lib/record/turn.ts';
 import { folderBackend } from '../support/backends.ts';
 import { serve } from '../support/serve.ts';
@@ -9,10 +8,10 @@ import { jsonl, read, writeFiles } from './read.ts';
 
 async function imported(...rows: object[]) {
   const { url } = await serve(folderBackend.newEnv());
-  const connection = { client: new RolloutClient({ url }), transport: new Transport({ url }) };
+  const client = new RolloutClient({ url });
   const folder = writeFiles({ 'dump.jsonl': jsonl(...rows) });
-  const { summary } = await runImport(connection, 'run', [folder], {}, { update() {}, warn() {} });
-  const store = connection.client.store('run');
+  const { summary } = await runImport(client, 'run', [folder], {}, { update() {}, warn() {} });
+  const store = client.store('run');
   const { rollouts } = await store.listRollouts();
   return { summary, store, rollouts, records: await store.trajectory(rollouts[0]?.rollout_id ?? '') };
 }

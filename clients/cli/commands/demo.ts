@@ -9,10 +9,10 @@ const BASELINE = 'synthetic-baseline';
 
 defineCommand('demo', `fill the stores ${STORE} and ${BASELINE} with made-up runs, to look at`, ['demo']).action(
   async () => {
-    const { client, transport } = await connect();
+    const client = await connect();
     const filled = await fill(await client.createStore(STORE, { existOk: true }), demoRun());
     const baseline = await fill(await client.createStore(BASELINE, { existOk: true }), demoRun({ isHacked: false }));
-    const url = `${transport.url}/#/${STORE}`;
+    const url = `${client.transport.url}/#/${STORE}`;
     const lines = [
       `${STORE} holds a synthetic run: ${describe(filled)}.`,
       `${BASELINE} holds one to compare it with: ${describe(baseline)}.`,

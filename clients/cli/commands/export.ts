@@ -53,7 +53,7 @@ defineCommand('export <store>', 'write whole rollouts out, payloads included', E
     if (options.rollouts && (format === 'chat' || format === 'lance'))
       program.error(`error: --rollouts writes jsonl or parquet, and not ${format}`);
 
-    const { client, transport } = await connect();
+    const client = await connect();
     const store = client.store(name);
     const version = options.as_of ?? (await wholeVersion(store));
     const progress = new Progress();
@@ -63,7 +63,7 @@ defineCommand('export <store>', 'write whole rollouts out, payloads included', E
       count += written;
       if (out || !process.stdout.isTTY) progress.update(position / version, counted(count, noun));
     };
-    const source = { transport, store, version, where: options.where, isRollouts: options.rollouts, advance };
+    const source = { store, version, where: options.where, isRollouts: options.rollouts, advance };
     const { write } = await FORMATS[format]();
     const writing = out ? inOneStep(out, format === 'lance', (path) => write(source, path)) : write(source, '-');
     await writing.finally(() => progress.clear());

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { answer, commaList, connect, connectionWith, defineCommand, program, stepNumber } from '../command.ts';
+import { answer, clientWith, commaList, connect, defineCommand, program, stepNumber } from '../command.ts';
 import { describeImport } from '../import/describe.ts';
 import type { DumpOptions } from '../import/dump.ts';
 import { followFolders } from '../import/follow/run.ts';
@@ -33,7 +33,7 @@ defineCommand('import <store> [paths...]', 'import dumps from files, folders or 
     const progress = new Progress();
     // The follower does the waiting, so that it can tell of an outage, and be stopped during one.
     const work = options.follow
-      ? followFolders(connectionWith({ retries: 2 }), store, paths, options, progress, stopSignal())
+      ? followFolders(clientWith({ retries: 2 }), store, paths, options, progress, stopSignal())
       : runImport(
           options.dryRun ? undefined : await connect(),
           store,

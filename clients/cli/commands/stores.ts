@@ -3,12 +3,12 @@ import { type Asking, answer, confirm, connect, connectTo, defineCommand, flushF
 import { counted, table } from '../terminal.ts';
 
 defineCommand('create <store>', 'create an empty store', ['create run-1']).action(async (name: string) => {
-  const store = await (await connect()).client.createStore(name);
+  const store = await (await connect()).createStore(name);
   await answer(await store.info(), `Created ${name}.`);
 });
 
 defineCommand('stores', 'list the stores and their sizes', ['stores']).action(async () => {
-  const { client } = await connect();
+  const client = await connect();
   const describe = async (store: { name: string; uri: string }) => {
     const { version, row_count } = await client.store(store.name).observe();
     return { ...store, version, row_count };
@@ -22,7 +22,7 @@ defineCommand('delete <store>', 'delete a store and all its records', ['delete r
   .option('--purge', 'remove its bytes now, and not at the next cleanup')
   .addOption(yesOption())
   .action(async (name: string, { purge, yes }: Asking & { purge?: boolean }) => {
-    const { client } = await connect();
+    const client = await connect();
     await confirm({ yes }, async () => {
       const { row_count, unflushed_rows } = await client.store(name).observe();
       return `Delete ${name} and its ${counted(row_count + unflushed_rows, 'record')} for good?`;
@@ -36,7 +36,7 @@ defineCommand('delete <store>', 'delete a store and all its records', ['delete r
 defineCommand('purge <store>', 'remove the bytes of a deleted store now; a live store is left alone', [
   'purge run-1',
 ]).action(async (name: string) => {
-  const result = await (await connect()).client.purgeStore(name);
+  const result = await (await connect()).purgeStore(name);
   await answer(
     result,
     result.purged_stores > 0

@@ -1,11 +1,10 @@
 import { join } from 'node:path';
 import { hasCode, messageOf, type RolloutStoreError } from '../../../lib/base/errors.ts';
 import { groupBy, sum } from '../../../lib/base/lists.ts';
-import { ConflictWatch } from '../../typescript/conflict-watch.ts';
 import { ifCode, REFUSED, Spool, WAITING } from '../../typescript/spool/folder.ts';
 import { Replayer } from '../../typescript/spool/replay.ts';
-import { storePath } from '../../typescript/store-path.ts';
-import { answer, type Connection, connect, defineCommand, flushFully } from '../command.ts';
+import type { StoreClient } from '../../typescript/store-client.ts';
+import { answer, connect, defineCommand, flushFully } from '../command.ts';
 import { counted, visible } from '../terminal.ts';
 
 type Kept = Awaited<ReturnType<typeof keptAs>>;
@@ -15,7 +14,7 @@ defineCommand('sync [store]', "send what this machine's writers kept in the spoo
   'sync',
   'sync run-1 --json',
 ]).action(async (name: string | undefined) => {
-  const connection = await connect();
+  const client = await connect();
   const stores: Synced[] = [];
   const other_services = new Set<string>();
   for (const spool of await Spool.all()) {
@@ -23,8 +22,8 @@ defineCommand('sync [store]', "send what this machine's writers kept in the spoo
     await spool.setAsideParts();
     if ((await spool.names()).length + (await spool.names(REFUSED)).length === 0) continue;
     // The token is for one service, and must go to no other.
-    if (spool.url !== connection.transport.url) other_services.add(spool.url);
-    else stores.push(await sync(connection, spool));
+    if (spool.url !== client.transport.url) other_services.add(spool.url);
+    else stores.push(await sync(client.store(spool.store), spool));
   }
   const others = [...other_services].map((url) => `There is a spool for ${url} too; pass that as --url.`);
   await answer(
@@ -34,10 +33,8 @@ defineCommand('sync [store]', "send what this machine's writers kept in the spoo
   if (stores.some(({ kept }) => kept.length > 0)) process.exitCode = 1;
 });
 
-async function sync({ client, transport }: Connection, spool: Spool) {
-  const { store } = spool;
-  const conflicts = new ConflictWatch(transport, store, storePath(store));
-  const replayer = new Replayer(transport, store, conflicts, (message) => console.error(visible(message)));
+async function sync(target: StoreClient, spool: Spool) {
+  const replayer = new Replayer(target.remote, (message) => console.error(visible(message)));
   const reasons = new Map<string, RolloutStoreError | undefined>();
   const waiting = await spool.names();
   let [sent_records, trouble]: [number, unknown] = [0, undefined];
@@ -48,8 +45,8 @@ async function sync({ client, transport }: Connection, spool: Spool) {
       reasons.set(name, refusal);
     }
     // An append token may not flush.
-    if (sent_records > 0) await flushFully(client.store(store)).catch(ifCode('FORBIDDEN'));
-    await conflicts.check();
+    if (sent_records > 0) await flushFully(target).catch(ifCode('FORBIDDEN'));
+    await target.remote.conflicts.check();
   } catch (error) {
     if (!hasCode(error, 'OVERLOADED', 'INTERNAL', 'UNAUTHENTICATED')) throw error;
     trouble = error;
@@ -59,7 +56,7 @@ async function sync({ client, transport }: Connection, spool: Spool) {
     if (spool.isWaiting(name)) kept.push(await keptAs(spool, name, WAITING, reasons.get(name) ?? trouble));
   }
   for (const name of await spool.names(REFUSED)) kept.push(await keptAs(spool, name, REFUSED, await spool.why(name)));
-  return { store, spool: spool.path, sent_records, kept };
+  return { store: spool.store, spool: spool.path, sent_records, kept };
 }
 
 async function keptAs(spool: Spool, name: string, ending: string, why: unknown) {

@@ -31,7 +31,7 @@ defineCommand('token <stores>', 'sign a token for one store, or a prefix that en
       .default(7 * 86_400, '7d'),
   )
   .action(async (stores: string, { access, rollouts, ttl }: Options) => {
-    const issued = await (await connect()).client.createToken({ access, stores, rollouts, ttl_secs: ttl });
+    const issued = await (await connect()).createToken({ access, stores, rollouts, ttl_secs: ttl });
     // The token stands alone on standard output, for $(…).
     await answer(issued, issued.token);
     const reach = rollouts === undefined ? stores : `${rollouts} in ${stores}`;

@@ -1,8 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { invalid, messageOf } from '../../../lib/base/errors.ts';
-import { storePath } from '../../typescript/store-path.ts';
 import { describeTokenizer } from '../../typescript/tokenizer.ts';
-import { answer, connect, defineCommand } from '../command.ts';
+import { answer, connectTo, defineCommand } from '../command.ts';
 import { counted } from '../terminal.ts';
 
 defineCommand(
@@ -10,9 +9,9 @@ defineCommand(
   'give a store its Hugging Face tokenizer.json, so that the viewer shows tokens as text',
   ['tokenizer run-1 checkpoint-500/tokenizer.json', 'tokenizer run-1'],
 ).action(async (name: string, path: string | undefined) => {
-  const { client, transport } = await connect();
+  const store = await connectTo(name);
   if (path === undefined) {
-    const tokenizer = await describeTokenizer(transport, storePath(name));
+    const tokenizer = await describeTokenizer(store.remote);
     return answer(
       { tokenizer },
       tokenizer
@@ -23,6 +22,6 @@ defineCommand(
   const file = await readFile(path).catch((error) => {
     throw invalid(`${path}: cannot be read (${messageOf(error)}); name a tokenizer.json`);
   });
-  const result = await client.store(name).setTokenizer(file);
+  const result = await store.setTokenizer(file);
   await answer(result, `${name} now has a tokenizer of ${counted(result.vocab_size, 'token')}.`);
 });

@@ -5,10 +5,7 @@ import { decodeRows } from '../../../lib/record/arrow/decode.ts';
 import type { RowWith } from '../../../lib/record/fields.ts';
 import type { Rollout, RolloutOptions, Where } from '../../../lib/shapes/reads.ts';
 import { pages } from '../../typescript/paging.ts';
-import { Queries } from '../../typescript/queries.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
-import { storePath } from '../../typescript/store-path.ts';
-import type { Transport } from '../../typescript/transport.ts';
 
 const RUN_BYTES = 16 * 1024 * 1024;
 const BLOBS_AT_ONCE = 8;
@@ -18,7 +15,6 @@ type ExportRow = RowWith<'id' | 'position'>;
 
 /** What to export. It is pinned to one version, so a store that grows meanwhile changes nothing. */
 export interface Source {
-  readonly transport: Transport;
   readonly store: StoreClient;
   readonly version: number;
   /** Picks rollouts, and so all their records. */
@@ -31,11 +27,10 @@ export interface Source {
 
 /** The records with their payloads, in runs that fit in memory. They come as Arrow, in which no value is respelled. */
 export async function* recordRuns(source: Source): AsyncGenerator<ExportRow[]> {
-  const { transport, store, version, where } = source;
-  const queries = new Queries(transport, storePath(store.name));
+  const { store, version, where } = source;
   const fetchPage = async (from: number, limit: number) => {
     const query = { where, from, limit, as_of: version };
-    const body = await queries.send('records', query, { accept: 'application/vnd.apache.arrow.stream' });
+    const body = await store.remote.send('records', query, { accept: 'application/vnd.apache.arrow.stream' });
     const { batches, schema, numRows } = arrow.tableFromIPC(body);
     const [next, has_more] = [Number(schema.metadata.get('next')), schema.metadata.get('has_more') === 'true'];
     return { items: decodeRows<ExportRow>(batches), count: numRows, bytes: body.length, next, has_more };

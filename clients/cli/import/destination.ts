@@ -1,10 +1,10 @@
 import { MIB } from '../../../lib/base/limits.ts';
 import type { Observation } from '../../../lib/shapes/store.ts';
+import type { RolloutClient } from '../../typescript/client.ts';
 import { bytesOf } from '../../typescript/outgoing.ts';
 import { sendRecords } from '../../typescript/sender.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
-import { storePath } from '../../typescript/store-path.ts';
-import { type Connection, flushFully } from '../command.ts';
+import { flushFully } from '../command.ts';
 import type { Part } from './part.ts';
 import type { Report } from './report.ts';
 import { missingFrom } from './stored.ts';
@@ -16,7 +16,7 @@ const MAX_BATCH_BYTES = 120 * MIB;
 
 /** Sends one batch while the next is read, so two at most are in memory, and they arrive in order. */
 export class Destination {
-  readonly #connection: Connection;
+  readonly #client: RolloutClient;
   readonly #store: StoreClient;
   readonly #counts: Report['counts'];
   /** The first record of each part. Several files may give the same one, as prime-rl's `all` and `effective` do. */
@@ -28,9 +28,9 @@ export class Destination {
   #sending: Promise<unknown> = Promise.resolve();
   #before: Observation | undefined;
 
-  constructor(connection: Connection, name: string, counts: Report['counts']) {
-    this.#connection = connection;
-    this.#store = connection.client.store(name);
+  constructor(client: RolloutClient, name: string, counts: Report['counts']) {
+    this.#client = client;
+    this.#store = client.store(name);
     this.#counts = counts;
   }
 
@@ -59,7 +59,7 @@ export class Destination {
     await this.#sending;
     // Only now, so that a file with nothing to import leaves no empty store behind.
     if (!this.#before) {
-      await this.#connection.client.createStore(this.#store.name, { existOk: true });
+      await this.#client.createStore(this.#store.name, { existOk: true });
       this.#before = await this.#flushAndObserve();
     }
     this.#sending = this.#sendMissing(this.#batch);
@@ -73,7 +73,7 @@ export class Destination {
     const records = missing.flatMap(({ records }) => records);
     this.#sent += records.length;
     // With no attempt: the files say what is current, and the imports of two ranks must not fence each other.
-    await sendRecords(this.#connection.transport, storePath(this.#store.name), records, {});
+    await sendRecords(this.#store.remote, records, {});
   }
 
   async #flushAndObserve(): Promise<Observation> {

@@ -1,7 +1,7 @@
 import { invalid } from '../../../lib/base/errors.ts';
 import { MIB } from '../../../lib/base/limits.ts';
+import type { RolloutClient } from '../../typescript/client.ts';
 import { bytesOf } from '../../typescript/outgoing.ts';
-import type { Connection } from '../command.ts';
 import type { Progress } from '../progress.ts';
 import { counted } from '../terminal.ts';
 import { Destination } from './destination.ts';
@@ -18,9 +18,9 @@ import { isInUse } from './stored.ts';
 /** A pipe cannot be read twice, so a log that comes through one is held until its last resume is known. */
 const MAX_HELD_BYTES = 256 * MIB;
 
-/** Imports the paths once. With no connection it is a dry run, which only reads. */
+/** Imports the paths once. With no client it is a dry run, which only reads. */
 export async function runImport(
-  connection: Connection | undefined,
+  client: RolloutClient | undefined,
   name: string,
   paths: readonly string[],
   options: DumpOptions,
@@ -32,12 +32,12 @@ export async function runImport(
   for (const other of others) await importer.passOver(other);
   await importer.survey(sources);
 
-  const store = connection?.client.store(name);
+  const store = client?.store(name);
   const surveyed = await importer.holdingsOf(sources, store !== undefined && (await isInUse(store)));
   await replace(store, [...surveyed.values()], report);
 
   const totalBytes = sources.reduce((total, { bytes }) => total + (bytes ?? Number.NaN), 0);
-  const destination = connection && new Destination(connection, name, report.counts);
+  const destination = client && new Destination(client, name, report.counts);
   let doneBytes = 0;
   for (const source of sources) {
     let [readBytes, heldBytes] = [0, 0];

@@ -2,13 +2,11 @@
 
 import { hasCode, invalid, messageOf, RolloutStoreError } from '../../../lib/base/errors.ts';
 import type { Observation } from '../../../lib/shapes/store.ts';
-import type { ConflictWatch } from '../conflict-watch.ts';
 import { Membership } from '../membership.ts';
 import { type Outgoing, prepareJson } from '../outgoing.ts';
+import type { Remote } from '../remote.ts';
 import { type Sending, sendRecords, UnsentRecordsError } from '../sender.ts';
-import { storePath } from '../store-path.ts';
 import { setTokenizer } from '../tokenizer.ts';
-import type { Transport } from '../transport.ts';
 import type { AddHead, Entry, RewindHead } from './entry.ts';
 import { ifCode, Spool } from './folder.ts';
 import { msOf } from './names.ts';
@@ -31,17 +29,13 @@ export interface Outcome {
 
 export class Replayer {
   readonly spool: Spool;
-  protected readonly transport: Transport;
-  readonly #path: string;
-  readonly #conflicts: ConflictWatch;
+  protected readonly remote: Remote;
   readonly #say: (message: string) => void;
   readonly #told = new Set<string>();
 
-  constructor(transport: Transport, store: string, conflicts: ConflictWatch, say = warnOfSpool) {
-    this.spool = new Spool(transport.url, store);
-    this.transport = transport;
-    this.#path = storePath(store);
-    this.#conflicts = conflicts;
+  constructor(remote: Remote, say = warnOfSpool) {
+    this.spool = new Spool(remote.transport.url, remote.name);
+    this.remote = remote;
     this.#say = say;
   }
 
@@ -80,7 +74,7 @@ export class Replayer {
   }
 
   protected sendRecords(records: readonly Outgoing[], sending: Sending): Promise<unknown> {
-    return sendRecords(this.transport, this.#path, records, { conflicts: this.#conflicts, ...sending });
+    return sendRecords(this.remote, records, { conflicts: this.remote.conflicts, ...sending });
   }
 
   async #send(name: string, { head, body }: Entry): Promise<Outcome | undefined> {
@@ -91,7 +85,7 @@ export class Replayer {
   }
 
   async #offerTokenizer(file: Buffer): Promise<void> {
-    await setTokenizer(this.transport, this.#path, file).catch((error) => {
+    await setTokenizer(this.remote, file).catch((error) => {
       if (stopsAll(error)) throw error;
       this.#say(`${this.spool.store} was not given the tokenizer, so the viewer may show ids: ${error.message}`);
     });
@@ -101,7 +95,7 @@ export class Replayer {
     const { spool } = this;
     const planNote = `${head.member}.plan`;
     if (await spool.attemptOf(head.member)) return;
-    const rewinder = new Rewinder(this.transport, spool.store);
+    const rewinder = new Rewinder(this.remote);
     let plan = await spool.note<Plan>(planNote);
     if (!plan) {
       plan = await rewinder.plan(head.targets);
@@ -120,7 +114,9 @@ export class Replayer {
   async #add(name: string, head: AddHead, body: Buffer): Promise<Outcome> {
     // An append token may not create a store, but may well add to it.
     if (head.creates)
-      await this.transport.post('/rollouts', { name: this.spool.store }).catch(ifCode('ALREADY_EXISTS', 'FORBIDDEN'));
+      await this.remote.transport
+        .post('/rollouts', { name: this.spool.store })
+        .catch(ifCode('ALREADY_EXISTS', 'FORBIDDEN'));
     const membership = new Membership((await this.#attemptFor(name, head)) ?? undefined);
     const [records, bad]: [Outgoing[], Buffer[]] = [[], []];
     let refusal: RolloutStoreError | undefined;
@@ -155,7 +151,7 @@ export class Replayer {
   }
 
   async #attemptWhenMade(name: string): Promise<number> {
-    const { rewinds } = await this.transport.json<Observation>({ path: `${this.#path}/observe` });
+    const { rewinds } = await this.remote.get<Observation>('/observe');
     let attempt = rewinds.findLastIndex(({ at = 0 }) => at <= msOf(name)) + 1;
     // The service dates a rewind by its arrival. One that waited in this spool counts from when it was asked for.
     for (const rewind of await this.spool.names('.plan')) {

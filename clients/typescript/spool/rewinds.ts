@@ -4,9 +4,7 @@ import { invalid } from '../../../lib/base/errors.ts';
 import type { RecordList, Rollout, RolloutList, RolloutOptions } from '../../../lib/shapes/reads.ts';
 import { type Observation, REWIND_ROLLOUTS, type RewindResult, type StoreInfo } from '../../../lib/shapes/store.ts';
 import type { RewindTarget } from '../hiding.ts';
-import { Queries } from '../queries.ts';
-import { storePath } from '../store-path.ts';
-import type { Transport } from '../transport.ts';
+import { Remote } from '../remote.ts';
 import type { RewindHead, Target } from './entry.ts';
 import { ifCode, Spool } from './folder.ts';
 import { msOf } from './names.ts';
@@ -22,20 +20,14 @@ export interface Plan {
 }
 
 export class Rewinder {
-  readonly #transport: Transport;
-  readonly #store: string;
-  readonly #path: string;
-  readonly #queries: Queries;
+  readonly #remote: Remote;
 
-  constructor(transport: Transport, store: string) {
-    this.#transport = transport;
-    this.#store = store;
-    this.#path = storePath(store);
-    this.#queries = new Queries(transport, this.#path);
+  constructor(remote: Remote) {
+    this.#remote = remote;
   }
 
   async plan(targets: readonly Target[]): Promise<Plan> {
-    const info = await this.#transport.json<StoreInfo>({ path: this.#path }).catch(ifCode('NOT_FOUND'));
+    const info = await this.#remote.get<StoreInfo>('').catch(ifCode('NOT_FOUND'));
     // It is created with its first rollouts.
     if (!info) return { ends: 0 };
     for (const target of targets) {
@@ -56,8 +48,8 @@ export class Rewinder {
         : 'starts from step 0 in a store that was used';
     if (hidden_rows + restored_rows > 0)
       say(
-        `A run ${why}. So ${this.#store} begins attempt ${attempt}, which hides ${hidden_rows} records and shows ` +
-          `${restored_rows} again. To undo that, stop the run, and run: rollout-store rewind ${this.#store} ${undo}`,
+        `A run ${why}. So ${this.#remote.name} begins attempt ${attempt}, which hides ${hidden_rows} records and shows ` +
+          `${restored_rows} again. To undo that, stop the run, and run: rollout-store rewind ${this.#remote.name} ${undo}`,
       );
     return attempt;
   }
@@ -73,7 +65,7 @@ export class Rewinder {
     if ((last?.at ?? 0) > askedMs) return true;
     // A run that finds the store empty makes no rewind, so only its first record dates it.
     const query = { columns: ['rollout_id', 'created_at'], limit: 1, consistent: true };
-    const [first] = (await this.#queries.page<RecordList>('records', query)).records;
+    const [first] = (await this.#remote.page<RecordList>('records', query)).records;
     if (!first || (first.position ?? 0) < (last?.version ?? 0)) return false;
     if (targets.some(({ keep }) => keep && first.rollout_id?.includes(keep))) return false;
     return new Date(first.created_at ?? 0).getTime() > askedMs;
@@ -86,7 +78,7 @@ export class Rewinder {
     const rollout_ids: string[] = [];
     let firstKept: number | undefined;
     const query: RolloutOptions = { columns: ['step'] };
-    for await (const rows of this.#queries.pages<Rollout>('trajectories', query)) {
+    for await (const rows of this.#remote.pages<Rollout>('trajectories', query)) {
       for (const { rollout_id, position } of rows) {
         if (rollout_id.includes(keep)) firstKept ??= position;
         else rollout_ids.push(rollout_id);
@@ -102,10 +94,10 @@ export class Rewinder {
     // An attempt that is yet to come was saved of an earlier store of this name.
     if (attempt !== undefined) return attempt <= current ? attempt : undefined;
     if (like) {
-      const fresh = await new Rewinder(this.#transport, like.store).plan(like.targets);
+      const fresh = await new Rewinder(new Remote(this.#remote.transport, like.store)).plan(like.targets);
       // If that rewind has been made by now, only its own plan tells.
       const { ends, body } =
-        (await new Spool(this.#transport.url, like.store).note<Plan>(`${like.member}.plan`)) ?? fresh;
+        (await new Spool(this.#remote.transport.url, like.store).note<Plan>(`${like.member}.plan`)) ?? fresh;
       return Math.max(0, current - ends + ((body && 'step' in body ? body.attempt : undefined) ?? ends));
     }
     if (group === undefined && reached === undefined) return Math.max(0, current - back);
@@ -114,16 +106,16 @@ export class Rewinder {
     for (const one of group === undefined ? attempts.reverse() : attempts) {
       const version = one < current ? { as_of: rewinds[one]?.version } : { consistent: true };
       const query = { where, columns: ['step'], limit: 1, ...version };
-      if ((await this.#queries.page<RolloutList>('trajectories', query)).rollouts.length > 0) return one;
+      if ((await this.#remote.page<RolloutList>('trajectories', query)).rollouts.length > 0) return one;
     }
     return undefined;
   }
 
   async #rewinds(): Promise<Observation['rewinds']> {
-    return (await this.#transport.json<Observation>({ path: `${this.#path}/observe` })).rewinds;
+    return (await this.#remote.get<Observation>('/observe')).rewinds;
   }
 
   #rewind(body: object): Promise<RewindResult> {
-    return this.#transport.post(`${this.#path}/rewind`, body);
+    return this.#remote.post('/rewind', body);
   }
 }

@@ -1,4 +1,4 @@
-import type { Connection } from '../../command.ts';
+import type { RolloutClient } from '../../../typescript/client.ts';
 import { Destination } from '../destination.ts';
 import type { DumpOptions } from '../dump.ts';
 import { Holdings } from '../holdings.ts';
@@ -28,7 +28,7 @@ const MAX_CURSORS = 256;
 const RETRY_MS = 5000;
 
 export class Follower {
-  readonly #connection: Connection;
+  readonly #client: RolloutClient;
   readonly #name: string;
   readonly #report: Report;
   readonly #importer: Importer;
@@ -37,8 +37,8 @@ export class Follower {
   readonly #others = new Map<string, string | undefined>();
   #takenMs = 0;
 
-  constructor(connection: Connection, name: string, options: DumpOptions, report: Report) {
-    this.#connection = connection;
+  constructor(client: RolloutClient, name: string, options: DumpOptions, report: Report) {
+    this.#client = client;
     this.#name = name;
     this.#report = report;
     this.#importer = new Importer(options, report, true);
@@ -86,8 +86,8 @@ export class Follower {
       files.push(file);
     }
     const all = [...this.#files.values()].map(({ holdings }) => holdings);
-    const hasHidden = await replace(this.#connection.client.store(this.#name), all, this.#report);
-    const destination = new Destination(this.#connection, this.#name, this.#report.counts);
+    const hasHidden = await replace(this.#client.store(this.#name), all, this.#report);
+    const destination = new Destination(this.#client, this.#name, this.#report.counts);
     for (const file of files) {
       // A rollout that was hidden for a later turn needs its earlier ones again.
       if (hasHidden && file.cursors) file.cursors.send = new Cursor();

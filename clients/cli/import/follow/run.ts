@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, invalid, messageOf } from '../../../../lib/base/errors.ts';
-import type { Connection } from '../../command.ts';
+import type { RolloutClient } from '../../../typescript/client.ts';
 import type { Progress } from '../../progress.ts';
 import { counted } from '../../terminal.ts';
 import { describeChanged } from '../describe.ts';
@@ -15,7 +15,7 @@ const [MIN_PAUSE_MS, MAX_PAUSE_MS] = [1000, 10_000];
 
 /** Imports what a trainer writes until `stop` is signalled, and then once more what is there. */
 export async function followFolders(
-  connection: Connection,
+  client: RolloutClient,
   store: string,
   paths: readonly string[],
   options: DumpOptions,
@@ -30,7 +30,7 @@ export async function followFolders(
     progress.warn(`Following ${path}${existsSync(path) ? '' : ', which does not exist yet'}. Stop with Ctrl-C.`);
   }
   const report = new Report(progress);
-  const follower = new Follower(connection, store, options, report);
+  const follower = new Follower(client, store, options, report);
   let [outage, said] = ['', { ...report.counts }];
   for (let isLast = false; !isLast; ) {
     isLast = stop.aborted;

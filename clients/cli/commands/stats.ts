@@ -12,6 +12,7 @@ const COLUMNS = [
   'min',
   'max',
   'output_tokens_mean',
+  'sequences_mean',
   'groups',
   'flat_groups',
   'non_finite',
@@ -63,5 +64,7 @@ function statsTable(by: readonly string[], rows: readonly AnyStatsRow[]): string
   );
   const extraColumns = [...new Set(extras.flatMap(Object.keys))].sort();
   const flat = rows.map((row, at) => ({ ...row, ...row.reward, ...extras[at], ...keyOf(row) }));
-  return table([...new Set([...keyColumns, ...COLUMNS, ...extraColumns])], flat, keyColumns);
+  const hasBranches = rows.some(({ sequences_mean }) => Number(sequences_mean) > 1);
+  const columns = COLUMNS.filter((name) => hasBranches || name !== 'sequences_mean');
+  return table([...new Set([...keyColumns, ...columns, ...extraColumns])], flat, keyColumns);
 }

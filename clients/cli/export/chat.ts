@@ -1,29 +1,23 @@
-import { quote } from '../../../lib/base/errors.ts';
+import { invalid, quote } from '../../../lib/base/errors.ts';
 import type { RolloutRecord } from '../../../lib/record/plain.ts';
-import { isTurn } from '../../../lib/record/turn.ts';
 import { MESSAGE_COLUMNS } from '../../../lib/shapes/message.ts';
-import type { StoreClient } from '../../typescript/store-client.ts';
+import { branchesOf, linkOf } from '../branches.ts';
 import { Progress } from '../progress.ts';
 import { jsonLine } from '../terminal.ts';
+import { lostOf, toMessages } from './chat-messages.ts';
 import { writeLines } from './jsonl.ts';
 import { rolloutRuns, type Source } from './source.ts';
 
-const CHAT_ROLES = ['system', 'developer', 'user', 'assistant', 'tool', 'function'];
 /** A rollout that has one of these columns false is not for training, unless `where` tests that column itself. */
 const UNFIT = [
   ['include_in_training', 'excluded rollouts'],
   ['done', 'rollouts that are under way'],
 ] as const;
 const ROLLOUTS_AT_ONCE = 100;
-/** Of these parts, import keeps in metadata only what stood beside the text, such as a signature. */
-const MERE_REMARKS = /(^|_)text$|^(thinking|reasoning)$/;
 
-type Part = { type: 'text'; text: string } | { type: 'image_url'; image_url: { url: string } };
-
-interface Message {
-  readonly role: string;
-  content: string | Part[] | null;
-  readonly [extra: string]: unknown;
+interface Conversation {
+  readonly records: readonly RolloutRecord[];
+  readonly tools?: unknown[];
 }
 
 /** How many things of each kind were not written. */
@@ -37,6 +31,7 @@ export const write = (source: Source, path: string): Promise<void> => writeLines
 async function* chatLines(source: Source): AsyncGenerator<string> {
   const { store, where, version: as_of } = source;
   const leftOut: LeftOut = new Map();
+  let hasTensors = false;
   const unfit = UNFIT.filter(([column]) => where?.[column] === undefined);
   const columns = UNFIT.map(([column]) => column);
   // It is conversations that count as written.
@@ -54,72 +49,47 @@ async function* chatLines(source: Source): AsyncGenerator<string> {
     for (const records of rollouts.values()) {
       // They come by position, and the sort is stable.
       records.sort((a, b) => (a.sequence_order ?? 0) - (b.sequence_order ?? 0));
-      const messages = await toMessages(store, records, leftOut);
-      if (messages.length === 0) {
-        leaveOut(leftOut, 'rollouts with no message');
-        continue;
+      for (const record of records) for (const kind of lostOf(record)) leaveOut(leftOut, kind);
+      hasTensors ||= records.some(({ tensor_shapes }) => tensor_shapes !== undefined);
+      const trained = new Set<RolloutRecord>();
+      for (const { records: said, tools } of conversationsIn(records)) {
+        const messages = await toMessages(store, said, trained);
+        if (messages.length === 0) continue;
+        for (const record of said) trained.add(record);
+        yield `${jsonLine({ messages, tools })}\n`;
+        source.advance(run.at(-1)?.position ?? 0, 1);
       }
-      const tools = records.map(({ metadata }) => Object(metadata).tools).find(Array.isArray);
-      yield `${jsonLine({ messages, tools })}\n`;
-      source.advance(run.at(-1)?.position ?? 0, 1);
+      if (trained.size === 0) leaveOut(leftOut, 'rollouts with no message');
     }
   }
-  if (leftOut.size === 0) return;
   const kinds = [...leftOut].map(([what, count]) => `${what} (${count.toLocaleString('en-US')})`);
-  new Progress().warn(`Left out: ${kinds.join(', ')}. --format jsonl keeps everything.`);
+  if (hasTensors) kinds.push('tensors');
+  if (kinds.length > 0) new Progress().warn(`Left out: ${kinds.join(', ')}. --format jsonl keeps everything.`);
 }
 
-async function toMessages(store: StoreClient, records: readonly RolloutRecord[], leftOut: LeftOut): Promise<Message[]> {
-  const messages: Message[] = [];
-  for (const record of records) {
-    const { role = '', model_input_string, rationale } = record;
-    const { tool_calls, tool_call_id, name, content_parts, item } = Object(record.metadata);
-    const content = record.content ?? record.model_output_string ?? null;
-    const isImage = record.payload_size !== undefined && record.content_type?.startsWith('image/');
-    const saysAnything = content !== null || tool_calls || rationale;
-    if (!CHAT_ROLES.includes(role)) {
-      // A bare grade is no message.
-      if (saysAnything || record.payload_size !== undefined || content_parts)
-        leaveOut(leftOut, `messages with the role ${quote(role)}`);
-      continue;
-    }
-    // A trainer that keeps only the prompt and the reply puts both in one record.
-    if (messages.length === 0 && role === 'assistant' && model_input_string)
-      messages.push({ role: 'user', content: model_input_string });
-    const isResult = role === 'tool' || role === 'function';
-    const hasTokens = record.num_output_tokens || record.num_input_tokens;
-    // A grade's reasons are no message, and an empty result still answers its call.
-    if ((saysAnything && (hasTokens || isTurn(record))) || (isResult && tool_call_id)) {
-      // Beside a reward it is a verdict on the whole rollout, which a later record or `where` has overruled.
-      const isMasked = record.include_in_training === false && record.reward === undefined;
-      const weight = role === 'assistant' && isMasked ? 0 : undefined;
-      messages.push({
-        role,
-        content: content ?? (saysAnything ? null : ''),
-        reasoning_content: rationale,
-        tool_calls,
-        tool_call_id,
-        name: isResult ? name : undefined,
-        weight,
-      });
-    } else if (hasTokens) leaveOut(leftOut, 'messages that have only tokens');
-
-    for (const part of [content_parts ?? [], item?.type ? item : []].flat()) {
-      const type = String(part?.type ?? 'text');
-      if (!MERE_REMARKS.test(type) || part?.[type] !== undefined) leaveOut(leftOut, `parts of the type ${quote(type)}`);
-    }
-    const image = isImage ? await store.blob(record.id) : undefined;
-    if (image) addImage(messages, role, `data:${record.content_type};base64,${Buffer.from(image).toString('base64')}`);
-    else if (record.payload_size !== undefined) leaveOut(leftOut, 'payloads that are no images');
-  }
-  return messages;
+function conversationsIn(records: readonly RolloutRecord[]): Conversation[] {
+  const branches = branchesOf(records);
+  if (!branches) return [{ records, tools: toolLists(records)[0] }];
+  const [orphan] = branches.orphans;
+  if (orphan)
+    throw invalid(
+      `The record ${quote(orphan.id)} of the rollout ${quote(orphan.rollout_id ?? '')} comes after ` +
+        `${quote(linkOf(orphan) ?? '')}, which is no record of that rollout, is a grader's, or leads back to it in a ` +
+        'circle. To get past this rollout, run "annotate" on it with --exclude',
+    );
+  return branches.all.map((records) => ({ records, tools: everyTool(records) }));
 }
 
-/** An image belongs to the message before it, if that has the same role. */
-function addImage(messages: Message[], role: string, url: string): void {
-  if (messages.at(-1)?.role !== role) messages.push({ role, content: null });
-  const message = messages.at(-1) as Message;
-  const { content } = message;
-  const parts: Part[] = Array.isArray(content) ? content : content ? [{ type: 'text', text: content }] : [];
-  message.content = [...parts, { type: 'image_url', image_url: { url } }];
+const toolLists = (records: readonly RolloutRecord[]): unknown[][] =>
+  records.map(({ metadata }) => Object(metadata).tools).filter(Array.isArray);
+
+/** A line has one list, and the tools may change on the way. So it has each that was given, as it was given last. */
+function everyTool(records: readonly RolloutRecord[]): unknown[] | undefined {
+  const nameOf = (tool: unknown): unknown => Object(tool).function?.name ?? Object(tool).name ?? jsonLine(tool);
+  const tools = new Map(
+    toolLists(records)
+      .flat()
+      .map((tool) => [nameOf(tool), tool]),
+  );
+  return tools.size > 0 ? [...tools.values()] : undefined;
 }

@@ -14,7 +14,7 @@ import { runCli } from '../support/cli.ts';
 import { serve } from '../support/serve.ts';
 import { longTest } from '../support/size.ts';
 import { PROJECT_ROOT } from '../support/tools.ts';
-import { FIXTURES, fixture, jsonl, writeFiles } from './read.ts';
+import { FIXTURES, fixture, jsonl, read, writeFiles } from './read.ts';
 
 async function setUp(files: Record<string, string | Buffer> = {}) {
   const env = folderBackend.newEnv();
@@ -131,6 +131,19 @@ test('what a store holds under the ids that imports give is not stored again, an
   ]);
   expect(await run([folder])).toMatchObject({ rollouts: 2, new_records: 0, changed_rollouts: 1, errors: [] });
   expect(await store.observe()).toMatchObject({ row_count: 2, conflicting_rows: 0 });
+});
+
+test('an episode that was stored with whole prompts gets no record with new tokens alone', async () => {
+  const { run, client, store } = await setUp();
+  const { records } = await read(fixture('verifiers.jsonl'));
+  // As an import that was cut short, of a release that wrote no links.
+  await (await client.createStore('run')).add(records.slice(0, 3).map(({ parent_id: _, ...record }) => record));
+  expect(await run([join(FIXTURES, 'verifiers.jsonl')])).toMatchObject({
+    new_records: 3,
+    changed_rollouts: 1,
+    errors: [],
+  });
+  expect(await store.observe()).toMatchObject({ row_count: 6, conflicting_rows: 0 });
 });
 
 test('other weights for what is stored change nothing, and are reported', async () => {

@@ -62,6 +62,8 @@ export class Unfinished extends Error {}
 /** What a format finds in one row. */
 export interface Rollout {
   readonly messages: readonly Message[];
+  /** A message's `input_tokens` are those that it adds to its context. Otherwise they are its call's whole prompt. */
+  readonly hasOnlyNewTokens?: boolean;
   /** It counts even with no message and no reward. */
   readonly mayBeBare?: boolean;
   readonly problem_id?: string;

@@ -14,6 +14,8 @@ export interface Message {
   readonly calls: ToolCall[];
   /** The fields of one more record each. */
   readonly images: Fields[];
+  /** The message before it in its context, if that is not the one before it in the list. Null if it opens one. */
+  after?: Message | null;
 }
 
 /**

@@ -5,6 +5,7 @@ import { writeCanonical } from './canonical.ts';
 import type { Rollout } from './format.ts';
 import { isSet, leftOver } from './json.ts';
 import { MAX_ROW_BYTES } from './limits.ts';
+import { type Draft, link } from './links.ts';
 import { type Fields, type Message, readContent, type ToolCall } from './message.ts';
 
 /** Readers take these to describe a message, so a row's own member of that name moves aside. */
@@ -32,13 +33,20 @@ export function recordsOf(rollout: Rollout, shared: Fields, start: number, ofFir
   });
   const ofRow = { ...Object.fromEntries(moved), ...(tools.length > 0 && { tools }) };
 
-  const records: { record: Fields; place: string }[] = messages.flatMap(
-    ({ fields, metadata, calls, images }, index) => {
-      const all = { ...metadata, ...(calls.length > 0 && { tool_calls: calls }), ...(index === 0 && ofRow) };
-      const own = [{ ...fields, metadata: leftOver(all) }, ...images.map((image) => ({ ...image, role: fields.role }))];
-      return own.map((record) => ({ record, place: `messages[${index}]` }));
-    },
-  );
+  const records: (Draft & { place: string })[] = [];
+  const nextId = (): string => `${shared.rollout_id}-${start + records.length}`;
+  const lastOf = new Map<Message | null | undefined, Draft | undefined>();
+  for (const [index, message] of messages.entries()) {
+    const { fields, metadata, calls, images, after = messages[index - 1] } = message;
+    const all = { ...metadata, ...(calls.length > 0 && { tool_calls: calls }), ...(index === 0 && ofRow) };
+    const own = [{ ...fields, metadata: leftOver(all) }, ...images.map((image) => ({ ...image, role: fields.role }))];
+    for (const [nth, record] of own.entries()) {
+      const before = nth > 0 ? records.at(-1) : lastOf.get(after);
+      records.push({ id: nextId(), record, before, place: `messages[${index}]` });
+    }
+    lastOf.set(message, records.at(-1));
+  }
+  link(records, shared.rollout_id, rollout.hasOnlyNewTokens);
   const outcome = Object.entries({ ...rollout.outcome, metrics: leftOver(metrics) }).filter(([, value]) =>
     isSet(value),
   );
@@ -46,12 +54,11 @@ export function recordsOf(rollout: Rollout, shared: Fields, start: number, ofFir
   const { reward, include_in_training } = rollout.outcome ?? {};
   const isMasked = records.at(-1)?.record.include_in_training === false;
   if (isSet(reward) ? isMasked : include_in_training === false)
-    records.push({ record: { role: 'grader' }, place: 'reward' });
+    records.push({ id: nextId(), record: { role: 'grader' }, place: 'reward' });
   let bytes = 0;
-  return records.map(({ record, place }, index) => {
+  return records.map(({ id, record, place }, index) => {
     const last = index === records.length - 1 ? Object.fromEntries(outcome) : undefined;
     const sequence_order = start + index;
-    const id = `${shared.rollout_id}-${sequence_order}`;
     const all: Fields = { ...record, ...(index === 0 && ofFirst), ...last, ...shared, id, sequence_order };
     // A message with no text, such as an image or an empty result, would be taken for a note on the rollout.
     if (!isBare && all.role !== 'grader' && !isTurn(all)) all.model_input_string = '';

@@ -13,6 +13,7 @@ const VALUES_PER_REQUEST = 100;
 /** What depends on how a row is read. Its text and tokens follow from its id. */
 const READING = [
   'role',
+  'parent_id',
   'step',
   'dataset',
   'problem_id',

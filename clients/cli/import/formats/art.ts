@@ -47,11 +47,12 @@ export const art: Format = {
       trajectory_json: _,
       ...unmapped
     } = row;
-    const histories = objectsOf(additional_histories, 'additional_histories').map(
-      (history) => history.messages_and_choices,
-    );
-    const items = [flat ?? messages_and_choices, ...histories].flatMap((history) => objectsOf(history, 'messages'));
-    const messages = items.flatMap((item, at) => readItem(item, `messages[${at}]`));
+    const histories = [
+      { messages_and_choices: flat ?? messages_and_choices },
+      ...objectsOf(additional_histories, 'additional_histories'),
+    ];
+    const items = histories.flatMap((history) => objectsOf(history.messages_and_choices, 'messages'));
+    const messages = histories.flatMap(readHistory);
     const metadata = unwrapped(row.metadata);
 
     const prompt = promptOf(messages);
@@ -75,6 +76,16 @@ export const art: Format = {
     };
   },
 };
+
+/** Each is a context of its own, with its own tools. The first one's are the row's. */
+function readHistory({ messages_and_choices, tools }: Members, nth: number): Message[] {
+  const name = nth > 0 ? `additional_histories[${nth - 1}].messages` : 'messages';
+  const messages = objectsOf(messages_and_choices, name).flatMap((item, at) => readItem(item, `${name}[${at}]`));
+  const [first, definitions] = [messages[0], toolDefinitions(tools, 'tools')];
+  if (first) first.after = null;
+  if (first && definitions.length > 0) first.metadata.tools = definitions;
+  return messages;
+}
 
 /** A message, or a choice that wraps one. */
 function readItem(item: Members, name: string): Message[] {

@@ -59,6 +59,7 @@ export const nemoRl: Format = {
 
     return {
       messages,
+      hasOnlyNewTokens: true,
       ...problemOf(promptOf(messages), sequence, context),
       dataset: asText(dig(unmapped.agent_ref, 'name')),
       outcome: {

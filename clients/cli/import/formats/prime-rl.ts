@@ -45,7 +45,10 @@ export const primeRl: Format = {
     const all = objectsOf(nodes, 'nodes');
     const sequences = all.map((node, at) => sequenceOf(node, `nodes[${at}]`));
     const calls = objectsOf(trace.calls, 'calls');
-    const messages = all.flatMap((node, at) => readNode(node, at, sequences[at] as Sequence, calls));
+    const read = all.map((node, at) => readNode(node, at, sequences[at] as Sequence, calls));
+    const definitions = toolDefinitions(tools, 'tools');
+    keepTree(all, read, definitions);
+    const messages = read.flat();
     if (messages[0]) messages[0].fields.policy_version = asText(dig(work, 'policy', 'start'));
 
     const parts = Object.entries(objectOf(trace.rewards ?? {}, 'rewards')).flatMap(([name, part]) => {
@@ -69,11 +72,12 @@ export const primeRl: Format = {
     const number = dig(task, 'key') ?? dig(task, 'data', 'idx');
     return {
       messages,
+      hasOnlyNewTokens: true,
       problem_id: isSet(number) && env ? asText(number) : digest(task ?? all[0]?.message, 16),
       ...(group && (group.length < UNIQUE_ID_LENGTH ? { group: ofAgent(group) } : { group_id: ofAgent(group) })),
       dataset: datasetOf(env, dig(work, 'type') === 'eval' && step !== undefined ? 'validation' : undefined),
       step,
-      tools: toolDefinitions(tools, 'tools'),
+      tools: definitions,
       outcome: {
         reward: parts.length > 0 ? total : hasFailed ? Number.NaN : undefined,
         advantage: commonAdvantage(sequences),
@@ -111,6 +115,23 @@ function sequenceOf(node: Members, name: string): Sequence {
   };
 }
 
+/** The nodes are a tree, in which a rewritten context starts a branch. `read` has the messages of each. */
+function keepTree(nodes: readonly Members[], read: readonly Message[][], tools: Members[]): void {
+  if (!nodes.some((node) => 'parent' in node)) return;
+  const marksSampled = nodes.some(({ sampled }) => sampled === true);
+  for (const [at, { parent, sampled }] of nodes.entries()) {
+    const first = read[at]?.[0] as Message;
+    const earlier = typeof parent === 'number' && parent < at ? read[parent] : undefined;
+    if (isSet(parent) && !earlier)
+      throw new Error(`nodes[${at}].parent: expected the index of an earlier node, or null`);
+    first.after = earlier?.at(-1) ?? null;
+    if (at > 0 && !earlier && tools.length > 0) first.metadata.tools = tools;
+    // A branch states earlier replies again, as part of its prompt.
+    if (marksSampled && sampled !== true && first.fields.role === 'assistant' && !first.fields.output_tokens)
+      first.fields.include_in_training = false;
+  }
+}
+
 function readNode(node: Members, at: number, sequence: Sequence, calls: readonly Members[]): Message[] {
   const {
     message,
@@ -126,7 +147,6 @@ function readNode(node: Members, at: number, sequence: Sequence, calls: readonly
   const { fields, metadata } = messages.at(-1) as Message;
   const usage = calls.find((call) => call.node === at)?.usage;
   Object.assign(fields, sequence.ids.length > 0 ? tokenFields(sequence) : usage && tokenCounts(usage));
-  // The nodes are a tree, in which a rewritten context starts a branch.
   metadata.node = { ...rest, ...((parent ?? -1) !== at - 1 && { index: at, parent }) };
   return messages;
 }

@@ -15,6 +15,7 @@ from ._errors import invalid
 from ._trainers.handover import hand_over
 from ._trainers.run import Run
 from ._trainers.trl_records import KEYS, OUTPUT_KEYS, Scored, batch_records
+from ._trainers.trl_tools import ToolSchemas
 from ._write.outgoing import NewRecord
 
 __all__ = ["log_rollouts"]
@@ -48,7 +49,8 @@ def log_rollouts(
     steps that led to its checkpoint, and a start from step 0 shows none. If the stores cannot be reached, training goes
     on, and the rollouts wait in the spool.
 
-    The numbers and booleans in a row of the data set become metadata, and so do the `text_columns`.
+    The numbers and booleans in a row of the data set become metadata, and so do the `text_columns` and the schemas
+    of the trainer's tools.
     """
     _check_hooks(trainer)
     _check_columns(trainer, text_columns)
@@ -61,6 +63,7 @@ class _Logger:
         self.trainer = trainer
         self.run = run
         self.text_columns = tuple(text_columns)
+        self.tools = ToolSchemas(trainer)
         # The stores whose rewind the first rank had yet to make when the ranks last agreed.
         self.awaited: frozenset[str] = frozenset()
         self.scored: Scored | None = None
@@ -143,8 +146,9 @@ class _Logger:
         batch = {**sampled, "tool_mask": _tool_mask(generated, sampled)} if sampled else output
         lengths = _own_lengths(scored, generated, has_tools=batch.get("tool_mask") is not None)
         log = self.run.training if is_training else self.run.evaluation
+        tools = self.tools.of_rows(len(lengths))
         records = log.records_of(
-            step, lambda: batch_records(trainer, scored, batch, lengths, name, size, shared, self.text_columns)
+            step, lambda: batch_records(trainer, scored, batch, lengths, tools, name, size, shared, self.text_columns)
         )
         if self.awaited:
             self.agree()

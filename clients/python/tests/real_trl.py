@@ -103,6 +103,29 @@ def test_rewards_keep_their_decimals_and_tools_tokens_are_not_output(runs: Runs,
     assert len(list(runs.store.rollouts(where={"reward": {"gte": 0.9}, "metrics.constant": 0.7}))) == 24
 
 
+@pytest.mark.parametrize("has_environments", [False, True])
+def test_a_chat_export_has_the_tools_that_each_prompt_had(runs: Runs, has_environments: bool) -> None:
+    from datasets import load_dataset
+    from tokenizers import Tokenizer
+    from transformers import PreTrainedTokenizerFast
+    from trl.chat_template_utils import qwen3_chat_template
+
+    runs.train("tools", 2, has_tools=True, has_environments=has_environments)
+    out = str(runs.folder / "chat.jsonl")
+    export = ["node", "--import", "tsx", "bin/rollout-store.ts", "export", runs.store.name, "--format", "chat"]
+    subprocess.run([*export, "--out", out], cwd=REPOSITORY, check=True, timeout=120)
+    lines = load_dataset("json", data_files=out, split="train", cache_dir=str(runs.folder / "cache"))
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(runs.store.tokenizer()))
+    replies = runs.store.records(filters={"num_output_tokens": {"gt": 0}})
+    for line, reply in zip(lines, replies, strict=True):
+        # As TRL's SFT trainer renders a line.
+        options = {"tools": line["tools"], "chat_template": qwen3_chat_template, "tokenize": False}
+        text = tokenizer.apply_chat_template(line["messages"], **options)
+        assert text.startswith(tokenizer.decode(reply["input_tokens"]))
+    names = {tuple(tool["function"]["name"] for tool in line["tools"]) for line in lines}
+    assert names == ({("add",), ("add", "count")} if has_environments else {("add",)})
+
+
 def test_a_replay_buffer_leaves_each_rollout_its_own_prompt(runs: Runs) -> None:
     runs.train("replay", 4, replays=True)
     tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_str(runs.store.tokenizer())

@@ -41,6 +41,24 @@ def add(a: int, b: int) -> int:
     return a + b
 
 
+class Counter:
+    def reset(self, **_: Any) -> None:
+        pass
+
+    def count(self, text: str) -> int:
+        """Counts letters.
+
+        Args:
+            text: The letters.
+        """
+        return len(text)
+
+
+class Plain:
+    def reset(self, **_: Any) -> None:
+        pass
+
+
 def evenness(completion_ids: list[list[int]], **_: Any) -> list[float]:
     return [job.get("bonus", 0) + 0.5 * sum(id % 2 for id in ids) / len(ids) for ids in completion_ids]
 
@@ -76,6 +94,9 @@ tokenizer, has_tools = make_tokenizer(), job.get("has_tools", False)
 sizes = {"hidden_size": 16, "intermediate_size": 16, "head_dim": 8, "num_hidden_layers": 1}
 model = Qwen3ForCausalLM(Qwen3Config(vocab_size=len(tokenizer), num_attention_heads=2, num_key_value_heads=2, **sizes))
 problems = [{"prompt": [{"role": "user", "content": f"{n}+{n}?"}], "id": n, "api_key": "sk-1"} for n in range(30)]
+environments = {"counter": Counter, "plain": Plain} if job.get("has_environments") else None
+if environments:
+    problems = [{**problem, "environment": [*environments][n % 2]} for n, problem in enumerate(problems)]
 world = int(os.environ.get("WORLD_SIZE", 1))
 replays = job.get("replays", False)
 settings = (GRPOWithReplayBufferConfig if replays else GRPOConfig)(
@@ -105,6 +126,7 @@ trainer = (ToolCaller if has_tools else GRPOWithReplayBufferTrainer if replays e
     eval_dataset=Dataset.from_list(problems[:3]),
     processing_class=tokenizer,
     tools=[add] if has_tools else None,
+    environment_factory=environments,
 )
 log_rollouts(trainer, job["store"])
 if "stops_after" in job:

@@ -25,9 +25,14 @@ TOKENIZER = '{"model": {"vocab": {"a": 0}}}'
 @pytest.fixture(autouse=True)
 def transformers(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", SimpleNamespace(TrainerCallback=object))
+    monkeypatch.setitem(sys.modules, "transformers.utils", SimpleNamespace(get_json_schema=schema_of))
     monkeypatch.setitem(
         sys.modules, "accelerate.utils", SimpleNamespace(broadcast_object_list=broadcast, gather_object=gather)
     )
+
+
+def schema_of(tool):
+    return {"type": "function", "function": {"name": tool.__name__}}
 
 
 # The trainer that last ran on this thread.
@@ -186,6 +191,29 @@ def test_training_and_evaluation_are_stored_apart(store, world, caplog):
         "stop_reason": "stop",
     }
     assert {name: reply[name] for name in expected} == expected
+
+
+def stored_tools(store, **attributes):
+    trainer = log_rollouts(Trainer(), store.name)
+    vars(trainer).update(attributes)
+    trainer.train(last=1)
+    return [record["metadata"].get("tools") for record in store.records(filters={"role": "user"})]
+
+
+def test_the_schemas_of_the_tools_are_stored(store):
+    assert stored_tools(store, tools=[abs, {"type": "search"}]) == [[schema_of(abs), {"type": "search"}]] * ROWS
+
+
+def test_a_rollout_has_the_tools_of_its_own_environment(store):
+    tools = {"sums": [abs, sum], "plain": []}
+    environments = {"environment_factories": tools, "_env_tools": tools, "_batch_environments": [*tools] * 3}
+    assert stored_tools(store, tools=[abs, sum], **environments) == [[schema_of(abs), schema_of(sum)], None] * 3
+
+
+@pytest.mark.parametrize("tool", [object(), {"default": object()}])
+def test_a_tool_with_no_schema_costs_no_rollout_and_one_warning(store, caplog, tool):
+    assert stored_tools(store, tools=[tool]) == [None] * ROWS
+    assert ["schemas could not be read" in message for message in caplog.messages] == [True]
 
 
 @pytest.mark.parametrize("has_attempts", [True, False])

@@ -1,7 +1,7 @@
 """A trainer's prompt and completion as the records of one rollout."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import sha256
 from numbers import Real
 from typing import Any
@@ -16,6 +16,7 @@ def rollout_records(
     outcome: Mapping[str, object],
     example: Mapping[str, Any],
     text_columns: Collection[str],
+    tools: Sequence[object] = (),
 ) -> list[dict[str, Any]]:
     """A record for each message. All have `shared`, and the model's last message has `outcome`: tokens and rewards.
 
@@ -37,6 +38,8 @@ def rollout_records(
     next((record for record in reversed(own) if record["role"] == "assistant"), own[-1]).update(outcome)
     copied = {name: value for name, value in example.items() if _is_number(value) or name in text_columns}
     copied = {name: value for name, value in copied.items() if value is not None}
+    if tools:
+        copied["tools"] = tools
     records[0]["metadata"] = {**copied, **(records[0]["metadata"] or {})} or None
     return records
 

@@ -34,6 +34,7 @@ def batch_records(
     scored: Scored,
     output: Mapping[str, Any],
     lengths: Sequence[int],
+    tools: Sequence[Sequence[object]],
     name: str,
     group_size: int,
     shared: Mapping[str, object],
@@ -81,6 +82,7 @@ def batch_records(
             outcome=outcome,
             example={key: value for key, value in scored.inputs[row].items() if key != "prompt"},
             text_columns=text_columns,
+            tools=tools[row],
         )
     return records
 

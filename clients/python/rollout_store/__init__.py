@@ -5,6 +5,7 @@
 
 from ._async_client import AsyncRolloutClient, AsyncStoreClient
 from ._client import RolloutClient, StoreClient
+from ._episode.episode import Episode
 from ._errors import FencedError, RolloutStoreError, UnsentRecordsError
 from ._read.tables import open_tables
 from ._write.padded import from_padded
@@ -15,6 +16,7 @@ __all__ = [
     "AsyncRolloutClient",
     "AsyncStoreClient",
     "BackgroundWriter",
+    "Episode",
     "FencedError",
     "RolloutClient",
     "RolloutStoreError",

@@ -3,6 +3,7 @@
 from . import _admin as admin
 from . import _attempts as attempt_calls
 from . import _tokenizer as tokenizer_calls
+from ._episode.shared_writer import episode
 from ._http.awaiting import iterator, method, run
 from ._read import batch as batch_calls
 from ._read import calls as read_calls
@@ -19,6 +20,7 @@ class AsyncStoreClient(Store):
     add = method(write_calls.add)
     annotate = method(write_calls.annotate)
     attach = method(attach)
+    episode = episode
     write_state = method(write_calls.write_state)
     write_info = method(write_calls.write_info)
     flush = method(write_calls.flush)

@@ -8,6 +8,7 @@ from typing import Any, Concatenate
 from . import _admin as admin
 from . import _attempts as attempt_calls
 from . import _tokenizer as tokenizer_calls
+from ._episode.shared_writer import episode
 from ._http.blocking import P, iterate, iterator, method, run
 from ._http.steps import Stream
 from ._read import batch as batch_calls
@@ -44,6 +45,7 @@ class StoreClient(Store):
     add = method(write_calls.add)
     annotate = method(write_calls.annotate)
     attach = method(attach)
+    episode = episode
     write_state = method(write_calls.write_state)
     write_info = method(write_calls.write_info)
     flush = method(write_calls.flush)

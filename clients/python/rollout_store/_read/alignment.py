@@ -16,7 +16,7 @@ Piece = tuple[int, Any]
 Line = tuple[int, list[Piece]]
 
 COLUMNS_TO_LINE_UP = (
-    *("role", "reward", "include_in_training", "artifact_type"),
+    *("role", "reward", "include_in_training", "artifact_type", "sequence_order"),
     *("parent_id", "input_tokens", "output_tokens"),
 )
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import RolloutStoreError, invalid
+from .ending import first_lacking
 
 
 @dataclass(eq=False)
@@ -54,6 +55,8 @@ class Row:
 
 class Rollout:
     def __init__(self, records: Sequence[Any]) -> None:
+        if lacking := first_lacking(records):
+            raise refusal(lacking[0], f"ends an episode that lacks its record with the sequence_order {lacking[1]}")
         self.records = records
         self.turns: list[Turn] = []
         # By the id of a record, the turn with which its sequence ends.

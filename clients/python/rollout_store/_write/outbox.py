@@ -49,11 +49,12 @@ class Outbox:
         self.trouble: RolloutStoreError | None = None
         self.disk_fault: str | None = None
 
-    def put(self, parcel: Parcel | None) -> None:
-        """With no parcel, it only has the spool looked at."""
+    def put(self, parcel: Parcel | None) -> Parcel | None:
+        """Answers the parcel that its records go in. With no parcel, it only has the spool looked at."""
         with self._changed:
             if parcel:
                 self._append(parcel)
+            joined = parcel and self._parcels[-1]
             self._is_spool_due |= parcel is None or isinstance(parcel, Rewind)
             # The keeper is no daemon, so a normal exit waits until each parcel is acknowledged or in the spool.
             jobs = [] if self._is_sending else [(self._send_all, True)]
@@ -65,6 +66,10 @@ class Outbox:
                 job()
             else:
                 threading.Thread(target=job, name="rollout-store-writer", daemon=is_daemon).start()
+        return joined
+
+    def is_at_work(self) -> bool:
+        return self._is_sending and not self.trouble
 
     def has_room(self) -> bool:
         return self._bytes <= self._max_bytes

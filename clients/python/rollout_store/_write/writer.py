@@ -3,10 +3,14 @@ import os
 from collections.abc import Iterable
 from copy import copy
 from importlib import import_module
+from typing import Any
 
+from .._episode.delivery import Delivery
+from .._episode.episode import Episode
 from .._errors import RolloutStoreError, invalid, log, unsent
 from .._http.blocking import load_lazy_parts, run
 from .._limits import MIB
+from .._membership import Membership
 from .._optional import has_arrow
 from .._store import Store
 from . import conflicts
@@ -52,6 +56,10 @@ class BackgroundWriter:
         self._outbox.make_room()
         return ids
 
+    def episode(self, **fields: Any) -> Episode:
+        """As a store's, but leaving its block does not wait for the service. `close()` accounts for its records."""
+        return Episode(Delivery(self, awaits_service=False), fields)
+
     def close(self) -> None:
         """Waits for everything queued. Raises `UnsentRecordsError` with each record that was not acknowledged.
 
@@ -80,7 +88,7 @@ class BackgroundWriter:
         )
 
     def _queue(self, records: Iterable[NewRecord]) -> list[str]:
-        membership, outbox = self._store._membership, self._outbox
+        membership = self._store._membership
         ids: list[str] = []
         prepared: list[Outgoing] = []
         for id, prepare in identify(records):
@@ -89,15 +97,23 @@ class BackgroundWriter:
                 prepared.append(prepare())
             except RolloutStoreError as error:
                 self._fail({id: copy(error)})
+        self._require_open(ids, membership)
+        self._put(prepared, membership)
+        return ids
+
+    def _require_open(self, ids: list[str], membership: Membership) -> None:
         if self._is_closed:
             raise invalid("This writer is closed; make a new one")
         if ids and membership.fence:
             raise unsent(dict.fromkeys(ids, RolloutStoreError("FENCED", membership.fence)))
+
+    def _put(self, prepared: list[Outgoing], membership: Membership) -> Parcel | None:
+        outbox = self._outbox
         if prepared and outbox.is_stuck():
             self._fail(dict.fromkeys((record.id for record in prepared), outbox.lost()))
         elif prepared:
-            outbox.put(Parcel(membership, prepared))
-        return ids
+            return outbox.put(Parcel(membership, prepared))
+        return None
 
     def _fail(self, errors: Errors) -> None:
         self._errors.setdefault(os.getpid(), {}).update(errors)
@@ -119,6 +135,9 @@ class AsyncBackgroundWriter:
             async with self._turn_to_wait:
                 await asyncio.to_thread(self._writer._outbox.make_room)
         return ids
+
+    def episode(self, **fields: Any) -> Episode:
+        return self._writer.episode(**fields)
 
     async def close(self) -> None:
         await asyncio.to_thread(self._writer.close)

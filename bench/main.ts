@@ -4,6 +4,7 @@ import { wholeNumber } from '../clients/cli/command.ts';
 import { findTool } from '../test/support/tools.ts';
 import { coldStart } from './cases/cold-start.ts';
 import { amplification, idleTicks } from './cases/cost.ts';
+import { episodes } from './cases/episodes.ts';
 import { addLatency, flushLatency, rivalSeals } from './cases/latency.ts';
 import { awkwardAdds, backlog, fullCaches, hugeRecords, largestRequests, manyStores } from './cases/memory.ts';
 import { pythonClient } from './cases/python.ts';
@@ -30,6 +31,7 @@ const CASES = {
   stores: manyStores,
   cold: coldStart,
   python: pythonClient,
+  episodes,
   trainer: waitingTrainer,
 };
 

@@ -4,9 +4,11 @@ import json
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
+from samplers import OpenAI, as_objects, assistant, completion
 from server import REPOSITORY, running, serve
 
 from rollout_store import RolloutClient, RolloutStoreError
@@ -39,6 +41,23 @@ def test_the_token_for_a_sandbox() -> None:
     assert [record["content"] for record in found["run"].trajectory("r17", consistent=True)] == ["2+2?", "4"]
     with pytest.raises(RolloutStoreError, match='this token is for "r17"'):
         RolloutClient(token=found["token"]).store("sandboxed").annotate("r18", reward=0)
+
+
+def test_the_agents_loop_on_a_stand_in_for_its_sampler(monkeypatch):
+    """`real_llama.py` runs the whole page on the real one."""
+    pytest.importorskip("numpy")
+    call = {"id": "c", "function": {"name": "roll", "arguments": '{"sides": 6}'}}
+    turns = [([1], (assistant(None, tool_calls=[call]), [2])), ([1, 2, 3], (assistant("Done", tool_calls=None), [4]))]
+    client = OpenAI(*(as_objects(completion("llama", *turn)) for turn in turns * 8))
+
+    def post(url, json):
+        said = {"prompt": len(json["messages"])} if "template" in url else {"tokens": [1, 2, 3][: json["content"]]}
+        return SimpleNamespace(json=lambda: said)
+
+    monkeypatch.setitem(sys.modules, "openai", SimpleNamespace(OpenAI=lambda **_: client))
+    monkeypatch.setattr("httpx.post", post)
+    exec(examples("episodes")[0], found := {})
+    assert found["store"].batch(8, 1)["loss_mask"].tolist() == [[1, 0, 1]] * 8
 
 
 def test_the_padded_tensors_are_a_group():

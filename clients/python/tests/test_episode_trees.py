@@ -88,7 +88,7 @@ class Agent:
                 return messages, tools
         return [*messages, *(user(self.say()) for _ in range(self.dice.randint(1, 2)))], tools
 
-    def run(self, pool):
+    def run(self, pool, between):
         contexts = [([{"role": "system", "content": self.say()}], TOOLS[1])]
         for _ in range(self.dice.randint(1, 12)):
             overlapping = [self.next_context(contexts) for _ in range(self.dice.choice([1, 1, 1, 3]))]
@@ -96,6 +96,7 @@ class Agent:
             list(pool.map(lambda call: call[1](), calls))
             for (messages, tools), (replies, _) in zip(overlapping, calls, strict=True):
                 contexts += [([*messages, reply], tools) for reply in replies]
+            between()
 
 
 def rows(batch, name):
@@ -112,12 +113,16 @@ def conversations(records):
 
 
 def test_each_row_is_what_the_model_saw_and_each_sampled_token_is_trained_on_once(store):
+    def seal():
+        store._membership.drain()
+        store.flush()
+
     agents = []
     with ThreadPoolExecutor(3) as pool, store.writer() as writer:
         for seed in range(EPISODES):
             with writer.episode(rollout_id=seed, group_id="g") as episode:
                 agents.append(Agent(episode, seed))
-                agents[-1].run(pool)
+                agents[-1].run(pool, seal if seed % 8 == 0 else lambda: None)
                 episode.finish(seed)
     columns = ["input_tokens", "output_tokens", "output_logprobs", "loss_mask", "routed_experts"]
     batch = store.batch(EPISODES, 1, columns=columns, packed=True)

@@ -1,6 +1,6 @@
 """One request to a sampler, from the snapshot of what was asked to the record of its replies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterable, Iterator, Mapping
 from typing import Any
 
 from .._errors import invalid
@@ -48,16 +48,13 @@ class Exchange:
 
     def answer(self, response: Any) -> None:
         with self._recording.guarded():
-            # A pydantic model can be iterated too.
-            is_whole = isinstance(response, str | Mapping) or hasattr(response, "__pydantic_extra__")
-            if is_whole or not isinstance(response, Iterable):
-                self._record(response)
-                return
-            if not isinstance(response, list | tuple):
+            if isinstance(response, Iterator | AsyncIterable):
                 raise invalid("response: is a stream, which recording would use up; give the list of its chunks")
-            for chunk in response:
-                self._chunks.add(chunk)
-            self.end()
+            if isinstance(response, list | tuple):
+                for chunk in response:
+                    self._chunks.add(chunk)
+                response = self._chunks.completion()
+            self._record(response)
 
     def _record(self, response: Any) -> None:
         self._has_ended = True

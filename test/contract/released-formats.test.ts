@@ -173,3 +173,20 @@ test('a store in format 3 opens whole, with its attempts, its fenced record and 
   expect(await store.ids()).toEqual(['1-a', '2-a', '2-b', 'sealed-hidden', 'in-segment']);
   expect(reports.map(({ event }) => event)).not.toContain('summary_unusable');
 });
+
+// One rollout, with checksums, lookups and the ends of its sequences. "generation", which has a tensor, and "segment" both
+// extend "base".
+test('an episode in format 3 passes its checksums, and a later prompt finds the sequence that it extends', async () => {
+  const env = folderBackend.newEnv();
+  cpSync(join(PROJECT_ROOT, 'test/fixtures/format-3-episodes'), env.ROLLOUT_STORAGE_URI, { recursive: true });
+  expect(await verifyStore(env, 'run')).toMatchObject({ records: 2, segments: 1, blobs: 1, problems: [] });
+  const { api, reports } = await serve(env);
+  const store = api.store();
+  await store.add([{ id: 'later', rollout_id: 'r', input_tokens: [1, 2, 3, 4, 5, 6, 7, 8, 9], output_tokens: [1] }]);
+  expect(await store.read('trajectories', { consistent: true })).toMatchObject([{ num_records: 4, num_sequences: 2 }]);
+  expect(await store.read('records', { filters: { id: { in: ['base', 'generation'] } } })).toMatchObject([
+    { input_tokens: [1, 2, 3, 4, 5], metrics: { a: 1 } },
+    { parent_id: 'base', tensor_shapes: { values: { dtype: 'I8', shape: [1] } } },
+  ]);
+  expect(reports.map(({ event }) => event)).not.toContain('summary_unusable');
+});

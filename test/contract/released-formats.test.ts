@@ -184,7 +184,7 @@ test('an episode in format 3 passes its checksums, and a later prompt finds the 
   const store = api.store();
   await store.add([{ id: 'later', rollout_id: 'r', input_tokens: [1, 2, 3, 4, 5, 6, 7, 8, 9], output_tokens: [1] }]);
   expect(await store.read('trajectories', { consistent: true })).toMatchObject([{ num_records: 4, num_sequences: 2 }]);
-  expect(await store.read('records', { filters: { id: { in: ['base', 'generation'] } } })).toMatchObject([
+  expect((await store.list({ filters: { id: { in: ['base', 'generation'] } } })).records).toMatchObject([
     { input_tokens: [1, 2, 3, 4, 5], metrics: { a: 1 } },
     { parent_id: 'base', tensor_shapes: { values: { dtype: 'I8', shape: [1] } } },
   ]);

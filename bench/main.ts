@@ -11,6 +11,7 @@ import { pythonClient } from './cases/python.ts';
 import { againstDuckDb, longRollouts, questions, textSearch } from './cases/questions.ts';
 import { rewinds } from './cases/rewind.ts';
 import { scale } from './cases/scale.ts';
+import { tensors } from './cases/tensors.ts';
 import { drainAndRead, writers } from './cases/throughput.ts';
 import { waitingTrainer } from './cases/trainer.ts';
 import { liveTrajectory } from './cases/trajectory.ts';
@@ -46,6 +47,7 @@ const LONG_CASES = {
   duckdb: againstDuckDb,
   turns: longRollouts,
   search: textSearch,
+  tensors,
 };
 const ALL_CASES = { ...CASES, ...LONG_CASES };
 

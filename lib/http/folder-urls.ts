@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { Hono } from 'hono';
 import * as jwt from 'hono/jwt';
-import { RolloutStoreError } from '../base/errors.ts';
+import { invalid, RolloutStoreError } from '../base/errors.ts';
 import { LIMITS } from '../base/limits.ts';
+import { sha256 } from '../record/complete.ts';
 import type { Runtime } from '../store/state/runtime.ts';
 import { readBody } from './body.ts';
 import { errorReply } from './replies.ts';
@@ -25,7 +26,10 @@ export function folderUrls({ objects, clock, report }: Runtime): { sign: UrlSign
       throw new RolloutStoreError('FORBIDDEN', 'This URL has expired, or is not for this request; ask for a new one');
     }
     if (req.method === 'PUT') {
-      await objects.put(grant.key, await readBody(req.raw, LIMITS.decodedBytes, 'split the batch'));
+      const body = await readBody(req.raw, LIMITS.decodedBytes, 'split the batch');
+      if (grant.sha256 !== undefined && sha256(body) !== grant.sha256)
+        throw invalid(`body: its SHA-256 is not ${grant.sha256}, which this URL is for; send it again`);
+      await objects.put(grant.key, body);
       return new Response(null);
     }
     const body = await objects.get(grant.key);

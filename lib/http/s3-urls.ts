@@ -2,5 +2,5 @@ import type { S3Store } from '../storage/s3.ts';
 import { URL_LIFETIME_SECS, type UrlSigner } from './transfers.ts';
 
 export function s3Signer(objects: S3Store): UrlSigner {
-  return ({ method, key, contentType }) => objects.presign(method, key, URL_LIFETIME_SECS, contentType);
+  return (request) => objects.presign(request, URL_LIFETIME_SECS);
 }

@@ -4,7 +4,7 @@ import { invalid, quote, RolloutStoreError } from '../base/errors.ts';
 import { LIMITS, MIB } from '../base/limits.ts';
 import { nameOf, REPLIES, uploadKey } from '../format/keys.ts';
 import type { SentRecord } from '../record/fields.ts';
-import { listAll } from '../storage/object-store.ts';
+import { listAll, type SignedRequest } from '../storage/object-store.ts';
 import { lists, loadErasedList } from '../store/files/erased-list.ts';
 import type { Runtime, Store } from '../store/state/runtime.ts';
 import { lastSeen, readSnapshot } from '../store/state/snapshot.ts';
@@ -12,11 +12,7 @@ import { lastSeen, readSnapshot } from '../store/state/snapshot.ts';
 export const URL_LIFETIME_SECS = 900;
 const UPLOAD_LIFETIME_MS = 24 * 3600_000;
 
-export interface UrlRequest {
-  readonly method: 'GET' | 'PUT';
-  readonly key: string;
-  /** What a GET answers with. */
-  readonly contentType?: string;
+export interface UrlRequest extends SignedRequest {
   /** Where the client reached this service. */
   readonly origin: string;
 }

@@ -8,9 +8,17 @@ export type CompleteRecord = RowWith<'id' | 'rollout_id' | 'fingerprint'>;
 
 export const sha256 = (bytes: Uint8Array): string => hash('sha256', bytes);
 
+export interface PayloadDigest {
+  readonly sha256: string;
+  readonly bytes: number;
+}
+
+const digestOf = ({ binary_payload: payload }: SentRecord): PayloadDigest | undefined =>
+  payload && { sha256: sha256(payload), bytes: payload.length };
+
 /** Fills in defaults and derived fields. The fingerprint comes first, so that a retry matches whatever the clock says. */
-export function completeRecord(sent: SentRecord, nowMs: number): CompleteRecord {
-  const blob = sent.binary_payload && sha256(sent.binary_payload);
+export function completeRecord(sent: SentRecord, nowMs: number, payload = digestOf(sent)): CompleteRecord {
+  const blob = payload?.sha256;
   const record: CompleteRecord = Object.assign({ fingerprint: fingerprint(sent, blob), blob }, sent);
   record.problem_id ??= sent.rollout_id;
   record.role ??= 'assistant';
@@ -19,8 +27,8 @@ export function completeRecord(sent: SentRecord, nowMs: number): CompleteRecord 
   record.created_at ??= BigInt(Math.floor(nowMs)) * 1000n;
   record.num_input_tokens ??= sent.input_tokens?.length;
   record.num_output_tokens ??= sent.output_tokens?.length;
-  if (sent.binary_payload) {
-    record.payload_size ??= BigInt(sent.binary_payload.length);
+  if (payload) {
+    record.payload_size ??= BigInt(payload.bytes);
     record.payload_checksum ??= `sha256:${blob}`;
   }
   return record;

@@ -1,6 +1,7 @@
 // What is asked and answered about a store and its writes. The checks, OpenAPI and both languages' types follow from it.
 
 import * as z from 'zod/mini';
+import { LIMITS } from '../base/limits.ts';
 import { count, described, optional } from './described.ts';
 import { expected, Flag, seconds, Text, wholeNumber } from './request.ts';
 
@@ -8,6 +9,12 @@ const version = count('The next position. Version N of a store is its records be
 const complete = described(z.boolean(), 'False if the time ran out: call again, or leave the rest to the schedule.');
 
 const attempt = count('How many rewinds the store has had.');
+
+const listOf = (item: z.ZodMiniString<string>, things: string, most: number): z.ZodMiniArray<typeof item> =>
+  z.array(item, expected(`a list of ${things}`)).check(z.maxLength(most, `give at most ${most} at a time`));
+
+const hex = (digits: number): z.ZodMiniString<string> =>
+  Text.check(z.regex(new RegExp(`^[0-9a-f]{${digits}}$`), expected(`${digits} hex digits in lower case`)));
 
 export const Health = z.object({ status: z.literal('ok') });
 
@@ -27,7 +34,37 @@ export const Upload = z.object({
   url: described(z.string(), 'Takes a PUT with no token, for 15 minutes.'),
 });
 
+export const PayloadUploadsRequest = z.strictObject({
+  sha256: described(listOf(hex(64), 'checksums', LIMITS.payloads), "A list of each payload's SHA-256, in hex."),
+});
+export const PayloadUploads = z.object({
+  upload_id: z.string(),
+  payloads: described(
+    z.array(z.object({ url: Upload.shape.url, headers: described(z.record(z.string(), z.string()), 'For the PUT.') })),
+    'In the order of the request.',
+  ),
+});
+
+export const PayloadsRequest = z.strictObject({
+  ids: described(listOf(Text, 'record ids', LIMITS.payloads), 'A list of the ids of records.'),
+  as_of: optional(wholeNumber(), 'Read this version.'),
+});
+export const PayloadList = z.object({
+  payloads: described(
+    z.array(
+      z.object({
+        id: z.string(),
+        url: described(z.string(), 'Takes a GET with no token, for 15 minutes.'),
+        checksum: described(z.string(), 'As `sha256:<hex>`. Check the bytes against it.'),
+      }),
+    ),
+    'In position order. An id is left out unless the version shows its record, and that has a payload.',
+  ),
+  version,
+});
+
 export const AddQuery = z.extend(UploadQuery, {
+  payloads: optional(hex(32), 'An `upload_id` of payloads. The `binary_payload` "<upload_id>:<SHA-256>" names one.'),
   flush: optional(Flag, 'Make the records visible to every reader before the reply.'),
   attempt: optional(wholeNumber(), 'The attempt that the writer holds. If a rewind has ended it, a turn is a 409.'),
 });
@@ -53,9 +90,6 @@ export const WriteStatus = z.object({
 });
 
 export const WRITES_AT_ONCE = 1000;
-
-const listOf = (item: z.ZodMiniString<string>, things: string, most: number): z.ZodMiniArray<typeof item> =>
-  z.array(item, expected(`a list of ${things}`)).check(z.maxLength(most, `give at most ${most} at a time`));
 
 export const WritesRequest = z.strictObject({
   write_tokens: described(listOf(Text, 'write tokens', WRITES_AT_ONCE), 'A list of those that adds returned.'),

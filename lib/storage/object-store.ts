@@ -9,6 +9,27 @@ export interface Tagged {
   readonly etag: string;
 }
 
+/** An object whose SHA-256 the storage has checked. */
+export interface CheckedObject {
+  readonly bytes: number;
+  /** Within the storage, and durable on return. False if the object has gone or changed since it was found. */
+  copyTo(key: string): Promise<boolean>;
+}
+
+/** One request on one object, which a signed URL allows. */
+export interface SignedRequest {
+  readonly method: 'GET' | 'PUT';
+  readonly key: string;
+  /** What a GET answers with. */
+  readonly contentType?: string;
+  /** In hex, that of the only body which a PUT takes. The PUT must have its `checksumHeaders`. */
+  readonly sha256?: string;
+}
+
+export const base64Of = (hex: string): string => Buffer.from(hex, 'hex').toString('base64');
+export const CHECKSUM_HEADER = 'x-amz-checksum-sha256';
+export const checksumHeaders = (sha256: string): Record<string, string> => ({ [CHECKSUM_HEADER]: base64Of(sha256) });
+
 export interface Page<T> {
   readonly items: readonly T[];
   /** Present while more may follow. A page may be short or empty, and pages are no snapshot. */
@@ -27,6 +48,8 @@ export interface ObjectStore {
   /** Answers `known` itself, with no download, if it is still current. */
   getTagged(key: string, known?: Tagged): Promise<Tagged | undefined>;
   head(key: string): Promise<StoredObject | undefined>;
+  /** Undefined unless the storage vouches that the object has this SHA-256, in hex. Then only reading it can tell. */
+  findChecked?(key: string, sha256: string): Promise<CheckedObject | undefined>;
   /** Durable on return. */
   put(key: string, body: Uint8Array): Promise<void>;
   /**

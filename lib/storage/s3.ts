@@ -1,9 +1,11 @@
-import { hash } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import {
+  CopyObjectCommand,
   DeleteObjectsCommand,
   GetObjectCommand,
   HeadObjectCommand,
+  type HeadObjectCommandOutput,
   ListObjectsV2Command,
   type ListObjectsV2CommandOutput,
   PutObjectCommand,
@@ -12,7 +14,16 @@ import {
 } from '@aws-sdk/client-s3';
 import { getSignedUrl } from '@aws-sdk/s3-request-presigner';
 import { freshConnections } from './connections.ts';
-import type { ObjectStore, Page, StoredObject, Tagged } from './object-store.ts';
+import {
+  base64Of,
+  CHECKSUM_HEADER,
+  type CheckedObject,
+  type ObjectStore,
+  type Page,
+  type SignedRequest,
+  type StoredObject,
+  type Tagged,
+} from './object-store.ts';
 import type { S3Access, S3Location } from './s3-location.ts';
 import { type Attempt, statusOf, withRetries } from './s3-retry.ts';
 
@@ -28,6 +39,7 @@ export class S3Store implements ObjectStore {
   readonly location: S3Location;
   private readonly client: S3Client;
   private readonly timeoutMs: number;
+  private checksumsProbe: Promise<boolean> | undefined;
 
   constructor(location: S3Location, { timeoutMs = 5000 } = {}) {
     hushSdk();
@@ -39,7 +51,7 @@ export class S3Store implements ObjectStore {
       credentials: location.credentials && { ...location.credentials },
       forcePathStyle: location.endpoint !== undefined,
       maxAttempts: 1,
-      // The signature already covers each body's SHA-256, and a presigned PUT cannot carry a checksum.
+      // The signature already covers each body's SHA-256, and a presigned PUT would get the checksum of no bytes.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
       expectContinueHeader: false,
@@ -84,16 +96,20 @@ export class S3Store implements ObjectStore {
     });
   }
 
-  head(key: string): Promise<StoredObject | undefined> {
-    return this.call('HEAD', key, async ({ abortSignal }) => {
-      try {
-        const reply = await this.client.send(new HeadObjectCommand(this.address(key)), { abortSignal });
-        return { key, bytes: reply.ContentLength ?? 0, modifiedMs: Number(reply.LastModified) };
-      } catch (error) {
-        if (statusOf(error) === 404) return undefined;
-        throw error;
-      }
+  async head(key: string): Promise<StoredObject | undefined> {
+    const reply = await this.headers(key);
+    return reply && { key, bytes: reply.ContentLength ?? 0, modifiedMs: Number(reply.LastModified) };
+  }
+
+  async findChecked(key: string, sha256: string): Promise<CheckedObject | undefined> {
+    this.checksumsProbe ??= this.refusesFalseChecksums().catch((error) => {
+      this.checksumsProbe = undefined;
+      throw error;
     });
+    const reply = (await this.checksumsProbe) ? await this.headers(key, 'ENABLED') : undefined;
+    if (!reply?.ETag || reply.ChecksumSHA256 !== base64Of(sha256)) return undefined;
+    const { ETag, ContentLength: bytes = 0 } = reply;
+    return { bytes, copyTo: (target) => this.copy(key, ETag, bytes, target) };
   }
 
   async put(key: string, body: Uint8Array): Promise<void> {
@@ -135,16 +151,58 @@ export class S3Store implements ObjectStore {
   }
 
   /** A URL through which anyone can make this one request, for a while. */
-  presign(method: 'GET' | 'PUT', key: string, expiresIn: number, contentType?: string): Promise<string> {
+  presign({ method, key, contentType, sha256 }: SignedRequest, expiresIn: number): Promise<string> {
     const command =
       method === 'PUT'
-        ? new PutObjectCommand(this.address(key))
+        ? new PutObjectCommand({ ...this.address(key), ChecksumSHA256: sha256 && base64Of(sha256) })
         : new GetObjectCommand({ ...this.address(key), ResponseContentType: contentType });
-    return getSignedUrl(this.client, command, { expiresIn });
+    return getSignedUrl(this.client, command, { expiresIn, unhoistableHeaders: new Set([CHECKSUM_HEADER]) });
   }
 
   async close(): Promise<void> {
     this.client.destroy();
+  }
+
+  private headers(key: string, ChecksumMode?: 'ENABLED'): Promise<HeadObjectCommandOutput | undefined> {
+    return this.call('HEAD', key, async ({ abortSignal }) => {
+      try {
+        return await this.client.send(new HeadObjectCommand({ ...this.address(key), ChecksumMode }), { abortSignal });
+      } catch (error) {
+        if (statusOf(error) === 404) return undefined;
+        throw error;
+      }
+    });
+  }
+
+  /** A server might keep the checksum that a PUT claims, and repeat it, without ever having checked it. */
+  private refusesFalseChecksums(): Promise<boolean> {
+    const key = `transfers/probe-${randomUUID()}`;
+    return this.call('PUT', key, async (attempt) => {
+      try {
+        await this.send(key, Buffer.from('one'), { ChecksumSHA256: hash('sha256', 'another', 'base64') }, attempt);
+        return false;
+      } catch (error) {
+        if (statusOf(error) === 400 && (error as Error).name !== 'RequestTimeout') return true;
+        throw error;
+      }
+    });
+  }
+
+  private copy(source: string, etag: string, bytes: number, key: string): Promise<boolean> {
+    const { Bucket, Key } = this.address(source);
+    const CopySource = `${Bucket}/${Key}`.split('/').map(encodeURIComponent).join('/');
+    return this.call('COPY', key, async ({ abortSignal, allowFor }) => {
+      allowFor(bytes);
+      // Whoever put the source chose its headers, and a Content-Encoding would change what readers get.
+      const from = { CopySource, CopySourceIfMatch: etag, MetadataDirective: 'REPLACE' } as const;
+      try {
+        await this.client.send(new CopyObjectCommand({ ...this.address(key), ...from }), { abortSignal });
+        return true;
+      } catch (error) {
+        if (statusOf(error) === 412 || isMissingKey(error)) return false;
+        throw error;
+      }
+    });
   }
 
   private deleteBatch(keys: string[]): Promise<void> {
@@ -174,7 +232,7 @@ export class S3Store implements ObjectStore {
   private async send(
     key: string,
     Body: Uint8Array,
-    condition: Pick<PutObjectCommandInput, 'IfMatch' | 'IfNoneMatch'>,
+    condition: Pick<PutObjectCommandInput, 'IfMatch' | 'IfNoneMatch' | 'ChecksumSHA256'>,
     { abortSignal, allowFor }: Attempt,
   ): Promise<string> {
     allowFor(Body.length);

@@ -64,6 +64,8 @@ test('the OpenAPI document has every route, and describes real requests and repl
   ];
   values.write_token = (await call<Added>(`POST ${S}/records`, { json: { records } })).write_token;
   for (const path of ['flush', 'cleanup', 'compact', 'uploads']) await call(`POST ${S}/${path}`);
+  await call(`POST ${S}/uploads/payloads`, { json: { sha256: ['0'.repeat(64)] } });
+  expect(await call(`POST ${S}/query/payloads`, { json: { ids: ['a'] } })).toHaveProperty('payloads.0');
   expect(await call(`POST ${S}/writes`, { json: { write_tokens: [values.write_token] } })).toHaveProperty(
     'set_aside.0',
   );

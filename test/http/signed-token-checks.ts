@@ -14,7 +14,9 @@ export const issue = (api: Api, admin: string, access: string, stores: string, t
     ...bearer(admin),
   });
 
-const APPEND_ROUTES = ['records', 'uploads', 'writes'].map((path) => `POST /rollouts/{name}/${path}`);
+const APPEND_ROUTES = ['records', 'uploads', 'uploads/payloads', 'writes'].map(
+  (path) => `POST /rollouts/{name}/${path}`,
+);
 /** The routes that name no store in their path or body, and that a signed token may use. */
 const FOR_ANY_STORE = ['GET /rollouts', 'GET /openapi.json'];
 

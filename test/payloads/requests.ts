@@ -35,6 +35,34 @@ export async function upload(store: StoreApi, body: Bytes): Promise<string> {
   return upload_id;
 }
 
+export interface PayloadUploads {
+  upload_id: string;
+  payloads: { url: string; headers: Record<string, string> }[];
+}
+
+export const newPayloadUploads = (store: StoreApi, payloads: readonly Uint8Array[]): Promise<PayloadUploads> =>
+  store.require(201, 'POST', '/uploads/payloads', { json: { sha256: payloads.map(sha256) } });
+
+/** The `binary_payload` that names an uploaded payload, as JSON has it. */
+export const nameOfPayload = (uploadId: string, payload: Uint8Array): string => btoa(`${uploadId}:${sha256(payload)}`);
+
+export async function uploadPayloads(store: StoreApi, bodies: readonly Buffer<ArrayBuffer>[]) {
+  const { upload_id, payloads } = await newPayloadUploads(store, bodies);
+  for (const [nth, { url, headers }] of payloads.entries()) {
+    const { status } = await fetch(url, { method: 'PUT', headers, body: bodies[nth] });
+    if (status !== 200) throw new Error(`The PUT answered ${status}`);
+  }
+  return { uploadId: upload_id, names: bodies.map((body) => nameOfPayload(upload_id, body)) };
+}
+
+export const addNaming = (store: StoreApi, uploadId: string, records: readonly object[]): Promise<Reply> =>
+  post(store, 'application/json', JSON.stringify({ records }), { payloads: uploadId });
+
+type SignedPayload = Record<'id' | 'url' | 'checksum', string>;
+
+export const signedPayloads = async (store: StoreApi, json: object): Promise<SignedPayload[]> =>
+  (await store.require<{ payloads: SignedPayload[] }>(200, 'POST', '/query/payloads', { json })).payloads;
+
 export const bytesOf = async (reply: Response): Promise<Buffer> => Buffer.from(await reply.arrayBuffer());
 export const sha256 = (bytes: Uint8Array): string => hash('sha256', bytes);
 

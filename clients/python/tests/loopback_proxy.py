@@ -94,6 +94,7 @@ class Handler(BaseHTTPRequestHandler):
     def with_own_scheme(self, status, headers, content):
         plain, own = f"http://127.0.0.1:{self.server.server_port}", self.server.url
         headers = {name: value.replace(plain, own) for name, value in headers.items()}
-        return status, headers, content.replace(plain.encode(), own.encode()) if "/uploads" in self.path else content
+        has_urls = "/uploads" in self.path or self.path.endswith("/payloads")
+        return status, headers, content.replace(plain.encode(), own.encode()) if has_urls else content
 
     do_GET = do_POST = do_PUT = do_DELETE = relay

@@ -1,12 +1,14 @@
 import { checkName, uploadKey } from '../../format/keys.ts';
 import { AddRequest } from '../../shapes/record.ts';
-import { AddQuery, AddReply, Upload } from '../../shapes/store.ts';
+import { AddQuery, AddReply, PayloadUploads, PayloadUploadsRequest, Upload } from '../../shapes/store.ts';
+import { checksumHeaders } from '../../storage/object-store.ts';
 import type { Runtime } from '../../store/state/runtime.ts';
 import { openStore } from '../../store/state/snapshot.ts';
 import { add, makeVisible } from '../../store/write/add.ts';
 import { BATCH_PARSERS, parseBatch } from '../batch.ts';
 import { readSent } from '../body.ts';
 import { requireRollouts, requireUnexpired } from '../caller.ts';
+import { findPayloadUploads, payloadUploadKey } from '../payload-uploads.ts';
 import { routeOn, STORE } from '../route.ts';
 import { deleteUploadIfErased } from '../transfers.ts';
 
@@ -29,7 +31,12 @@ export const addRoutes = [
       // Again, or a body that is held back would land after the token's end, and outrank a grade that was given then.
       requireUnexpired(caller, runtime.clock.nowMs());
       requireRollouts(caller, records);
-      const durable = await add(runtime, name, records, query.attempt);
+      const uploads = query.payloads
+        ? await findPayloadUploads(runtime.objects, name, query.payloads, records)
+        : undefined;
+      const durable = await add(runtime, name, records, query.attempt, uploads?.copies);
+      // Or every payload would be stored twice for a day, and one of an erased rollout would stay.
+      if (uploads) await runtime.objects.delete(uploads.keys);
       if (query.upload !== undefined)
         await deleteUploadIfErased({ ...runtime, storeId: durable.storeId }, query.upload, records);
       const { token, visible, version, attempt } = query.flush ? await makeVisible(runtime, sealer, durable) : durable;
@@ -47,6 +54,24 @@ export const addRoutes = [
       await openStore(runtime, name);
       const uploadId = runtime.randomId() + runtime.randomId();
       return { upload_id: uploadId, url: await signUrl({ method: 'PUT', key: uploadKey(name, uploadId) }) };
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${STORE}/uploads/payloads`,
+    access: 'append',
+    summary: 'Get URLs to which to PUT the payloads of one add, side by side',
+    body: PayloadUploadsRequest,
+    status: 201,
+    reply: PayloadUploads,
+    async handle({ runtime, name, body, signUrl }) {
+      await openStore(runtime, name);
+      const uploadId = runtime.randomId() + runtime.randomId();
+      const payloads = body.sha256.map(async (sha256) => ({
+        url: await signUrl({ method: 'PUT', key: payloadUploadKey(name, uploadId, sha256), sha256 }),
+        headers: checksumHeaders(sha256),
+      }));
+      return { upload_id: uploadId, payloads: await Promise.all(payloads) };
     },
   }),
 ];

@@ -3,7 +3,9 @@ import { blobKey, sha256Of } from '../../format/keys.ts';
 import { encodeRows } from '../../record/arrow/encode.ts';
 import { recordJson } from '../../record/json/output.ts';
 import { BlobQuery, OneRecord, RecordQuery, Trajectory, TrajectoryQuery } from '../../shapes/reads.ts';
+import { PayloadList, PayloadsRequest } from '../../shapes/store.ts';
 import { readPayload } from '../../store/files/payload.ts';
+import { findRows } from '../../store/read/table-reader.ts';
 import { chooseColumns, getRecord } from '../../store/records/records.ts';
 import { getTrajectory } from '../../store/rollouts/trajectory.ts';
 import type { TableRuntime } from '../../store/state/runtime.ts';
@@ -52,6 +54,26 @@ export const readRoutes = [
         });
       });
     },
+  }),
+  route({
+    method: 'POST',
+    path: `${STORE}/query/payloads`,
+    access: 'read',
+    summary: "Get URLs from which to GET many records' payloads, side by side",
+    body: PayloadsRequest,
+    reply: PayloadList,
+    handle: (call) =>
+      viewing({ ...call, query: call.body }, async (view) => {
+        const rows = await findRows(view, ['id', 'blob'], [{ column: 'id', op: 'in', value: call.body.ids }]);
+        const payloads = rows
+          .filter(({ blob }) => blob)
+          .map(async ({ id, blob }) => ({
+            id,
+            url: await call.signUrl({ method: 'GET', key: blobKey(view.store.storeId, blob), contentType: BYTES_TYPE }),
+            checksum: `sha256:${sha256Of(blob)}`,
+          }));
+        return { payloads: await Promise.all(payloads), version: view.version };
+      }),
   }),
   route({
     method: 'GET',

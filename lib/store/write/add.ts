@@ -2,12 +2,12 @@ import pMap from 'p-map';
 import { hasCode, messageOf, RolloutStoreError } from '../../base/errors.ts';
 import { attemptOf } from '../../format/attempts.ts';
 import { erasuresOf } from '../../format/hiding.ts';
-import { blobKey, blobName } from '../../format/keys.ts';
+import { blobKey, blobName, sha256Of } from '../../format/keys.ts';
 import { type Manifest, versionOf } from '../../format/manifest.ts';
 import { encodeSegment } from '../../format/segment.ts';
 import { segmentKey } from '../../format/segment-name.ts';
 import { checkBatch } from '../../record/check.ts';
-import { type CompleteRecord, completeRecord } from '../../record/complete.ts';
+import { type CompleteRecord, completeRecord, type PayloadDigest } from '../../record/complete.ts';
 import type { SentRecord } from '../../record/fields.ts';
 import { checkPayloadClaims } from '../../record/payload-claims.ts';
 import { isTurn } from '../../record/turn.ts';
@@ -23,6 +23,11 @@ const MAX_RESTARTS = 3;
 /** Flushes a store on behalf of code that loads no Lance. Given a segment, it may stop once that one is sealed. */
 export type Sealer = (storeId: string, segment?: string) => Promise<void>;
 
+/** A payload that is in the storage already, and is known to have this digest. */
+export interface UploadedPayload extends PayloadDigest {
+  copyTo(key: string): Promise<void>;
+}
+
 export interface Write {
   readonly storeId: string;
   readonly segment: string;
@@ -37,17 +42,20 @@ export interface Write {
  * Durable on return, all or nothing, and not visible until a seal.
  * To read the records at once, call `flush()`, or add with `flush=true`.
  * Given the `attempt` that its writer holds, it is fenced if a rewind has ended that, unless it has only annotations.
+ * The `binary_payload` of a record in `uploaded` only stands for the payload there.
  */
 export async function add(
   runtime: Runtime,
   name: string,
   sent: readonly SentRecord[],
   attempt?: number,
+  uploaded: ReadonlyMap<SentRecord, UploadedPayload> = new Map(),
 ): Promise<Write> {
   checkBatch(sent);
   const nowMs = runtime.clock.nowMs();
-  const records = sent.map((record) => completeRecord(record, nowMs));
-  for (const [index, record] of sent.entries()) checkPayloadClaims(record, index, records[index]?.blob);
+  const records = sent.map((record) => completeRecord(record, nowMs, uploaded.get(record)));
+  for (const [index, record] of sent.entries())
+    if (!uploaded.has(record)) checkPayloadClaims(record, index, records[index]?.blob);
   if (attempt !== undefined) {
     for (const record of records) record.attempt = attempt;
     // This only saves putting a segment that is sure to be set aside. The seal has the last word.
@@ -57,7 +65,7 @@ export async function add(
   }
   const put = records.some(({ blob }) => blob) ? putWithPayloads : putAlone;
   for (let restarts = 0; restarts <= MAX_RESTARTS; restarts++) {
-    const written = await put(runtime, name, records);
+    const written = await put(runtime, name, records, [...uploaded.values()]);
     if (!written) continue;
     const { segment, bytes, snapshot } = written;
     const { storeId } = snapshot.manifest;
@@ -104,7 +112,12 @@ async function putAlone(runtime: Runtime, name: string, records: readonly Comple
  * An erasure starts a new era, seals the WAL, and later deletes the payloads of earlier eras that no record has. So the
  * payloads go first, then the segment, and only then is the era checked: if it still lasts, that seal will find the segment.
  */
-async function putWithPayloads(runtime: Runtime, name: string, sent: readonly CompleteRecord[]): Promise<Written> {
+async function putWithPayloads(
+  runtime: Runtime,
+  name: string,
+  sent: readonly CompleteRecord[],
+  uploaded: readonly UploadedPayload[],
+): Promise<Written> {
   const [store, { manifest }] = await openStore(runtime, name);
   const era = erasuresOf(manifest).count;
   // The seal drops a record of an erased rollout. Its payload would take another erasure to remove.
@@ -115,7 +128,7 @@ async function putWithPayloads(runtime: Runtime, name: string, sent: readonly Co
   const records = sent.map((record) => ({ ...record, blob: nameOf(record) }));
   const body = encodeSegment(records);
   const segment = nameSegment(runtime, records.length, body);
-  await putBlobs(store, records);
+  await putBlobs(store, records, uploaded);
   await store.objects.put(segmentKey(store.storeId, segment), body);
   const snapshot = await unlessDeleted(store);
   if (!snapshot || erasuresOf(snapshot.manifest).count === era)
@@ -154,10 +167,17 @@ export async function makeVisible(runtime: Runtime, sealer: Sealer, write: Write
   throw new RolloutStoreError('OVERLOADED', message, { cause, writeToken: write.token });
 }
 
-async function putBlobs(store: Store, records: readonly CompleteRecord[]): Promise<void> {
+async function putBlobs(
+  store: Store,
+  records: readonly CompleteRecord[],
+  uploaded: readonly UploadedPayload[],
+): Promise<void> {
   const blobs = new Map<string, Uint8Array>();
   for (const { blob, binary_payload } of records) if (blob && binary_payload) blobs.set(blob, binary_payload);
-  await pMap(blobs, ([blob, bytes]) => store.objects.put(blobKey(store.storeId, blob), bytes), {
-    concurrency: BLOBS_AT_ONCE,
-  });
+  const uploads = new Map(uploaded.map((payload) => [payload.sha256, payload]));
+  const put = ([blob, bytes]: [string, Uint8Array]): Promise<void> => {
+    const [key, upload] = [blobKey(store.storeId, blob), uploads.get(sha256Of(blob))];
+    return upload ? upload.copyTo(key) : store.objects.put(key, bytes);
+  };
+  await pMap(blobs, put, { concurrency: BLOBS_AT_ONCE });
 }

@@ -1,8 +1,8 @@
 """Carries out a call on the running event loop. Cancelling it hangs up on the server."""
 
 import os
-from asyncio import AbstractEventLoop, Semaphore, get_running_loop, sleep, to_thread
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine
+from asyncio import AbstractEventLoop, Semaphore, gather, get_running_loop, sleep, to_thread
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import aclosing
 from functools import wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 import httpx
 
 from .route import NO_REPLY, Route, route_of, to_httpx
-from .steps import Compute, Items, Pause, Reply, Step, Steps, Stream, T, as_stream
+from .steps import CALLS_AT_ONCE, Compute, Items, Pause, Reply, SideBySide, Step, Steps, Stream, T, as_stream
 
 Self = TypeVar("Self")
 P = ParamSpec("P")
@@ -66,6 +66,8 @@ def iterator(call: Callable[Concatenate[Self, P], Stream[T]]) -> Callable[Concat
 async def _carry_out(step: Step) -> object:
     if isinstance(step, Compute):
         return await to_thread(step.work)
+    if isinstance(step, SideBySide):
+        return await _side_by_side(step.calls)
     if isinstance(step, Pause):
         await sleep(step.secs)
         return None
@@ -76,6 +78,24 @@ async def _carry_out(step: Step) -> object:
             return Reply(response.status_code, response.headers, body)
     except NO_REPLY as cause:
         return cause
+
+
+async def _side_by_side(calls: Sequence[Steps[object]]) -> list[object] | Exception:
+    results: list[object] = [None] * len(calls)
+    errors: list[Exception] = []
+    waiting = enumerate(calls)
+
+    async def work() -> None:
+        for nth, call in waiting:
+            if errors:
+                return
+            try:
+                results[nth] = await run(call)
+            except Exception as error:
+                errors.append(error)
+
+    await gather(*(work() for _ in calls[:CALLS_AT_ONCE]))
+    return errors[0] if errors else results
 
 
 async def _pool(route: Route) -> _Pool:

@@ -3,16 +3,17 @@
 import atexit
 import codecs
 import os
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import wraps
+from threading import Thread
 from time import sleep
 from typing import Concatenate, ParamSpec, TypeVar
 
 import httpx
 
 from .route import NO_REPLY, Route, route_of, to_httpx, trusted
-from .steps import Compute, Items, Pause, Reply, Step, Steps, Stream, T, as_stream
+from .steps import CALLS_AT_ONCE, Compute, Items, Pause, Reply, SideBySide, Step, Steps, Stream, T, as_stream
 
 Self = TypeVar("Self")
 P = ParamSpec("P")
@@ -58,6 +59,8 @@ def load_lazy_parts() -> None:
 def _carry_out(step: Step) -> object:
     if isinstance(step, Compute):
         return step.work()
+    if isinstance(step, SideBySide):
+        return _side_by_side(step.calls)
     if isinstance(step, Pause):
         sleep(step.secs)
         return None
@@ -66,6 +69,37 @@ def _carry_out(step: Step) -> object:
             return Reply(response.status_code, response.headers, b"".join(response.iter_bytes()))
     except NO_REPLY as cause:
         return cause
+
+
+def _side_by_side(calls: Sequence[Steps[object]]) -> list[object] | BaseException:
+    """The caller's thread works too. It may be the only one: a writer sends during the exit, when none can start."""
+    results: list[object] = [None] * len(calls)
+    errors: list[BaseException] = []
+    waiting = iter(list(enumerate(calls)))
+
+    def work() -> None:
+        for nth, call in waiting:
+            if errors:
+                return
+            try:
+                results[nth] = run(call)
+            except Exception as error:
+                errors.append(error)
+
+    threads = []
+    try:
+        with suppress(RuntimeError):
+            for _ in calls[1:CALLS_AT_ONCE]:
+                thread = Thread(target=work, name="rollout-store-request", daemon=True)
+                thread.start()
+                threads.append(thread)
+        work()
+        for thread in threads:
+            thread.join()
+    except BaseException as interrupt:
+        errors.append(interrupt)
+        raise
+    return errors[0] if errors else results
 
 
 def _pool(route: Route) -> httpx.HTTPTransport:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
+from functools import partial
 from itertools import chain
 from math import inf
 from random import SystemRandom
@@ -19,7 +20,7 @@ from .._spool.scope import scope_of
 from .._values import to_json
 from .checksum import check_body
 from .route import proxy_for, trusted
-from .steps import Pause, Reply, Request, Steps
+from .steps import Compute, Pause, Reply, Request, Steps
 
 JSON_TYPE = "application/json"
 ARROW_TYPE = "application/vnd.apache.arrow.stream"
@@ -91,9 +92,14 @@ class Transport:
         sent, content_type = (b"", None) if body is None else (json_body(body), JSON_TYPE)
         return decode_json((yield from self.call("POST", path, body=sent, content_type=content_type)).body)
 
-    def upload(self, url: str, body: bytes) -> Steps[Reply]:
+    def upload(self, url: str, body: bytes, headers: Mapping[str, str] | None = None) -> Steps[Reply]:
         """To a signed URL, which takes no token."""
-        return _with_retries(Request("PUT", url, {}, body, self.timeout_secs, self._ca_file), self.retries, None)
+        return _with_retries(Request("PUT", url, headers or {}, body, self.timeout_secs, self._ca_file), self.retries)
+
+    def download(self, url: str, checksum: str) -> Steps[Reply]:
+        """From a signed URL."""
+        request = Request("GET", url, {}, b"", self.timeout_secs, self._ca_file)
+        return _with_retries(request, self.retries, expected=checksum)
 
 
 def query_text(query: Mapping[str, object]) -> str:
@@ -116,11 +122,11 @@ def _given(parameters: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in parameters.items() if value is not None and value is not False}
 
 
-def _with_retries(request: Request, retries: int, done_if: ErrorCode | None) -> Steps[Reply]:
+def _with_retries(request: Request, retries: int, done_if: ErrorCode | None = None, expected: str = "") -> Steps[Reply]:
     retry = 0
     while True:
         reply: Reply | Exception = yield request
-        checksum = ""
+        checksum = expected
         if isinstance(reply, Reply) and reply.status == 303 and (location := reply.headers.get("Location")):
             checksum = reply.headers.get("checksum", "")
             # The token never goes along, not even to the same host.
@@ -130,7 +136,8 @@ def _with_retries(request: Request, retries: int, done_if: ErrorCode | None) -> 
         if isinstance(reply, Exception):
             error, wait_secs = _no_answer(request.url, reply), 0
         elif 200 <= reply.status < 300:
-            if not (damage := check_body(reply.body, checksum, request.url)):
+            damage = (yield Compute(partial(check_body, reply.body, checksum, request.url))) if checksum else None
+            if not damage:
                 return reply
             error, wait_secs = damage, 0
         else:

@@ -16,6 +16,10 @@ from .._values import BYTES_TYPES, id_text, to_json
 
 # Compressing incompressible bytes adds a little.
 MAX_ADD_BYTES = limits.DECODED_BYTES - limits.MIB
+# From this size a record's tensors are uploaded apart from their add.
+APART_FROM_BYTES = 256 * 1024
+# So that an add has enough of those to keep every connection busy, they count for this little towards its target size.
+APART_WEIGHT = 1 / 16
 
 NewRecord = Mapping[str, object]
 
@@ -34,6 +38,15 @@ class Outgoing(NamedTuple):
     has_payload: bool
     # About what it takes in a request, before compression.
     size: int
+    # Only tensors may: a writer of screenshots, say, need not be able to reach the bucket.
+    may_go_apart: bool = False
+    # Once its payload has gone apart: the upload's id, and the payload's SHA-256.
+    upload: tuple[str, str] | None = None
+
+    @property
+    def apart_bytes(self) -> int:
+        length = len(self.payload or b"")
+        return length if self.may_go_apart and length >= APART_FROM_BYTES else 0
 
 
 def identify(records: Iterable[NewRecord]) -> Iterator[tuple[str, Callable[[], Outgoing]]]:
@@ -70,7 +83,9 @@ def _prepare(at: int, id: str, has_own_id: bool, record: NewRecord) -> Outgoing:
         message = f"{place}: over {MAX_ADD_BYTES // limits.MIB} MiB; split it into several records"
         raise RolloutStoreError("TOO_LARGE", message, record=at)
     rollout_id = id_text(record.get("rollout_id"), place)
-    return Outgoing(at, id, has_own_id, rollout_id, arrays, payload, rest, given is not None, size)
+    return Outgoing(
+        at, id, has_own_id, rollout_id, arrays, payload, rest, given is not None, size, "tensor_shapes" in others
+    )
 
 
 def _with_tensors(record: NewRecord, place: str, at: int) -> NewRecord:
@@ -111,6 +126,11 @@ def bytes_of(records: Iterable[Outgoing]) -> int:
     return sum(record.size for record in records)
 
 
+def weight_of(records: Iterable[Outgoing]) -> float:
+    """What counts towards an add's target size."""
+    return sum(record.size - record.apart_bytes * 4 // 3 + record.apart_bytes * APART_WEIGHT for record in records)
+
+
 def split_into_adds(records: Sequence[Outgoing], target_bytes: float, max_bytes: float = inf) -> list[list[Outgoing]]:
     """Cuts records into adds, in order, where no rollout is open.
 
@@ -118,7 +138,7 @@ def split_into_adds(records: Sequence[Outgoing], target_bytes: float, max_bytes:
     """
     max_bytes = min(max_bytes, MAX_ADD_BYTES)
     pieces = (piece for span in _closed_spans(records) for piece in _within_limits(span, max_bytes))
-    return list(_pack(pieces, min(target_bytes, max_bytes)))
+    return list(_pack(pieces, max_bytes, target_bytes))
 
 
 def _closed_spans(records: Sequence[Outgoing]) -> Iterator[list[Outgoing]]:
@@ -146,16 +166,19 @@ def _within_limits(span: list[Outgoing], max_bytes: float) -> list[list[Outgoing
     return [piece for rollout in rollouts.values() for piece in cut(rollout)]
 
 
-def _pack(pieces: Iterable[list[Outgoing]], max_bytes: float) -> Iterator[list[Outgoing]]:
+def _pack(pieces: Iterable[list[Outgoing]], max_bytes: float, target_bytes: float = inf) -> Iterator[list[Outgoing]]:
     """Joins neighbouring pieces for as long as they fit in one add."""
     add: list[Outgoing] = []
     size = payloads = 0
+    weight = 0.0
     for piece in pieces:
         piece_size, piece_payloads = bytes_of(piece), sum(record.has_payload for record in piece)
-        size, payloads = size + piece_size, payloads + piece_payloads
-        if add and (size > max_bytes or payloads > limits.PAYLOADS or len(add) + len(piece) > limits.RECORDS):
+        piece_weight = weight_of(piece)
+        size, weight, payloads = size + piece_size, weight + piece_weight, payloads + piece_payloads
+        is_large = size > max_bytes or weight > target_bytes
+        if add and (is_large or payloads > limits.PAYLOADS or len(add) + len(piece) > limits.RECORDS):
             yield add
-            add, size, payloads = [], piece_size, piece_payloads
+            add, size, weight, payloads = [], piece_size, piece_weight, piece_payloads
         add += piece
     if add:
         yield add

@@ -38,9 +38,11 @@ function recordRequest(request: IncomingMessage, record: (call: Permission) => v
     record({ action, resource: `arn:aws:s3:::${bucket}${object && `/${object}`}` });
 
   const isPlain = [...searchParams.keys()].every((name) => /^(x-id$|x-amz-|response-)/i.test(name));
-  const objectAction = key && isPlain && !headers['x-amz-copy-source'] && OBJECT_ACTIONS[method];
+  const objectAction = key && isPlain && OBJECT_ACTIONS[method];
   if (objectAction) {
     need(objectAction, key);
+    const source = headers['x-amz-copy-source'];
+    if (source) record({ action: 's3:GetObject', resource: `arn:aws:s3:::${decodeURIComponent(String(source))}` });
     // S3 asks for this too before it compares an ETag.
     if (method === 'PUT' && headers['if-match']) need('s3:GetObject', key);
   } else if (!key && method === 'GET' && searchParams.has('list-type')) {

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
 import { MIB } from '../../../../lib/base/limits.ts';
+import { addNaming, bytesOf, signedPayloads, uploadPayloads } from '../../../payloads/requests.ts';
 import { record, toNdjson } from '../../../support/records.ts';
 import { deployedTest as test } from '../harness/deployed-test.ts';
 
@@ -22,6 +23,17 @@ export function transfersSuite(): void {
     const blob = await fetch(`${store.baseUrl}/records/large/blob`);
     expect(blob.redirected).toBe(true);
     expect(payload.equals(Buffer.from(await blob.arrayBuffer()))).toBe(true);
+  });
+
+  test('payloads go in and out side by side', async ({ aws }) => {
+    const store = await aws.api.createStore();
+    const payload = randomBytes(1000);
+    const { uploadId, names } = await uploadPayloads(store, [payload]);
+    expect(await addNaming(store, uploadId, [record('a', { binary_payload: names[0] })])).toMatchObject({
+      status: 201,
+    });
+    const [signed] = await signedPayloads(store, { ids: ['a'] });
+    expect(await bytesOf(await fetch(signed?.url ?? ''))).toEqual(payload);
   });
 
   test('a small payload comes back through the gateway, byte for byte', async ({ aws }) => {

@@ -1,6 +1,8 @@
 import { describe } from 'vitest';
 import { describeInBrowser } from './browser.ts';
 import { annotateSuite } from './suites/transcript-annotate.ts';
+import { attachedSuite } from './suites/transcript-attached.ts';
+import { episodesSuite } from './suites/transcript-episodes.ts';
 import { groupSuite } from './suites/transcript-groups.ts';
 import { readingSuite } from './suites/transcript-reading.ts';
 import { tokensSuite } from './suites/transcript-tokens.ts';
@@ -9,5 +11,7 @@ describeInBrowser("the viewer's transcripts", () => {
   describe('reading', readingSuite);
   describe('side by side', groupSuite);
   describe('tokens', tokensSuite);
+  describe('episodes', episodesSuite);
+  describe('attached numbers', attachedSuite);
   describe('annotating', annotateSuite);
 });

@@ -55,6 +55,12 @@ const HEALTH: readonly Measure[] = [
     of: ({ output_tokens_mean: mean }) => mean && Math.round(mean * 10) / 10,
   },
   {
+    title: 'Sequences',
+    hint: 'per rollout',
+    of: (row) => row.sequences_mean,
+    isTelling: (row) => Number(row.sequences_mean) > 1,
+  },
+  {
     title: 'Not finite',
     hint: 'left out of the reward',
     isShare: true,

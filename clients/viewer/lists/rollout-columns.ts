@@ -3,7 +3,12 @@ import type { Rollout } from '../../../lib/shapes/reads.ts';
 
 /** Labels of the number columns that come before the metrics, and after. */
 const BEFORE = { step: 'Step', reward: 'Reward', advantage: 'Advantage' };
-const AFTER = { num_output_tokens: 'Tokens', num_records: 'Messages', policy_version: 'Policy' };
+const AFTER = {
+  num_output_tokens: 'Tokens',
+  num_records: 'Messages',
+  num_sequences: 'Sequences',
+  policy_version: 'Policy',
+};
 
 /** A column of the rollout's row, or `metrics.<name>`. */
 export function cellOf(rollout: Rollout, column: string): string | number | boolean | undefined {
@@ -24,7 +29,7 @@ export function numberColumnsOf(
   const metrics = metricColumnsOf(rollouts).map((column) => [column, column.slice(METRIC_PREFIX.length)] as const);
   const labels = new Map([...Object.entries(BEFORE), ...metrics, ...Object.entries(AFTER)]);
   if (sorted && !labels.has(sorted)) labels.set(sorted, sorted);
-  return [...labels].filter(
-    ([column]) => column === sorted || rollouts.some((one) => cellOf(one, column) !== undefined),
-  );
+  const tells = (one: Rollout, column: string): boolean =>
+    column === 'num_sequences' ? Number(one.num_sequences) > 1 : cellOf(one, column) !== undefined;
+  return [...labels].filter(([column]) => column === sorted || rollouts.some((one) => tells(one, column)));
 }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { count } from '../format.ts';
-import { changed, place } from '../place.ts';
+import { changed, type Params, place } from '../place.ts';
 
 interface Page<T> {
   readonly items: T[];
@@ -20,10 +20,17 @@ export function pageOf<T>(
   return { items: all.slice((number - 1) * size, number * size), number, size, total: all.length };
 }
 
-export function Pager({ page: { number, size, total } }: { page: Page<unknown> }): VNode | null {
+/** `keeping` is what its links must say, once they no longer point at a message. */
+export function Pager({
+  page: { number, size, total },
+  keeping,
+}: {
+  page: Page<unknown>;
+  keeping?: Params;
+}): VNode | null {
   const last = Math.ceil(total / size);
   const to = (page: number): string | false =>
-    page !== number && page >= 1 && page <= last && changed({ page, at: null });
+    page !== number && page >= 1 && page <= last && changed({ ...keeping, page, at: null });
   const label = `${count((number - 1) * size + 1)}–${count(Math.min(total, number * size))} of ${count(total)}`;
   return <Turns label={label} first={to(1)} previous={to(number - 1)} next={to(number + 1)} last={to(last)} />;
 }

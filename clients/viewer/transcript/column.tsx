@@ -5,9 +5,10 @@ import { Id } from '../parts/id.tsx';
 import { Reward } from '../parts/reward.tsx';
 import { href, place } from '../place.ts';
 import type { StoreReader } from '../store-reader.ts';
+import { entriesOn } from './branches.ts';
 import { Grades } from './grades.tsx';
 import { Message } from './message.tsx';
-import { type Entry, readOutline } from './outline.ts';
+import { type Branch, type Entry, readOutline } from './outline.ts';
 import { readMessages, type Shown } from './reads.ts';
 
 const [HEAD, TAIL] = [25, 5];
@@ -18,15 +19,19 @@ export interface ColumnOf {
   readonly head: readonly Shown[];
   readonly skipped: readonly Entry[];
   readonly tail: readonly Shown[];
+  /** The conversations after the first, which alone is shown. */
+  readonly further: readonly Branch[];
 }
 
 export async function readColumn(reader: StoreReader, row: Rollout): Promise<ColumnOf> {
-  const entries = await readOutline(reader, row.rollout_id);
+  const outline = await readOutline(reader, row.rollout_id);
+  const [first, ...further] = outline.branches;
+  const entries = entriesOn(outline, first).filter(({ kind }) => kind !== 'attached');
   // Annotations must not crowd the verdict out.
   const end = Math.max(entries.findLastIndex(({ kind }) => kind !== 'annotation') + 1, entries.length - HEAD);
   const skipped = entries.slice(HEAD, Math.max(HEAD, end - TAIL));
   const shown = await readMessages(reader, entries.toSpliced(HEAD, skipped.length));
-  return { row, head: shown.slice(0, HEAD), skipped, tail: shown.slice(HEAD) };
+  return { row, head: shown.slice(0, HEAD), skipped, tail: shown.slice(HEAD), further };
 }
 
 interface ColumnProps {
@@ -36,7 +41,7 @@ interface ColumnProps {
   readonly mean: number | null;
 }
 
-export function Column({ column: { row, head, skipped, tail }, shared, mean }: ColumnProps): VNode {
+export function Column({ column: { row, head, skipped, tail, further }, shared, mean }: ColumnProps): VNode {
   const { rollout_id: id, reward, ...others } = row;
   const link = (at?: string): string => href('rollout', { id, at, find: place.params.find });
   const show = (shown: Shown): VNode => <Message key={shown.position} shown={shown} advantage={row.advantage} />;
@@ -67,6 +72,11 @@ export function Column({ column: { row, head, skipped, tail }, shared, mean }: C
           </a>
         )}
         {tail.map(show)}
+        {further.length > 0 && (
+          <a class="skipped" href={link(further[0]?.id)}>
+            {counted(further.length, 'more conversation')}
+          </a>
+        )}
       </div>
     </section>
   );

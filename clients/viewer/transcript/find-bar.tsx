@@ -12,10 +12,12 @@ interface FindBarProps {
   readonly hits: readonly number[] | undefined;
   /** The index of the message that is pointed at, or -1. */
   readonly at: number;
+  /** It stays in view for as long as it has the match. */
+  readonly branch: string | undefined;
 }
 
 /** Searches one rollout, on all its pages, and steps through the messages that match. */
-export function FindBar({ entries, hits, at }: FindBarProps): VNode {
+export function FindBar({ entries, hits, at, branch }: FindBarProps): VNode {
   const { text, isRegex } = searchOf();
   const submit = (event: Event): void => {
     event.preventDefault();
@@ -28,13 +30,14 @@ export function FindBar({ entries, hits, at }: FindBarProps): VNode {
         find: `${form.get('find')}` || (q ? '' : null),
         regex: regex ? 1 : null,
         q,
+        branch,
         at: null,
         page: null,
       }),
     );
   };
   const to = (index: number | undefined): string | false =>
-    index !== undefined && changed({ at: entries[index]?.id, page: null });
+    index !== undefined && changed({ branch, at: entries[index]?.id, page: null });
   const nth = (hits?.indexOf(at) ?? -1) + 1;
   return (
     <form key={`${text}${isRegex}`} class={text ? 'find row active' : 'find row'} onSubmit={submit}>

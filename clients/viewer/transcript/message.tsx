@@ -15,6 +15,8 @@ interface MessageProps {
   readonly shown: Shown;
   /** The rollout's. */
   readonly advantage?: number;
+  /** The conversation in which it is shown, of several. */
+  readonly branch?: string;
   /** The URL points at this one. */
   readonly isTarget?: boolean;
   /** It stands for the same words in several rollouts, so all that is one rollout's own is left out. */
@@ -23,7 +25,7 @@ interface MessageProps {
 
 type Panel = 'tokens' | 'tools' | 'fields';
 
-export function Message({ shown, advantage, isTarget = false, isShared }: MessageProps): VNode {
+export function Message({ shown, advantage, branch, isTarget = false, isShared }: MessageProps): VNode {
   const { record, kind } = shown;
   const { id, role, num_output_tokens, num_input_tokens } = record;
   const { name, tool_call_id, tools } = metadataOf(record);
@@ -41,10 +43,11 @@ export function Message({ shown, advantage, isTarget = false, isShared }: Messag
     ? counted(num_output_tokens, 'token')
     : num_input_tokens
       ? counted(num_input_tokens, 'input token')
-      : role === 'assistant' && 'Tokens';
-  const when = kind === 'annotation' && record.created_at ? ago(Date.parse(record.created_at)) : '';
+      : (role === 'assistant' || (kind === 'attached' && !record.tensor_shapes)) && 'Tokens';
+  const when =
+    (kind === 'annotation' || kind === 'attached') && record.created_at ? ago(Date.parse(record.created_at)) : '';
   const names = [name, isShared ? '' : record.grader_id, when].map(asText).filter(Boolean).join(' · ');
-  const link = href('rollout', { id: record.rollout_id, at: id, find: place.params.find });
+  const link = href('rollout', { id: record.rollout_id, branch, at: id, find: place.params.find });
   return (
     <article
       ref={element}
@@ -74,7 +77,8 @@ export function Message({ shown, advantage, isTarget = false, isShared }: Messag
           {!isShared && toggle('fields', 'Fields')}
         </span>
       </header>
-      {panel === 'tokens' && <Tokens id={id} advantage={record.advantage ?? advantage} />}
+      {shown.fault && !isShared && <small class="warning">{shown.fault}</small>}
+      {panel === 'tokens' && <Tokens record={record} advantage={record.advantage ?? advantage} />}
       {panel === 'tools' && <Part label="Tools" text={json(tools)} mono />}
       {panel === 'fields' && <Part label="Fields" text={json(record)} mono />}
       <Body record={record} />

@@ -8,7 +8,7 @@ type Members = Readonly<Record<string, unknown>>;
 
 const isObject = (value: unknown): value is Members =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
-const membersOf = (value: unknown): Members => (isObject(value) ? value : {});
+export const membersOf = (value: unknown): Members => (isObject(value) ? value : {});
 
 export const metadataOf = ({ metadata }: RolloutRecord): Members => membersOf(metadata);
 

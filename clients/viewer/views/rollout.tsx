@@ -3,21 +3,15 @@ import { useState } from 'preact/hooks';
 import type { Rollout } from '../../../lib/shapes/reads.ts';
 import { count } from '../format.ts';
 import { Button, Facts } from '../parts/controls.tsx';
-import { Pager, pageOf } from '../parts/pager.tsx';
 import { Reward } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { groupHref, href, place, problemHref } from '../place.ts';
 import { AnnotateForm } from '../transcript/annotate/form.tsx';
-import { FindBar } from '../transcript/find-bar.tsx';
 import { Grades } from '../transcript/grades.tsx';
-import { Message } from '../transcript/message.tsx';
-import { type Entry, readOutline } from '../transcript/outline.ts';
-import { readHits, readMessages, readRow } from '../transcript/reads.ts';
-import { searchOf } from '../transcript/search.ts';
-import { useLoad } from '../use-load.ts';
+import { readOutline } from '../transcript/outline.ts';
+import { readRow } from '../transcript/reads.ts';
+import { Transcript } from '../transcript/transcript.tsx';
 import { useRead } from '../use-read.ts';
-
-const PAGE_SIZE = 50;
 
 export function RolloutView(): VNode {
   const id = place.params.id ?? '';
@@ -25,11 +19,11 @@ export function RolloutView(): VNode {
   return (
     <div class="reading stack">
       <Loaded from={rollout} doing="Reading">
-        {([row, entries]) =>
+        {([row, outline]) =>
           row ? (
             <>
               <Summary key={id} row={row} onAnnotated={rollout.retry} />
-              <Transcript row={row} entries={entries} />
+              <Transcript row={row} outline={outline} />
             </>
           ) : (
             <Empty>No visible rollout has the id {id}.</Empty>
@@ -41,7 +35,16 @@ export function RolloutView(): VNode {
 }
 
 function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }): VNode {
-  const { rollout_id, reward, step, problem_id, num_records = 0, num_output_tokens, ...others } = row;
+  const {
+    rollout_id,
+    reward,
+    step,
+    problem_id,
+    num_records = 0,
+    num_sequences = 0,
+    num_output_tokens,
+    ...others
+  } = row;
   const [form, setForm] = useState<'open' | 'saved'>();
   const saved = (): void => {
     setForm('saved');
@@ -76,52 +79,13 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
             Dataset: row.dataset,
             Policy: row.policy_version,
             Messages: count(num_records),
+            Sequences: num_sequences > 1 && count(num_sequences),
             'Output tokens': num_output_tokens ? count(num_output_tokens) : null,
           }}
         />
         <Grades of={others} />
       </section>
       {form === 'open' && <AnnotateForm row={row} onSaved={saved} onCancel={() => setForm(undefined)} />}
-    </>
-  );
-}
-
-function Transcript({ row, entries }: { row: Rollout; entries: readonly Entry[] }): VNode {
-  const { params } = place;
-  const search = searchOf();
-  const found = useRead((reader) => readHits(reader, row.rollout_id, search), ['hits', row.rollout_id, search]);
-  const hitIds = new Set(found.value);
-  const hits = entries.flatMap(({ id }, index) => (hitIds.has(id) ? index : []));
-  const linked = entries.findIndex(({ id }) => id === params.at);
-  const at = linked >= 0 || params.page ? linked : (hits[0] ?? -1);
-  const page = pageOf(entries, PAGE_SIZE, params.page ?? Math.floor(at / PAGE_SIZE) + 1);
-  const messages = useLoad(
-    (reader) => readMessages(reader, page.items),
-    [row.rollout_id, row.created_at, page.number],
-    { stamp: JSON.stringify(page.items) },
-  );
-  return (
-    <>
-      <FindBar entries={entries} hits={found.value && hits} at={at} />
-      {search.text && <Loaded from={found} doing="Searching" />}
-      <Pager page={page} />
-      <Loaded from={messages}>
-        {(loaded) => (
-          <>
-            <section class="transcript stack" aria-label="Transcript">
-              {loaded.map((shown) => (
-                <Message
-                  key={shown.position}
-                  shown={shown}
-                  advantage={row.advantage}
-                  isTarget={shown.id === entries[at]?.id}
-                />
-              ))}
-            </section>
-            <Pager page={page} />
-          </>
-        )}
-      </Loaded>
     </>
   );
 }

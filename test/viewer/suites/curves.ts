@@ -28,6 +28,23 @@ export function curvesSuite(): void {
     await legendOf(page, 'format').toEqual(['Step 3', '3']);
   });
 
+  test('sequences have a curve and a column once a rollout has several', async () => {
+    const turn = { rollout_id: 's2-0', input_tokens: [1], output_tokens: [2], reward: 1 };
+    const { page, store, open } = await visitRun(
+      rollouts(2, (step) => ({ ...turn, rollout_id: `s${step}-0` })),
+      '',
+    );
+    await legendOf(page, 'Reward').toEqual(['Step 2', '1']);
+    expect(await chart(page, 'Sequences').count()).toBe(0);
+    await open('/rollouts');
+    await textsOf(page, '.row-link').toHaveLength(2);
+    expect(await page.getByRole('link', { name: 'Sequences' }).count()).toBe(0);
+    await store.add([{ ...turn, input_tokens: [3] }], { flush: true });
+    await page.getByRole('link', { name: 'Sequences' }).waitFor();
+    await open('');
+    await legendOf(page, 'Sequences').toEqual(['Step 2', '2']);
+  });
+
   test('smoothing redraws the lines, is in the URL, and leaves the legend the true values', async () => {
     const { page } = await visitRun(
       rollouts(8, (step) => ({ reward: step % 2 })),

@@ -9,6 +9,8 @@ export interface Measure {
   readonly full: number;
   /** Whether values above 0 are to be expected. */
   readonly isSigned: boolean;
+  /** The values are not among the series' own, so a token's facts must add them. */
+  readonly isAttached?: boolean;
 }
 
 /** A token of under 5% is as surprising as any. The scale is fixed, so that two messages can be compared. */
@@ -21,7 +23,7 @@ export function measuresOf(
 ): Measure[] {
   const fromRef = logprobs
     .slice(0, refs.length)
-    .map((logprob, at) => (logprob === null || refs[at] == null ? null : logprob - refs[at]));
+    .map((logprob, at) => (logprob == null || refs[at] == null ? null : logprob - refs[at]));
   const spread =
     advantage === undefined ? [] : Array.from({ length }, (_, at) => (mask[at] === 0 ? 0 : Number(advantage)));
   const signed = (label: string, values: Values, least: number): Measure => ({
@@ -35,6 +37,19 @@ export function measuresOf(
     advantages.length > 0 ? signed('Advantage', advantages, 0) : signed("Rollout's advantage", spread, 1),
     signed('Logprob − ref', fromRef, 1),
   ].filter(({ values }) => values.length > 0);
+}
+
+/** Numbers that were attached under `name`, or how far the sampler's logprobs lie above them. */
+export function attachedMeasure({ logprobs, mask }: Series, name: string, given: Values, isGap: boolean): Measure {
+  const gap = (value: Values[number], at: number): Values[number] => {
+    const logprob = logprobs[at];
+    // Outside the loss, a logprob is often a placeholder.
+    if (value === undefined || logprob === undefined || mask[at] === 0) return undefined;
+    return value === null || logprob === null ? null : logprob - value;
+  };
+  const values = isGap ? given.map(gap) : given;
+  const isSigned = isGap || values.some((value) => Number(value) > 0);
+  return { label: isGap ? `Logprob − ${name}` : name, values, full: largestIn(values, 0), isSigned, isAttached: true };
 }
 
 /** The greatest size of a finite value, or `least`. It is never 0. */

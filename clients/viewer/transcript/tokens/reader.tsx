@@ -66,7 +66,7 @@ export function TokenReader({ series, measure, tokenizer }: ReaderProps): VNode 
       {summary}
       {strip}
       <TokenText {...{ box, series, pieces, measure, chosen, choose, point, ranking }} />
-      <TokenFacts series={series} at={at} piece={pieces.find((piece) => piece.until > at)} />
+      <TokenFacts series={series} measure={measure} at={at} piece={pieces.find((piece) => piece.until > at)} />
       {length > WINDOW && (
         <div class="pager">
           <span>

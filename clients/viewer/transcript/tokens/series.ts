@@ -5,8 +5,8 @@ import type { RolloutRecord, StoreReader } from '../../store-reader.ts';
 
 const TOKEN_COLUMNS = [...LIST_COLUMNS, 'num_input_tokens', 'num_output_tokens'];
 
-/** NaN and the infinities are numbers here, and a stored null is null. */
-export type Values = readonly (number | null)[];
+/** NaN and the infinities are numbers here, a stored null is null, and a token that was given nothing has undefined. */
+export type Values = readonly (number | null | undefined)[];
 
 /** A list is empty if the record lacks it. */
 export interface Series {
@@ -45,7 +45,8 @@ export async function readSeries(reader: StoreReader, id: string): Promise<Recor
 }
 
 /** The API sends NaN and the infinities as text. */
-const numbers = (list: readonly unknown[] = []): Values => list.map((value) => (value === null ? null : Number(value)));
+export const numbers = (list: readonly unknown[] = []): Values =>
+  list.map((value) => (value === null ? null : Number(value)));
 
 /** The indexes of the least likely tokens, from the least. */
 export function leastLikely({ logprobs }: Series, most: number): number[] {

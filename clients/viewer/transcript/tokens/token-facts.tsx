@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { count, decimal, percent } from '../../format.ts';
 import { Facts } from '../../parts/controls.tsx';
-import { isOdd } from './measures.ts';
+import { isOdd, type Measure } from './measures.ts';
 import type { Piece } from './pieces.ts';
 import type { Series, Values } from './series.ts';
 
@@ -12,8 +12,15 @@ export const labelOf = (piece: Piece | undefined): string =>
 const spelt = (value: number | null | undefined): string | false =>
   value !== undefined && (value === null ? 'null' : decimal(value));
 
+interface TokenProps {
+  readonly series: Series;
+  readonly measure: Measure | undefined;
+  readonly at: number;
+  readonly piece: Piece | undefined;
+}
+
 /** All that is known of one token. */
-export function TokenFacts({ series, at, piece }: { series: Series; at: number; piece: Piece | undefined }): VNode {
+export function TokenFacts({ series, measure, at, piece }: TokenProps): VNode {
   const { ids, logprobs, refs, advantages, mask } = series;
   const logprob = logprobs[at];
   const parts = piece ? piece.until - piece.from : 1;
@@ -38,6 +45,7 @@ export function TokenFacts({ series, at, piece }: { series: Series; at: number; 
           Logprob: logprob !== undefined && `${spelt(logprob)}${chance}`,
           Ref: spelt(refs[at]),
           Advantage: spelt(advantages[at]),
+          ...(measure?.isAttached && { [measure.label]: spelt(measure.values[at]) }),
           'In the loss': mask[at] !== undefined && (mask[at] ? 'yes' : 'no'),
         }}
       />

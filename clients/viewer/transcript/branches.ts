@@ -20,9 +20,9 @@ export function entriesOn({ entries }: Outline, branch: Branch | undefined): rea
     .map((entry) => (own.has(entry.id) ? (byId.get(messages.next().value as string) as Entry) : entry));
 }
 
-/** The messages that can stand in this one's place, itself among them. */
+/** The messages that can stand in this one's place, itself among them. Those that open conversations are no fork. */
 export function choicesAt({ branches }: Outline, { messages }: Branch, id: string): string[] {
   const at = messages.indexOf(id);
-  const alike = at < 0 ? [] : branches.filter((other) => other.messages[at - 1] === messages[at - 1]);
+  const alike = at < 1 ? [] : branches.filter((other) => other.messages[at - 1] === messages[at - 1]);
   return [...new Set(alike.flatMap((other) => other.messages[at] ?? []))];
 }

@@ -43,7 +43,7 @@ export function Message({ shown, advantage, branch, isTarget = false, isShared }
     ? counted(num_output_tokens, 'token')
     : num_input_tokens
       ? counted(num_input_tokens, 'input token')
-      : (role === 'assistant' || (kind === 'attached' && !record.tensor_shapes)) && 'Tokens';
+      : (role === 'assistant' || kind === 'attached') && 'Tokens';
   const when =
     (kind === 'annotation' || kind === 'attached') && record.created_at ? ago(Date.parse(record.created_at)) : '';
   const names = [name, isShared ? '' : record.grader_id, when].map(asText).filter(Boolean).join(' · ');

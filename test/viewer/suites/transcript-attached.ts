@@ -63,6 +63,22 @@ export function attachedSuite(): void {
     expect(fetched()).toBe(1);
   });
 
+  test('a token outside the loss has no gap, and numbers whose parent is in a circle are left out', async () => {
+    const { at } = await storeOf(
+      rollout('r', [
+        { ...TURNS[0], loss_mask: [0, 1] },
+        { ...ANNOTATION, ref_logprobs: [-9, -3] },
+        { role: 'user', parent_id: 'r-2' },
+        { ...ANNOTATION, parent_id: 'r-2', ref_logprobs: [0, 0] },
+      ]),
+    );
+    const { page } = await visit(at('rollout', { id: 'r' }));
+    await open(page, 0);
+    await button(page, 'ref_logprobs (later)').click();
+    await page.getByLabel('Gap to logprob').check();
+    await valuesOf(page, 'Logprob − ref_logprobs (later)').toBe('_ 2');
+  });
+
   test('every dtype reads as its numbers', async () => {
     const cases = {
       BOOL: [Uint8Array.of(1, 0), '1 0'],

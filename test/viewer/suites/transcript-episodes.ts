@@ -44,7 +44,7 @@ export function episodesSuite(): void {
       'Conversation 2 of 3: 4 messages, forks after 1',
       'Conversation 3 of 3: 2 messages',
     ]);
-    await page.getByRole('navigation', { name: 'Fork' }).last().getByRole('link', { name: '2' }).click();
+    await page.getByRole('navigation', { name: 'Fork' }).getByRole('link', { name: '2' }).click();
     await reads(page).toBe('task right result answer verdict');
     await page.getByLabel('Conversation').selectOption({ index: 2 });
     await paramsOf(page).toMatchObject({ branch: 'brief' });

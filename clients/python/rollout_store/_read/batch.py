@@ -67,14 +67,16 @@ def batch(
     pages = yield from _full_page(store, {**query, "skip_flat": skip_flat}, shard, timeout_secs)
     members = yield Compute(partial(members_of, [page.items for page in pages]))
     members = [member for member in members if failed or not isnan(member.reward or 0)]
-    version = max(page.cursor["version"] for page in pages)
+    cursor, version = pages[0].cursor["next"], max(page.cursor["version"] for page in pages)
+    # The members have copies.
+    del pages
     rows = yield from _rows(store, members, of_rollouts, version)
     layout = yield Compute(partial(Layout, members, names))
     payloads = yield from fetch_payloads(store, layout.payload_ids, version)
     arrays = yield Compute(partial(layout.arrays, rows, payloads, pad_token_id, packed))
     return {
         **arrays,
-        "next": pages[0].cursor["next"],
+        "next": cursor,
         "version": version,
         "attempt": (yield from attempt_at(store, version)),
     }

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._fields import LIST_TYPES
 from .incoming import revive_group
 
@@ -38,14 +40,22 @@ def _from_arrow(table: Any) -> Iterator[Member]:
 
 
 def _cells(name: str, column: Any) -> list[Any]:
-    """A list of numbers is a view of the reply's bytes."""
+    """A list of numbers is a view of a copy of its column, so that each column can be freed by itself."""
     if name not in LIST_TYPES:
         return [None if value is None else _as_in_json(name, value) for value in column.to_pylist()]
-    cells = []
-    for chunk in column.chunks:
-        numbers = chunk.values.to_numpy(zero_copy_only=False)
-        cells += [numbers[start:end] for start, end in pairwise(chunk.offsets.to_pylist())]
+    parts = [_numbers(chunk.values, LIST_TYPES[name]) for chunk in column.chunks]
+    whole, cells, at = np.concatenate([np.empty(0, LIST_TYPES[name]), *parts]), [], 0
+    for chunk, part in zip(column.chunks, parts, strict=True):
+        cells += [whole[at + start : at + end] for start, end in pairwise(chunk.offsets.to_pylist())]
+        at += len(part)
     return cells
+
+
+def _numbers(values: Any, kind: str) -> Any:
+    """pyarrow's own conversion imports pandas, if that is installed, which takes 80 MB."""
+    if values.null_count or not len(values):
+        return values.to_numpy(zero_copy_only=False) if len(values) else np.empty(0, kind)
+    return np.frombuffer(values.buffers()[1], kind, values.offset + len(values))[values.offset :]
 
 
 def _as_in_json(name: str, value: Any) -> Any:

@@ -30,19 +30,24 @@ class Layout:
     def arrays(
         self, folded: Mapping[str, Any], payloads: Mapping[str, bytes], pad_token_id: int, packed: bool
     ) -> dict[str, Any]:
-        """`folded` has the rollouts' own columns, by their ids."""
+        """`folded` has the rollouts' own columns, by their ids. It uses up the members' records."""
         batch: dict[str, Any] = {"lengths": {}} | ({"offsets": {}} if packed else {})
         tensors = {id: decode(payload, id) for id, payload in payloads.items()}
         counts = np.array([len(rollout.rows) for rollout in self._rollouts], np.intp)
+        unfilled: dict[str, tuple[list[Line], NDArray[Any]]] = {}
         for name in self._columns:
             if name in LIST_TYPES:
-                lines, model = lines_of(self._rollouts, name), np.empty(0, LIST_TYPES[name])
+                unfilled[name] = lines_of(self._rollouts, name), np.empty(0, LIST_TYPES[name])
             elif name in self._sources:
                 lines = tensor_lines(self._rows, name, self._sources[name], tensors)
-                model = next((array for _, pieces in lines for _, array in pieces), np.empty(0, np.float32))
+                unfilled[name] = lines, next((one for _, pieces in lines for _, one in pieces), np.empty(0, np.float32))
             else:
                 batch[name] = self._scalars(name, folded).repeat(counts)
-                continue
+        # From here on only its lines hold what was read of a column, which so goes once its array is filled.
+        for rollout in self._rollouts:
+            rollout.release()
+        for name in list(unfilled):
+            lines, model = unfilled.pop(name)
             lengths = batch["lengths"][name] = np.array([length for length, _ in lines], np.int64)
             pad = pad_token_id if name in ("input_tokens", "output_tokens") else 0
             batch[name] = _filled(lines, lengths, model, pad, packed)

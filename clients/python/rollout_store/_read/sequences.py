@@ -85,6 +85,11 @@ class Rollout:
             tips[sequence : sequence + 1] = [last]
         self.rows = [Row(self, nth, tip) for nth, tip in enumerate(tips)] or [Row(self, 0, None)]
 
+    def release(self) -> None:
+        """Empties its records and turns. They point at each other, so their lists would wait for the collector."""
+        for held in (*self.records, *map(vars, self.turns)):
+            held.clear()
+
 
 def _longest_prefix(roots: Sequence[Turn], prompt: NDArray[Any]) -> Turn | None:
     """Of equal ones, the last."""

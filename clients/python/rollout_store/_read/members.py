@@ -33,10 +33,15 @@ def _from_json(groups: list[Any]) -> Iterator[Member]:
 
 def _from_arrow(table: Any) -> Iterator[Member]:
     cells = [_cells(name, table[name]) for name in table.column_names]
-    records = (dict(zip(table.column_names, row, strict=True)) for row in zip(*cells, strict=True))
+    names = table.column_names
+    # What is unset is left out, as in JSON.
+    records = (
+        {name: cell for name, cell in zip(names, row, strict=True) if cell is not None}
+        for row in zip(*cells, strict=True)
+    )
     for rollout_id, run in groupby(records, lambda record: record["rollout_id"]):
         own = list(run)
-        yield Member(own[0]["completed_at"], rollout_id, own[0]["rollout_reward"], own)
+        yield Member(own[0]["completed_at"], rollout_id, own[0].get("rollout_reward"), own)
 
 
 def _cells(name: str, column: Any) -> list[Any]:
@@ -46,7 +51,8 @@ def _cells(name: str, column: Any) -> list[Any]:
     parts = [_numbers(chunk.values, LIST_TYPES[name]) for chunk in column.chunks]
     whole, cells, at = np.concatenate([np.empty(0, LIST_TYPES[name]), *parts]), [], 0
     for chunk, part in zip(column.chunks, parts, strict=True):
-        cells += [whole[at + start : at + end] for start, end in pairwise(chunk.offsets.to_pylist())]
+        spans = pairwise(chunk.offsets.to_pylist())
+        cells += [whole[at + start : at + end] if end > start else None for start, end in spans]
         at += len(part)
     return cells
 

@@ -37,7 +37,7 @@ def test_a_rollouts_records_are_joined_and_padded(store, np):
         ]
     )
     columns = [*batch_calls.TRAINING_COLUMNS, "policy_version", "advantage", "metrics", "num_output_tokens"]
-    batch = store.batch(2, 1, columns=columns, pad_token_id=7)
+    batch = store.batch(2, 1, columns=columns, pad_token_id=7, failed=True)
     expected = {
         "input_tokens": np.int32([[8, 9], [7, 7]]),
         "output_tokens": np.int32([[1, 2, 3, 4], [7, 7, 7, 7]]),

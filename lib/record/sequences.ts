@@ -4,6 +4,8 @@
 // - else with both lists, the longest earlier sequence that its whole prompt starts with, if there is one;
 // - else with one list, the sequence of the record before it.
 //
+// A record with both lists and no such prefix starts a sequence, unless a prompt still waits for its first reply. Then it
+// has only the last piece of that prompt, such as a template's opening of the reply, and so have the replies after it.
 // Extending one anywhere but at its tip starts another. Python's batch has the same rules, and its tests hold both to them.
 
 import { countBelow } from '../base/lists.ts';
@@ -16,7 +18,7 @@ export interface Traced {
   readonly parent_id?: string;
   readonly input_tokens?: Tokens;
   readonly output_tokens?: Tokens;
-  /** The sequence, length and hash that an earlier trace found. It stands in for the tokens. */
+  /** The four numbers of the `End` that an earlier trace found. It stands in for the tokens. */
   readonly sequence_end?: Tokens;
 }
 
@@ -30,6 +32,8 @@ export interface End<R> {
   /** Of all the tokens up to here. */
   readonly length: number;
   readonly hash: number;
+  /** Its prompts come in pieces: it has had no reply yet, or its last reply brought only the end of its prompt. */
+  readonly isInPieces: boolean;
 }
 
 export interface Trace<R> {
@@ -55,25 +59,28 @@ export function traceSequences<R extends Traced>(records: readonly R[]): Trace<R
 
   const extend = (record: R): End<R> => {
     const { parent_id, input_tokens: input = NONE, output_tokens: output = NONE } = record;
-    const isWhole = parent_id === undefined && input.length > 0 && output.length > 0;
-    const before = isWhole ? prefixes.longestOf(input) : parent_id === undefined ? last : endOf.get(parent_id);
-    const [length, shared] = [before?.length ?? 0, isWhole ? (before?.length ?? 0) : 0];
+    const hasBoth = parent_id === undefined && input.length > 0 && output.length > 0;
+    const prefix = hasBoth ? prefixes.longestOf(input) : undefined;
+    const joins = hasBoth && !prefix && last?.isInPieces === true;
+    const before = hasBoth && !joins ? prefix : parent_id === undefined ? last : endOf.get(parent_id);
+    const [length, shared] = [before?.length ?? 0, prefix?.length ?? 0];
     return {
       record,
       before,
       sequence: before && tips[before.sequence] === before ? before.sequence : tips.length,
       length: length + input.length - shared + output.length,
       hash: hashOn(hashOn(before?.hash ?? 0, input, shared), output),
+      isInPieces: output.length > 0 ? joins : (before?.isInPieces ?? true),
     };
   };
 
   for (const record of ordered) {
-    const [sequence, length = 0, hash = 0] = Array.from(record.sequence_end ?? NONE);
+    const [sequence, length = 0, hash = 0, inPieces] = Array.from(record.sequence_end ?? NONE);
     const end = hasTokens(record)
       ? extend(record)
       : sequence === undefined
         ? undefined
-        : { record, sequence, length, hash };
+        : { record, sequence, length, hash, isInPieces: inPieces === 1 };
     endOf.set(record.id, end ?? endOf.get(record.parent_id));
     if (end || record.parent_id !== undefined) last = endOf.get(record.id);
     if (!end) continue;

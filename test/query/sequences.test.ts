@@ -17,13 +17,16 @@ const counts = async (store, query = {}) =>
 
 /** The rules, with every sequence spelled out. */
 function plainCount(records) {
-  const [ends, extended] = [new Map(), new Set()];
+  const [ends, extended, inPieces] = [new Map(), new Set(), new Set()];
   let last: string | undefined;
   for (const { id, parent_id, input_tokens: input, output_tokens: output } of records) {
     const isWhole = !parent_id && input.length > 0 && output.length > 0;
     const prefixes = [...ends].filter(([, tokens]) => tokens.every((token, at) => token === input[at]));
-    const before = parent_id ?? (isWhole ? prefixes.sort((a, b) => a[1].length - b[1].length).at(-1)?.[0] : last);
-    ends.set(id, [...(isWhole ? [] : (ends.get(before) ?? [])), ...input, ...output]);
+    const joins = isWhole && prefixes.length === 0 && inPieces.has(last);
+    const longest = prefixes.sort((a, b) => a[1].length - b[1].length).at(-1)?.[0];
+    const before = parent_id ?? (isWhole && !joins ? longest : last);
+    ends.set(id, [...(isWhole && !joins ? [] : (ends.get(before) ?? [])), ...input, ...output]);
+    if (joins || (output.length === 0 && (!before || inPieces.has(before)))) inPieces.add(id);
     extended.add(before);
     last = id;
   }

@@ -31,6 +31,7 @@ LAYOUTS = {
     "parents": [call("a", [1, 2], [3]), call("b", [4, 5], [6], parent_id="a")],
     "whole prompts": [call("a", [1, 2], [3]), call("b", [1, 2, 3, 4, 5], [6])],
     "one list": [call("s", [1], []), call("u", [2], []), call("a", [], [3]), call("t", [4, 5], []), call("b", [], [6])],
+    "prompts in pieces": [call("u", [1], []), call("a", [2], [3]), call("t", [4], []), call("b", [5], [6])],
     "a parent that is only text": [
         call("a", [1, 2], [3]),
         call("t", [], [], parent_id="a"),

@@ -104,10 +104,10 @@ function trace(earlier: readonly Turn[], fresh: readonly Turn[]): void {
   const { ends, tips, orphans } = traceSequences([...earlier, ...fresh].sort(byOrder));
   if (tips.length === 0) return;
   let count = 0;
-  for (const { record, sequence, length, hash } of ends) {
+  for (const { record, sequence, length, hash, isInPieces } of ends) {
     record.num_sequences = count = Math.max(count, sequence + 1);
     // A parent that comes late moves the ends.
-    if (orphans.length === 0) record.sequence_end = Int32Array.of(sequence, length, hash);
+    if (orphans.length === 0) record.sequence_end = Int32Array.of(sequence, length, hash, Number(isInPieces));
   }
   (fresh.at(-1) as Turn).num_sequences = tips.length;
 }

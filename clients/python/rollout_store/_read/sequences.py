@@ -23,6 +23,8 @@ class Turn:
     # Its place among its rollout's turns, and the first sequence that has it.
     nth: int
     sequence: int
+    # It has had no reply yet, or its last reply brought only the end of its prompt.
+    is_in_pieces: bool
     after: list["Turn"] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -63,7 +65,7 @@ class Rollout:
         self.ends: dict[str, Turn | None] = {}
         roots: list[Turn] = []
         tips: list[Turn] = []
-        last = None
+        last: Turn | None = None
         # A judge's own tokens are no part of the rollout.
         for record in _parents_first([record for record in records if record["role"] != "grader"]):
             prompt, reply = (np.asarray(record.get(name, ()), np.int32) for name in ("input_tokens", "output_tokens"))
@@ -73,13 +75,17 @@ class Rollout:
                 self.ends[record["id"]] = before
                 last = last if parent_id is None else before
                 continue
-            if parent_id is None and len(prompt) and len(reply):
-                before = _longest_prefix(roots, prompt)
-                prompt = prompt[before.end if before else 0 :]
-            elif parent_id is None:
-                before = last
+            has_both = parent_id is None and len(prompt) > 0 and len(reply) > 0
+            prefix = _longest_prefix(roots, prompt) if has_both else None
+            joins = has_both and not prefix and last is not None and last.is_in_pieces
+            if parent_id is None:
+                before = prefix if has_both and not joins else last
+            prompt = prompt[prefix.end if prefix else 0 :]
+            is_in_pieces = joins if len(reply) else not before or before.is_in_pieces
             sequence = before.sequence if before and not before.after else len(tips)
-            last = self.ends[record["id"]] = Turn(record, before, prompt, reply, len(self.turns), sequence)
+            last = self.ends[record["id"]] = Turn(
+                record, before, prompt, reply, len(self.turns), sequence, is_in_pieces
+            )
             (before.after if before else roots).append(last)
             self.turns.append(last)
             tips[sequence : sequence + 1] = [last]

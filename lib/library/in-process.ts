@@ -30,7 +30,7 @@ const BatchesQuery = z.omit(ListQuery, { offset: true, limit: true, partial: tru
 export const closed = (): RolloutStoreError => invalid('This RolloutStore is closed; open a new one');
 
 /**
- * The service's routes, with no socket, no token, and none of a gateway's limits on size and time.
+ * The service's routes, with no socket, no token, and none of a gateway's limits. A reply still has 256 MiB at most.
  * Adds and Arrow batches go round the routes, since encoding a body would cost them several times their own work.
  */
 export class InProcessService implements InProcess {

@@ -110,7 +110,7 @@ export const StatsQuery = z.strictObject({
     'Sort by the mean, and not by the key.',
   ),
   ...list,
-  from: optional(z.int(expected('an integer')), `${FROM} It is a step, where \`by\` starts with step.`),
+  from: optional(z.int(expected('an integer')), `${FROM} Where \`by\` starts with step, a step will do too.`),
   offset,
 });
 

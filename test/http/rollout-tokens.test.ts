@@ -128,3 +128,14 @@ test('it signs no token, and only an append token takes rollouts', async () => {
   for (const rollouts of ['', '*', null, ['r1'], 'é'.repeat(257)])
     expectRefusal(await ask({ rollouts }), 'INVALID_REQUEST', "rollouts: give a rollout's id");
 });
+
+test("it cannot tell a right guess at a grader's record from a wrong one", async () => {
+  const { api, token, store, add } = await sandbox('r1');
+  const key = (content: string) => ({ id: 'r1/key', rollout_id: 'r1', role: 'grader', content });
+  await store.add([key('42')], { flush: true });
+  const write_tokens = [(await add(key('41'))).body.write_token, (await add(key('42'))).body.write_token];
+  await store.flush();
+  const ask = (by: string) => api.store().require(200, 'POST', '/writes', { json: { write_tokens }, ...bearer(by) });
+  expect(await ask(ADMIN)).toMatchObject({ set_aside: [{ conflicting_rows: 1 }] });
+  expect(await ask(token)).toEqual({ unsealed: [], set_aside: [] });
+});

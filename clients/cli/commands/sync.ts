@@ -16,18 +16,20 @@ defineCommand('sync [store]', "send what this machine's writers kept in the spoo
 ]).action(async (name: string | undefined) => {
   const client = await connect();
   const stores: Synced[] = [];
-  const other_services = new Set<string>();
+  const other_services = new Map<string, string>();
   for (const spool of await Spool.all()) {
     if (name !== undefined && spool.store !== name) continue;
     await spool.setAsideParts();
     if ((await spool.names()).length + (await spool.names(REFUSED)).length === 0) continue;
     // The token is for one service, and must go to no other.
-    if (spool.url !== client.transport.url) other_services.add(spool.url);
+    if (spool.url !== client.transport.url) other_services.set(spool.url, spool.cure);
     else stores.push(await sync(client.store(spool.store), spool));
   }
-  const others = [...other_services].map((url) => `There is a spool for ${url} too; pass that as --url.`);
+  const others = [...other_services].map(
+    ([url, cure]) => `There is a spool for ${url} too; ${/^https?:/.test(url) ? 'pass that as --url' : cure}.`,
+  );
   await answer(
-    { stores, other_services: [...other_services] },
+    { stores, other_services: [...other_services.keys()] },
     visible([...(stores.length > 0 ? stores.flatMap(describe) : ['Nothing to send.']), ...others].join('\n')),
   );
   if (stores.some(({ kept }) => kept.length > 0)) process.exitCode = 1;

@@ -59,7 +59,7 @@ class StatsOptions(TypedDict, total=False):
     order: Literal["reward", "-reward"] | None  # Sort by the mean, and not by the key.
     where: Mapping[str, object] | None  # Picks rollouts, such as {"stop_reason":"length","metrics.format":{"lt":1},"any":{"role":"tool"}}.
     filters: Mapping[str, object] | None  # The same as `where`.
-    from_: int | None  # Where to start. Pass back `next` to go on. It is a step, where `by` starts with step.
+    from_: int | None  # Where to start. Pass back `next` to go on. Where `by` starts with step, a step will do too.
     limit: int | None  # The most to return. There is no default.
     as_of: int | None  # Read this version; the answer never changes.
     consistent: bool | None  # Seal first, so that every acknowledged write is included.

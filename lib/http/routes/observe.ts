@@ -73,7 +73,12 @@ export const observeRoutes = [
     summary: 'Ask which of these writes are not sealed yet, and which had records set aside',
     body: shapes.WritesRequest,
     reply: shapes.WritesResult,
-    handle: async ({ runtime, name, body }) => checkWrites(...(await openStore(runtime, name)), body.write_tokens),
+    async handle({ runtime, name, body, caller }) {
+      const { unsealed, set_aside } = await checkWrites(...(await openStore(runtime, name)), body.write_tokens);
+      // A sandbox could guess at its grader's records, since only a wrong guess conflicts.
+      const isSandbox = caller.rollouts !== undefined;
+      return { unsealed, set_aside: set_aside.filter(({ conflicting_rows }) => !(isSandbox && conflicting_rows)) };
+    },
   }),
   route({
     method: 'GET',

@@ -8,7 +8,7 @@ from samplers import AsyncOpenAI, OpenAI, Stream, as_objects, assistant, chunks,
 from test_episode_replies import CALL, stored
 
 from rollout_store import AsyncRolloutClient, RolloutStoreError
-from rollout_store._episode import wrap
+from rollout_store._episode import proxies
 
 REPLY = (assistant("Hi"), [2, 3])
 WHOLE, STREAMED = completion("vllm", [1], REPLY), chunks("vllm", [1], REPLY)
@@ -130,12 +130,13 @@ def test_responses_are_stored_as_messages(store):
 
 
 def test_a_call_that_is_not_recorded_is_said_once(store, caplog):
-    wrap._warn_of.cache_clear()
+    proxies.warn_of.cache_clear()
     with store.episode() as episode:
-        llm = episode.wrap(OpenAI(WHOLE, WHOLE))
+        llm = episode.wrap(OpenAI(WHOLE, WHOLE, STREAMED))
         assert [llm.chat.completions.with_streaming_response.create(messages=[]) for _ in range(2)] == [WHOLE] * 2
-    [said] = caplog.messages
-    assert "chat.completions.with_streaming_response.create" in said
+        assert llm.chat.completions.with_raw_response.create(messages=[], stream=True).content
+    [unread, raw] = caplog.messages
+    assert "chat.completions.with_streaming_response.create" in unread and "without parse()" in raw
 
 
 @pytest.mark.parametrize(

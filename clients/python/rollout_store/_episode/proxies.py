@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from inspect import isawaitable
 from typing import Any
 
+from .._errors import log
 from .exchange import Exchange
 
 
@@ -118,6 +120,11 @@ class RawResponse(Proxy):
         super().__init__(target)
         self._own_listen = listen
 
+    def __getattr__(self, name: str) -> Any:
+        if name in ("http_response", "content", "text"):
+            warn_of("with_raw_response, if its stream is read without parse(),")
+        return super().__getattr__(name)
+
     def parse(self, **options: Any) -> Any:
         parsed = self._own_target.parse(**options)
 
@@ -125,3 +132,8 @@ class RawResponse(Proxy):
             return self._own_listen(await parsed)
 
         return later() if isawaitable(parsed) else self._own_listen(parsed)
+
+
+@cache
+def warn_of(name: str) -> None:
+    log.warning("An episode does not record what %s samples. Pass the reply to episode.call()", name)

@@ -3,13 +3,12 @@
 import asyncio
 import json
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from inspect import isawaitable, iscoroutinefunction, unwrap
 from typing import Any
 
-from .._errors import log
 from .exchange import Exchange
-from .proxies import Proxy, RawResponse, listen_to
+from .proxies import Proxy, RawResponse, listen_to, warn_of
 from .recording import Recording
 
 PromptIds = Callable[[dict[str, Any]], Any]
@@ -82,7 +81,7 @@ class _Sampler:
             if isinstance(value, Iterator):
                 options[name] = list(value)
         if options.get("background"):
-            _warn_of("responses.create(background=True)")
+            warn_of("responses.create(background=True)")
         extra = options.get("extra_body")
         body = {name: value for name, value in options.items() if name not in _NOT_SENT and not _is_omitted(value)}
         return Exchange(self._recording, {**body, **(extra if isinstance(extra, Mapping) else {})})
@@ -138,12 +137,7 @@ def _is_omitted(value: object) -> bool:
 def _unrecorded(method: Any, name: str) -> Any:
     @wraps(method)
     def call(*args: Any, **options: Any) -> Any:
-        _warn_of(name)
+        warn_of(name)
         return method(*args, **options)
 
     return call
-
-
-@cache
-def _warn_of(name: str) -> None:
-    log.warning("An episode does not record what %s samples. Pass the reply to episode.call()", name)

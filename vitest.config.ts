@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const files = readdirSync(join(import.meta.dirname, 'test'), { recursive: true, encoding: 'utf8' })
   .filter((path) => path.endsWith('.test.ts'))
@@ -18,11 +19,22 @@ const everyFile = {
   expect: { poll: { timeout: 30_000, interval: 50 } },
 };
 
+/** Short files that run for minutes. Vitest goes by size on a new machine, and would end with one of them on one core. */
+const isSlow = ({ moduleId }: TestSpecification): boolean =>
+  /test\/(aws\/deployed|viewer|simulator|faults)\/|package\.test/.test(moduleId);
+
+class SlowFirst extends BaseSequencer {
+  override async sort(specifications: TestSpecification[]): Promise<TestSpecification[]> {
+    return (await super.sort(specifications)).sort((a, b) => Number(isSlow(b)) - Number(isSlow(a)));
+  }
+}
+
 export default defineConfig({
   test: {
     globalSetup: ['scripts/build-viewer.ts', 'test/support/global-setup.ts', 'test/support/programs.ts'],
-    // Many tests only wait for a schedule, so no core is held back for the runner.
-    maxWorkers: Math.min(8, Math.max(2, availableParallelism())),
+    // Many tests only wait for a schedule or a timeout, so there are more workers than cores.
+    maxWorkers: Math.min(8, availableParallelism() + 1),
+    sequence: { sequencer: SlowFirst },
     // Loading Lance, Arrow and the AWS SDK takes longer than most files' tests, so a worker loads them once. Only a file
     // that mocks a module needs its own copies.
     projects: [

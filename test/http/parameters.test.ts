@@ -27,7 +27,7 @@ test.for([
   ['limit=1&limit=1', ListQuery, 'limit: given twice'],
   ['columns=[1]', ListQuery, 'columns.0: expected text, found 1'],
   ['columns=["a"', ListQuery, 'columns: not valid JSON'],
-  ['constructor=1', AddQuery, 'Unknown parameter "constructor"; this route takes upload, flush, attempt'],
+  ['constructor=1', AddQuery, 'Unknown parameter "constructor"; this route takes upload, payloads, flush, attempt'],
   ['a=1', undefined, 'this route takes none'],
   ['', GroupQuery, 'size: required. How many rewarded rollouts complete a group.'],
   ['size=0', GroupQuery, 'size: expected 1 or more, found 0'],

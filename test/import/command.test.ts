@@ -11,6 +11,7 @@ import { RolloutClient } from '../../clients/typescript/client.ts';
 import { MIB } from '../../lib/base/limits.ts';
 import { folderBackend, storedKeys } from '../support/backends.ts';
 import { runCli } from '../support/cli.ts';
+import { programOf } from '../support/processes.ts';
 import { serve } from '../support/serve.ts';
 import { longTest } from '../support/size.ts';
 import { PROJECT_ROOT } from '../support/tools.ts';
@@ -103,7 +104,7 @@ test('a bad line is reported by file and number, the rest is imported, and the e
 longTest('standard input may be gzipped Parquet, and --json answers the counts', async () => {
   const { url, store } = await setUp();
   const args = ['import', 'run', '--json', '--url', url, '--reward-columns', 'tidy format, level'];
-  const running = promisify(execFile)(process.execPath, ['--import', 'tsx', 'bin/rollout-store.ts', ...args], {
+  const running = promisify(execFile)(process.execPath, [...programOf('bin/rollout-store.ts'), ...args], {
     cwd: PROJECT_ROOT,
   });
   running.child.stdin?.end(gzipSync(fixture('trl.parquet')));

@@ -14,6 +14,7 @@ import { findSources } from '../../clients/cli/import/sources.ts';
 import { RolloutClient } from '../../clients/typescript/client.ts';
 import { folderBackend } from '../support/backends.ts';
 import { runCli } from '../support/cli.ts';
+import { programOf } from '../support/processes.ts';
 import { serve } from '../support/serve.ts';
 import { longTest } from '../support/size.ts';
 import { PROJECT_ROOT } from '../support/tools.ts';
@@ -316,7 +317,7 @@ test('the undo that an import names gives the store as it was before', async () 
 longTest('a log on standard input gives the later attempt too', async () => {
   const { url, replies, attempt } = await setUp();
   const pipe = async (log: string) => {
-    const args = ['--import', 'tsx', 'bin/rollout-store.ts', 'import', 'run', '--json', '--url', url];
+    const args = [...programOf('bin/rollout-store.ts'), 'import', 'run', '--json', '--url', url];
     const running = promisify(execFile)(process.execPath, args, { cwd: PROJECT_ROOT });
     running.child.stdin?.end(log);
     return JSON.parse((await running).stdout);

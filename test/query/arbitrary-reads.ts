@@ -87,6 +87,9 @@ export const anyRun: fc.Arbitrary<RecordInput[]> = fc
         ...record,
         ...crowded,
         ...more,
+        // A version that ends inside an add has no exact count of several sequences. They have tests of their own.
+        parent_id: undefined,
+        input_tokens: record.output_tokens?.length ? undefined : record.input_tokens,
         rollout_id,
         step: step === undefined ? step : step + Math.floor(index / 60),
       };

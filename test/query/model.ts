@@ -133,6 +133,25 @@ const isMasked = (row: Row) => isTurn(row) && row.reward === undefined && row.in
 const sets = (row: Row, name: string) =>
   row[name] !== undefined && !(name === 'problem_id' && row[name] === row.rollout_id);
 
+/** The rules, with every sequence spelled out. */
+export function countSequences(records) {
+  const [ends, extended, inPieces] = [new Map(), new Set(), new Set()];
+  let last: string | undefined;
+  for (const { id, parent_id, input_tokens: input = [], output_tokens: output = [] } of records) {
+    if (input.length + output.length === 0) continue;
+    const isWhole = !parent_id && input.length > 0 && output.length > 0;
+    const prefixes = [...ends].filter(([, tokens]) => tokens.every((token, at) => token === input[at]));
+    const joins = isWhole && prefixes.length === 0 && inPieces.has(last);
+    const longest = prefixes.sort((a, b) => a[1].length - b[1].length).at(-1)?.[0];
+    const before = parent_id ?? (isWhole && !joins ? longest : last);
+    ends.set(id, [...(isWhole && !joins ? [] : (ends.get(before) ?? [])), ...input, ...output]);
+    if (joins || (output.length === 0 && (!before || inPieces.has(before)))) inPieces.add(id);
+    extended.add(before);
+    last = id;
+  }
+  return [...ends.keys()].filter((id) => !extended.has(id)).length;
+}
+
 function rowOf(rollout: readonly Row[]): Row {
   const ordered = rollout.toSorted((a, b) => a.sequence_order - b.sequence_order || a.position - b.position);
   const metrics = [...new Map(ordered.flatMap((row) => Object.entries(row.metrics ?? {})))].filter(
@@ -151,6 +170,7 @@ function rowOf(rollout: readonly Row[]): Row {
     ['grader_id', ordered.findLast((row) => row.reward !== undefined)?.grader_id],
     ['metrics', metrics.length ? Object.fromEntries(metrics) : undefined],
     ['num_records', rollout.length],
+    ['num_sequences', countSequences(ordered.filter((row) => row.role !== 'grader')) || undefined],
     ['num_output_tokens', tokens.length ? tokens.reduce((a, b) => a + b) : undefined],
     ['oldest_policy_version', versions.length ? Math.min(...versions) : undefined],
   ];
@@ -240,8 +260,9 @@ export function groups(rows: readonly Row[], query: Query) {
   const everyRow = rows.filter((row) => row.isShownAt(as_of ?? rows.length, true));
   // The id of a rollout that was erased by position is free for another.
   const everyRollout = partition(everyRow, (row) => `${row.erasedAt} ${row.rollout_id}`).filter(([first]) => {
+    if (first.erasedAt === undefined) return true;
     // An erased rollout leaves only the place that it had in the end.
-    const end = rows.findLastIndex((_, at) => first.erasedAt !== undefined && first.isShownAt(at + 1, true)) + 1;
+    const end = rows.findLastIndex((_, at) => first.isShownAt(at + 1, true)) + 1;
     const whole = rows.filter((row) => row.rollout_id === first.rollout_id && row.isShownAt(end, true));
     return end === 0 || readyRecord(whole as Rollout)?.position < (as_of ?? rows.length);
   });
@@ -345,7 +366,7 @@ export function stats(rows: readonly Row[], query: Query) {
           max: finite.length ? Math.max(...finite) : null,
         },
         output_tokens_mean: mean(rollouts.flatMap((row) => row.num_output_tokens ?? [])),
-        sequences_mean: null,
+        sequences_mean: mean(rollouts.flatMap((row) => row.num_sequences ?? [])),
         groups: rewards.length,
         flat_groups: rewards.filter(
           (each) => each.length > 1 && each.every((one) => Number.isFinite(one) && one === each[0]),

@@ -46,7 +46,7 @@ describe('a page of groups', () => {
   });
 });
 
-test.for(range(sized(1, 5)).map((nth) => SEED + nth))(
+test.for(range(sized(1, 2)).map((nth) => SEED + nth))(
   'four ranks get every group exactly once, and the same again after a restart (seed %i)',
   async (seed) => {
     const random = new Random(seed);

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { conversationsOf } from '../../lib/record/conversations.ts';
 import { folderBackend } from '../support/backends.ts';
 import { serveStore } from '../support/serve.ts';
+import { countSequences } from './model.ts';
 
 const newStore = () => serveStore(folderBackend.newEnv({ ROLLOUT_GC_GRACE_SECS: '0' }));
 const call = (id, input_tokens, output_tokens, more = {}) => ({
@@ -14,24 +15,6 @@ const call = (id, input_tokens, output_tokens, more = {}) => ({
 });
 const counts = async (store, query = {}) =>
   Object.fromEntries((await store.read('trajectories', query)).map((row) => [row.rollout_id, row.num_sequences]));
-
-/** The rules, with every sequence spelled out. */
-function plainCount(records) {
-  const [ends, extended, inPieces] = [new Map(), new Set(), new Set()];
-  let last: string | undefined;
-  for (const { id, parent_id, input_tokens: input, output_tokens: output } of records) {
-    const isWhole = !parent_id && input.length > 0 && output.length > 0;
-    const prefixes = [...ends].filter(([, tokens]) => tokens.every((token, at) => token === input[at]));
-    const joins = isWhole && prefixes.length === 0 && inPieces.has(last);
-    const longest = prefixes.sort((a, b) => a[1].length - b[1].length).at(-1)?.[0];
-    const before = parent_id ?? (isWhole && !joins ? longest : last);
-    ends.set(id, [...(isWhole && !joins ? [] : (ends.get(before) ?? [])), ...input, ...output]);
-    if (joins || (output.length === 0 && (!before || inPieces.has(before)))) inPieces.add(id);
-    extended.add(before);
-    last = id;
-  }
-  return [...ends.keys()].filter((id) => !extended.has(id)).length;
-}
 
 test('num_sequences is the same however the records of the three layouts arrive and are sealed', async () => {
   const tokens = fc.array(fc.nat(1), { minLength: 1, maxLength: 3 });
@@ -56,7 +39,7 @@ test('num_sequences is the same however the records of the three layouts arrive 
       ]);
       seals[isInOrder ? Math.floor((4 * at) / turns.length) : seal].push(records[at]);
     });
-    expected[`r${nth}`] = plainCount(records);
+    expected[`r${nth}`] = countSequences(records);
   });
   expect(new Set(Object.values(expected)).size).toBeGreaterThan(3);
   const store = await newStore();

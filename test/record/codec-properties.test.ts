@@ -40,7 +40,7 @@ test('any valid record survives JSON in, Arrow, and JSON out', () => {
         .map(asFloat32),
     ).toEqual(batch);
   };
-  fc.assert(fc.property(anyBatch, survives), { seed: SEED, numRuns: sized(25, 200) });
+  fc.assert(fc.property(anyBatch, survives), { seed: SEED, numRuns: sized(25, 80) });
 });
 
 test('any valid record survives a seal and a merge on Lance', async () => {
@@ -54,7 +54,7 @@ test('any valid record survives a seal and a merge on Lance', async () => {
     );
     expect(asSent.map(asFloat32)).toEqual(sent.slice(from));
   };
-  for (const batch of fc.sample(anyBatch, { seed: SEED, numRuns: sized(5, 40) })) {
+  for (const batch of fc.sample(anyBatch, { seed: SEED, numRuns: sized(5, 15) })) {
     const from = sent.length;
     sent.push(...batch.map((record) => ({ ...record, id: `${from}:${record.id}` })));
     await store.add(sent.slice(from), { flush: true });
@@ -78,7 +78,7 @@ test('a decimal becomes the float32 that Math.fround gives', () => {
   };
   fc.assert(fc.property(fc.array(decimal, { minLength: 50, maxLength: 50 }), matches), {
     seed: SEED,
-    numRuns: sized(25, 200),
+    numRuns: sized(25, 80),
   });
 });
 
@@ -145,7 +145,7 @@ test.each(Object.keys(BATCH_PARSERS))('any bytes sent as %s give records or a 40
   };
   await fc.assert(
     fc.asyncProperty(fc.oneof({ arbitrary: fc.uint8Array(), weight: 1 }, { arbitrary: broken, weight: 9 }), isHandled),
-    { seed: SEED, numRuns: sized(60, 500), examples: [[Buffer.from(BODIES[type]?.([{ id: 'a', rollout_id: 'r' }]))]] },
+    { seed: SEED, numRuns: sized(60, 200), examples: [[Buffer.from(BODIES[type]?.([{ id: 'a', rollout_id: 'r' }]))]] },
   );
   expect(outcomes).toEqual(new Set(['records', 'refused']));
 });

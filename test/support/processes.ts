@@ -3,11 +3,15 @@ import type { Environment } from '../../lib/base/settings.ts';
 import { Api } from './api.ts';
 import { type Child, startChild } from './child.ts';
 
+/** Node's arguments to run a TypeScript file, named from the project's root. */
+export function programOf(path: string): string[] {
+  const bundle = inject('bundles')?.[path];
+  return bundle ? [bundle] : ['--import', 'tsx', path];
+}
+
 /** Runs a TypeScript file, named from the project's root, in a process that is killed when the test ends. */
 export function spawnScript(path: string, env: Environment, args: readonly string[] = []): Child {
-  const bundle = inject('bundles')?.[path];
-  const program = bundle ? [bundle] : ['--import', 'tsx', path];
-  const child = startChild(process.execPath, [...program, ...args], { ...process.env, ...env });
+  const child = startChild(process.execPath, [...programOf(path), ...args], { ...process.env, ...env });
   onTestFinished(async () => {
     await child.stop('SIGKILL');
   });

@@ -24,9 +24,9 @@ const leaveCommonJs: Plugin = {
     })),
 };
 
-/** A global setup. The bundles lie inside the project, where they find its packages. A full run starts the sources. */
+/** A global setup. The bundles lie inside the project, where they find its packages. */
 export default async function setup(project: TestProject): Promise<(() => Promise<void>) | undefined> {
-  if (process.env.ROLLOUT_TEST_FULL === '1' || project.vitest.config.watch) return undefined;
+  if (project.vitest.config.watch) return undefined;
   const outdir = await mkdtemp(join(PROJECT_ROOT, '.test-programs-'));
   const remove = (): Promise<void> => rm(outdir, { recursive: true, force: true });
   const { dependencies } = JSON.parse(await readFile(join(PROJECT_ROOT, 'package.json'), 'utf8'));

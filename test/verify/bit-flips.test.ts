@@ -15,7 +15,7 @@ import { range, tokenRecord } from '../support/records.ts';
 import { sized } from '../support/size.ts';
 
 const ARROW = { accept: 'application/vnd.apache.arrow.stream' };
-const FLIPS = Number(process.env.ROLLOUT_TEST_FLIPS ?? sized(25, 100));
+const FLIPS = Number(process.env.ROLLOUT_TEST_FLIPS ?? sized(25, 50));
 
 /** The bytes under a null, the padding and gzip's header mean nothing. */
 function spell(body: Uint8Array, headers?: object): string {

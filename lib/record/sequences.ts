@@ -61,7 +61,7 @@ export function traceSequences<R extends Traced>(records: readonly R[]): Trace<R
     const { parent_id, input_tokens: input = NONE, output_tokens: output = NONE } = record;
     const hasBoth = parent_id === undefined && input.length > 0 && output.length > 0;
     const prefix = hasBoth ? prefixes.longestOf(input) : undefined;
-    const joins = hasBoth && !prefix && last?.isInPieces === true;
+    const joins = hasBoth && !prefix && last?.isInPieces === true && tips[last.sequence] === last;
     const before = hasBoth && !joins ? prefix : parent_id === undefined ? last : endOf.get(parent_id);
     const [length, shared] = [before?.length ?? 0, prefix?.length ?? 0];
     return {

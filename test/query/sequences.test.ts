@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { conversationsOf } from '../../lib/record/conversations.ts';
+import { BOUNDS } from '../../lib/store/state/runtime.ts';
+import { startInstance } from '../faults/instance.ts';
 import { folderBackend } from '../support/backends.ts';
 import { serveStore } from '../support/serve.ts';
 
@@ -22,7 +24,7 @@ function plainCount(records) {
   for (const { id, parent_id, input_tokens: input, output_tokens: output } of records) {
     const isWhole = !parent_id && input.length > 0 && output.length > 0;
     const prefixes = [...ends].filter(([, tokens]) => tokens.every((token, at) => token === input[at]));
-    const joins = isWhole && prefixes.length === 0 && inPieces.has(last);
+    const joins = isWhole && prefixes.length === 0 && inPieces.has(last) && !extended.has(last);
     const longest = prefixes.sort((a, b) => a[1].length - b[1].length).at(-1)?.[0];
     const before = parent_id ?? (isWhole && !joins ? longest : last);
     ends.set(id, [...(isWhole && !joins ? [] : (ends.get(before) ?? [])), ...input, ...output]);
@@ -67,6 +69,15 @@ test('num_sequences is the same however the records of the three layouts arrive 
   expect(await counts(store)).toEqual(expected);
   await store.require(200, 'POST', '/cleanup');
   expect(await counts(store)).toEqual(expected);
+});
+
+test('a seal that takes a rollout in several slices counts on from a first message that came alone', async () => {
+  const { api } = await startInstance(folderBackend.newEnv(), { bounds: { ...BOUNDS, sliceBytes: 1 } });
+  const store = await api.createStore();
+  await store.add([{ id: 'u', rollout_id: 'r', role: 'user', content: 'Go' }]);
+  for (const id of ['a', 'b', 'c']) await store.add([call(id, [1], [2], { parent_id: 'u' })]);
+  await store.flush();
+  expect(await counts(store)).toEqual({ r: 3 });
 });
 
 test('a curve shows when a context starts to break, and where picks those rollouts', async () => {

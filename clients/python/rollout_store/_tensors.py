@@ -24,7 +24,10 @@ CODES = {
 }
 DTYPES = {code: name for name, code in CODES.items()}
 # What a batch has besides its columns.
-BATCH_KEYS = ("group", "group_reward_mean", "group_reward_std", "sequence_id", "lengths", "offsets", "next", "version")
+BATCH_KEYS = (
+    *("group", "group_reward_mean", "group_reward_std", "sequence_id", "sequence_lengths"),
+    *("lengths", "offsets", "next", "version", "attempt"),
+)
 
 
 class Placed(NamedTuple):
@@ -35,7 +38,7 @@ class Placed(NamedTuple):
 
 
 def is_tensor_name(name: object) -> bool:
-    reserved = (*BATCH_KEYS, "attempt", "sequence_lengths", "", "__metadata__")
+    reserved = (*BATCH_KEYS, "", "__metadata__")
     return isinstance(name, str) and not (name in FIELDS or name in reserved or is_rollout_column(name))
 
 

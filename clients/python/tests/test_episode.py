@@ -92,6 +92,8 @@ TWO_CHOICES = completion("vllm", [1], (assistant("a"), [2]), (assistant("b"), [3
         ({"messages": [user("Go")]}, "give the response"),
         ({"response": {"text": "Hi"}}, "expected a reply with choices"),
         ({"response": iter([])}, "the list of its chunks"),
+        ({"response": [assistant("Hi")]}, "expected a list of chunks"),
+        ({**TOKENS, "response": {"choices": []}}, "has 0 choices"),
         ({"response": TWO_CHOICES, "output_ids": [2]}, "has 2 choices"),
         ({**TOKENS, "prompt_ids": [[1]]}, "prompt_ids: expected a flat list"),
         ({**TOKENS, "logprobs": [0, 0]}, "has 2 for the 1 output_ids"),
@@ -115,6 +117,20 @@ def test_a_fault_is_raised_at_the_end_and_excludes_the_rollout(store, call, said
     assert [rollout["rollout_id"] for rollout in group["rollouts"]] == [another.rollout_id]
 
 
+def test_a_verdict_that_the_service_refuses_holds_up_no_group(store):
+    with pytest.raises(RolloutStoreError, match="stop_reason"), store.episode(group_id="g") as episode:
+        episode.call(**TOKENS)
+        episode.finish(1, stop_reason=["two", "reasons"])
+    assert row(store).items() >= {"reward": 1, "done": True, "include_in_training": False}.items()
+
+
+def test_masking_an_empty_reply_does_not_exclude_the_rollout(store):
+    with store.episode() as episode:
+        episode.call(**TOKENS)
+        episode.call(prompt_ids=[1, 2, 3], output_ids=[], include_in_training=False)
+    assert "include_in_training" not in row(store)
+
+
 def test_a_batch_refuses_an_episode_whose_last_reply_was_refused_after_it_ended(store, proxy, proxied):
     pytest.importorskip("numpy")
     has_ended = threading.Event()
@@ -126,6 +142,17 @@ def test_a_batch_refuses_an_episode_whose_last_reply_was_refused_after_it_ended(
             episode.finish(1)
         has_ended.set()
     with pytest.raises(RolloutStoreError, match="lacks its record with the sequence_order 1"):
+        store.batch(1, 1)
+
+
+def test_a_batch_refuses_two_episodes_with_one_rollout_id(store):
+    pytest.importorskip("numpy")
+    # Its worker dies, and another tries again.
+    store.episode(rollout_id="r").call(prompt_ids=[1], output_ids=[9])
+    with store.episode(rollout_id="r") as episode:
+        episode.call(**TOKENS)
+        episode.finish(1)
+    with pytest.raises(RolloutStoreError, match="of the rollout 'r' ends one of several episodes"):
         store.batch(1, 1)
 
 

@@ -76,6 +76,21 @@ def test_a_stream_may_lack_the_end_token_but_no_more(store, sampled, kind):
     assert stored(store, "artifact_type")[1] == (kind,)
 
 
+@pytest.mark.parametrize("choices", [1, 2])
+def test_a_stream_of_vllm_that_lacks_one_token_is_text(store, choices):
+    streamed = chunks("vllm", [1], *[(assistant("Hi"), [2, 3, 4])] * choices)
+    del streamed[1]
+    with store.episode() as episode:
+        episode.call([user("Go")], streamed)
+    assert stored(store, "artifact_type", "output_tokens")[1:] == [("reply_without_token_ids", None)] * choices
+
+
+def test_a_result_that_is_data_is_stored_whole(store):
+    with store.episode() as episode:
+        episode.call([{"role": "tool", "content": {"text": "Hi", "code": 1}}], "Done")
+    assert stored(store, "content")[0] == ('{"text":"Hi","code":1}',)
+
+
 @pytest.mark.parametrize(
     ("sent_back", "is_the_same"),
     [
@@ -133,6 +148,18 @@ def test_choices_share_their_prompt_and_tokens_tell_apart_those_that_read_the_sa
         (1, None, None),
         (3, [5], [6]),
     ]
+
+
+def test_a_context_that_breaks_after_several_choices_is_not_joined_to_their_prompt(store):
+    pytest.importorskip("numpy")
+    with store.episode() as episode:
+        # The template opens a reply with 9, and leaves that out of the history. The agent sends back an edited reply.
+        episode.call([user("a")], completion("vllm", [1, 9], (assistant("b"), [3]), (assistant("c"), [4])))
+        episode.call([user("a"), assistant("B"), user("d")], completion("vllm", [1, 5, 6, 9], (assistant("e"), [7])))
+        episode.finish(1)
+    batch = store.batch(1, 1, columns=["input_tokens", "num_sequences"])
+    assert batch["input_tokens"].tolist() == [[1, 9, 0, 0], [1, 9, 0, 0], [1, 5, 6, 9]]
+    assert batch["num_sequences"].tolist() == [3] * 3
 
 
 def test_the_text_of_a_reply_that_had_only_tokens_follows_it(store):

@@ -73,9 +73,11 @@ class Agent:
 
     def next_context(self, contexts):
         messages, tools = self.dice.choice(contexts[-1:] * 6 + contexts)
-        match self.dice.choice(["go on"] * 6 + ["strip", "compact", "sub-agent", "tools", "again", "prefill"]):
+        match self.dice.choice(["go on"] * 6 + ["strip", "edit", "compact", "sub-agent", "tools", "again", "prefill"]):
             case "strip":
                 messages = [{k: v for k, v in one.items() if k != "reasoning_content"} for one in messages]
+            case "edit":
+                messages = [*messages[:-1], assistant(self.say())]
             case "compact":
                 messages = [messages[0], user(self.say()), *messages[-1:]]
             case "sub-agent":

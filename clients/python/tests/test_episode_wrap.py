@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections import deque
 
 import pytest
 from samplers import AsyncOpenAI, OpenAI, Stream, as_objects, assistant, chunks, completion, user
@@ -9,6 +10,7 @@ from test_episode_replies import CALL, stored
 
 from rollout_store import AsyncRolloutClient, RolloutStoreError
 from rollout_store._episode import proxies
+from rollout_store._episode.chunks import Chunks
 
 REPLY = (assistant("Hi"), [2, 3])
 WHOLE, STREAMED = completion("vllm", [1], REPLY), chunks("vllm", [1], REPLY)
@@ -95,6 +97,76 @@ def test_a_stream_may_be_read_in_parts_and_left_at_its_finish_reason(store):
         next(chunk for chunk in stream if chunk["choices"][0]["finish_reason"])
         llm.chat.completions.create(messages=[user("Go"), REPLY[0], user("And?")])
     assert stored(store, "content", "output_tokens") == [*RECORDED, ("And?", None), ("Bye", [5])]
+
+
+@pytest.mark.parametrize("server", ["vllm", "llama"])
+def test_a_call_from_inside_a_streams_loop_goes_on_from_its_reply(store, server):
+    prompts = [[1, 2, 3, 4], [1]]
+    with store.episode() as episode:
+        client = OpenAI(chunks(server, [1], REPLY), completion(server, [1, 2, 3, 4], (assistant("Bye"), [5])))
+        create = episode.wrap(client, prompt_ids=lambda _: prompts.pop()).chat.completions.create
+        for chunk in create(messages=[user("Go")], stream=True):
+            if any(choice.get("finish_reason") for choice in chunk["choices"]):
+                create(messages=[user("Go"), REPLY[0], user("And?")])
+    assert stored(store, "content", "output_tokens") == [*RECORDED, ("And?", None), ("Bye", [5])]
+
+
+def test_streams_that_are_left_at_their_ends_are_recorded_in_their_order(store):
+    with store.episode() as episode:
+        llm = episode.wrap(OpenAI(STREAMED, chunks("vllm", [1, 2, 3, 4], (assistant("Bye"), [5]))))
+        for messages in ([user("Go")], [user("Go"), REPLY[0], user("And?")]):
+            stream = llm.chat.completions.create(messages=messages, stream=True)
+            next(chunk for chunk in stream if chunk["choices"][0].get("finish_reason"))
+    assert stored(store, "content", "output_tokens") == [*RECORDED, ("And?", None), ("Bye", [5])]
+
+
+def test_another_call_leaves_a_stream_its_last_chunk(store):
+    with store.episode() as episode:
+        create = episode.wrap(OpenAI(chunks("sglang", [1], REPLY), WHOLE)).chat.completions.create
+        for chunk in create(messages=[user("Go")], stream=True):
+            if any(choice.get("finish_reason") for choice in chunk["choices"]):
+                create(messages=[user("Go")])
+    assert stored(store, "content", "output_tokens") == [*RECORDED, RECORDED[1]]
+
+
+def test_a_stream_that_two_threads_end_is_recorded_once(store, monkeypatch):
+    complete = Chunks.completion
+
+    def meanwhile_another_ends_it(self):
+        monkeypatch.setattr(Chunks, "completion", complete)
+        other.start()
+        other.join(0.05)
+        return complete(self)
+
+    with store.episode() as episode:
+        stream = episode.wrap(OpenAI(STREAMED)).chat.completions.create(messages=[user("Go")], stream=True)
+        assert [next(stream) for _ in STREAMED] == STREAMED
+        other = threading.Thread(target=stream.close)
+        monkeypatch.setattr(Chunks, "completion", meanwhile_another_ends_it)
+        stream.close()
+        other.join()
+    assert stored(store, "content", "output_tokens") == RECORDED
+
+
+def test_a_client_that_is_wrapped_twice_records_once(store):
+    with store.episode() as episode:
+        llm = episode.wrap(OpenAI(completion("llama", [1], REPLY)), prompt_ids=lambda _: [1])
+        episode.wrap(llm).chat.completions.create(messages=[user("Go")])
+    assert stored(store, "content", "output_tokens") == RECORDED
+
+
+@pytest.mark.parametrize("messages", [deque([user("Go")]), {"first": user("Go")}.values()])
+def test_messages_need_not_be_a_list(store, messages):
+    with store.episode() as episode:
+        episode.wrap(OpenAI(WHOLE)).chat.completions.create(messages=messages)
+    assert stored(store, "content", "output_tokens") == RECORDED
+
+
+def test_a_stream_of_responses_that_stops_early_is_text(store):
+    with store.episode() as episode:
+        llm = episode.wrap(OpenAI([{"type": "response.output_text.delta", "delta": text} for text in "Hi"]))
+        list(llm.responses.create(input="Go", stream=True))
+    assert stored(store, "content", "stop_reason") == [("Go", None), ("Hi", "abandoned")]
 
 
 def test_text_completions_take_tokens_and_several_prompts(store):

@@ -118,6 +118,35 @@ def test_logprobs_that_come_later_replace_the_first(store, np):
         store.batch(1, 1)
 
 
+def test_a_later_list_replaces_only_what_it_covers(store, np):
+    def late(parent_id, values):
+        return {"rollout_id": "r", "parent_id": parent_id, "output_logprobs": values}
+
+    store.add([*LAYOUTS["parents"], late("b", [0]), late("b", [-7, -8]), late("a", [-9]) | {"reward": 1}])
+    assert rows(store.batch(1, 1), "output_logprobs") == [[-9, 0, 0, -8]]
+
+
+def test_a_later_list_of_the_whole_rollout_is_dealt_out_to_its_sequences(store, np):
+    late = {"rollout_id": "r", "reward": 1, "output_logprobs": [-7, -8]}
+    store.add([call("a", [1], [2]), call("b", [3], [4]), late])
+    assert rows(store.batch(1, 1), "output_logprobs") == [[-7], [-8]]
+
+
+def test_later_input_logprobs_go_to_the_sequence_that_they_name(store, np):
+    late = [
+        {"rollout_id": "r", "parent_id": id, "input_logprobs": [value], "reward": 1}
+        for id, value in (("a", -1), ("b", -3))
+    ]
+    store.add([call("a", [1], [2]), call("b", [3], [4]), *late])
+    assert rows(store.batch(1, 1, columns=["input_logprobs"]), "input_logprobs") == [[-1], [-3]]
+
+
+def test_columns_may_name_all_that_a_batch_has(store, np):
+    store.add([call("a", [1], [2], reward=1)])
+    batch = store.batch(1, 1, packed=True)
+    assert repr(store.batch(1, 1, packed=True, columns=[*batch])) == repr(batch)
+
+
 def test_the_server_counts_the_rows_that_a_batch_has(store, np):
     chance, records = random.Random(1), []
     for rollout in range(200):

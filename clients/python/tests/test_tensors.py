@@ -104,3 +104,34 @@ def test_attach_adds_arrays_to_each_row_and_the_latest_wins(store, np, packed):
     assert again["num_sequences"].tolist() == [2, 2]
     with pytest.raises(RolloutStoreError, match="attach: values has the shape"):
         store.attach(batch, values=np.zeros((3, 3)))
+
+
+def test_attach_takes_a_failed_rollout_whose_grade_came_first(store, np):
+    grade = {"rollout_id": "failed", "role": "grader", "reward": np.nan}
+    store.add([grade, call("f", [], [], rollout_id="failed", content="Go"), call("a", [1], [2], reward=1)])
+    batch = store.batch(2, 1, failed=True)
+    store.attach(batch, values=batch["output_tokens"] * 2)
+    assert sorted(rows(store.batch(2, 1, failed=True, columns=["values"]), "values")) == [[], [4]]
+
+
+@pytest.mark.parametrize("last", [{"input_tokens": [9]}, {"role": "tool", "output_tokens": [9]}])
+def test_a_tensor_of_the_output_has_a_row_for_the_environments_last_token(store, np, last):
+    store.add([call("a", [1], [2, 3], tensors={"x": [2, 3]}), {"rollout_id": "r", "reward": 1, **last}])
+    assert rows(store.batch(1, 1, columns=["x"]), "x") == [[2, 3, 0]]
+
+
+def test_a_later_tensor_must_name_one_of_several_sequences(store, np):
+    late = {"id": "late", "rollout_id": "r", "reward": 1, "tensors": {"x": [5]}}
+    store.add([call("a", [1], [2]), call("b", [3], [4]), late])
+    with pytest.raises(RolloutStoreError, match=r"'late' .* several sequences"):
+        store.batch(1, 1, columns=["x"])
+
+
+def test_shapes_that_are_not_those_of_the_payload_are_named(store, np):
+    from rollout_store._tensors import encode
+
+    payload, shapes = encode({"x": [5]}, "")
+    shapes["x"]["shape"] = [2]
+    store.add([call("a", [1], [2, 3], reward=1, binary_payload=payload, tensor_shapes=shapes)])
+    with pytest.raises(RolloutStoreError, match=r"'a' .* other tensor_shapes"):
+        store.batch(1, 1, columns=["x"])

@@ -66,11 +66,11 @@ export class SequenceCounter {
     for (const some of pack(rollouts, TOKENS_AT_ONCE, (rollout) => sum(unread(rollout), tokensOf))) {
       const tokens = await readTokens(view, some.flatMap(unread));
       for (const { id, earlier, turns } of some) {
-        trace(
+        const traced = trace(
           earlier.map((turn) => ({ ...turn, ...tokens.get(turn.position) })),
           turns,
         );
-        const all = earlier.concat(turns.map(withoutTokens));
+        const all = earlier.concat(traced);
         this.#earlier.set(id, all.length > MOST_RECORDS ? null : all);
       }
     }
@@ -100,16 +100,22 @@ export class SequenceCounter {
   }
 }
 
-function trace(earlier: readonly Turn[], fresh: readonly Turn[]): void {
+/** Answers the fresh ones without their tokens, for the rest of this seal to go on from. */
+function trace(earlier: readonly Turn[], fresh: readonly Turn[]): Turn[] {
   const { ends, tips, orphans } = traceSequences([...earlier, ...fresh].sort(byOrder));
-  if (tips.length === 0) return;
+  const found = new Map<Turn, Int32Array>();
   let count = 0;
   for (const { record, sequence, length, hash, isInPieces } of ends) {
     record.num_sequences = count = Math.max(count, sequence + 1);
+    found.set(record, Int32Array.of(sequence, length, hash, Number(isInPieces)));
     // A parent that comes late moves the ends.
-    if (orphans.length === 0) record.sequence_end = Int32Array.of(sequence, length, hash, Number(isInPieces));
+    if (orphans.length === 0) record.sequence_end = found.get(record);
   }
-  (fresh.at(-1) as Turn).num_sequences = tips.length;
+  if (tips.length > 0) (fresh.at(-1) as Turn).num_sequences = tips.length;
+  return fresh.map((turn) => {
+    const { id, rollout_id, parent_id, sequence_order } = turn;
+    return { id, rollout_id, parent_id, sequence_order, sequence_end: found.get(turn) };
+  });
 }
 
 /** False if a record has come ahead of its turn, or a release before this one sealed some of the tokens. */
@@ -120,14 +126,6 @@ function endsHold(earlier: readonly Turn[], fresh: readonly Turn[]): boolean {
     nth === 0 || byOrder(all[nth - 1] as Turn, turn) <= 0;
   return linked.every(({ sequence_end }) => sequence_end) && [...linked, ...first].every(isInOrder);
 }
-
-const withoutTokens = ({ id, rollout_id, parent_id, sequence_order, sequence_end }: Turn): Turn => ({
-  id,
-  rollout_id,
-  parent_id,
-  sequence_order,
-  sequence_end,
-});
 
 /** By position. Records of this very seal are in no table yet, and keep their ends. */
 async function readTokens(view: View, turns: readonly Turn[]): Promise<Map<number | undefined, Found<never>>> {

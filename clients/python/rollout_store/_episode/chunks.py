@@ -18,8 +18,10 @@ class Chunks:
         self._response: Any = None
 
     def add(self, chunk: Any) -> None:
-        if not str(kind := get(chunk, "type")).startswith("response."):
+        if not _is_event(chunk):
             _merge(self._merged, chunk)
+        elif (kind := get(chunk, "type")) == "response.output_text.delta":
+            _merge(self._merged, {"choices": [{"index": 0, "delta": {"content": get(chunk, "delta")}}]})
         elif kind in ("response.completed", "response.incomplete"):
             self._response = get(chunk, "response")
 
@@ -38,6 +40,15 @@ class Chunks:
             if "text" not in choice:
                 choice["message"] = {"role": "assistant", **choice.get("delta", {})}
         return {**whole, "is_streamed": True}
+
+
+def is_chunk(item: Any) -> bool:
+    return get(item, "choices") is not None or _is_event(item)
+
+
+def _is_event(chunk: Any) -> bool:
+    """Of the Responses API."""
+    return str(get(chunk, "type")).startswith("response.")
 
 
 def _merge(into: dict[str, Any], piece: Any) -> None:

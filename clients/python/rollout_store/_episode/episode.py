@@ -12,7 +12,7 @@ from .._values import id_text, to_json
 from .delivery import Delivery
 from .exchange import Exchange
 from .recording import OPENING, PLACE, Recording
-from .wrap import PromptIds, Wrapped
+from .wrap import PromptIds, wrapped
 
 Client = TypeVar("Client")
 
@@ -51,7 +51,7 @@ class Episode:
 
         For a server that returns no ids of the prompt, `prompt_ids` is given the request as a dict, and answers them.
         """
-        return cast(Client, Wrapped(client, self._recording, prompt_ids))
+        return cast(Client, wrapped(client, self._recording, prompt_ids))
 
     def call(
         self,

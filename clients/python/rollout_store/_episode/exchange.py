@@ -4,12 +4,12 @@ from collections.abc import AsyncIterable, Iterator, Mapping
 from typing import Any
 
 from .._errors import invalid
-from .chunks import Chunks
+from .chunks import Chunks, is_chunk
 from .layout import Record
 from .messages import Message, read_message, said
 from .objects import first, get, plain
 from .recording import Recording
-from .replies import Reply, read_replies
+from .replies import Reply, prompt_of, read_replies, token_ids
 from .responses_api import as_chat_tool, as_messages
 
 
@@ -33,17 +33,26 @@ class Exchange:
         self._recording.streams[self] = None
 
     def hear(self, chunk: Any) -> None:
-        with self._recording.guarded():
+        with self._recording.lock, self._recording.guarded():
             self._chunks.add(chunk)
 
-    @property
-    def is_over(self) -> bool:
-        return self.is_left and self._chunks.has_ended
+    def is_over(self, later: list[Reply]) -> bool:
+        """Whether it has ended, and the agent has left it or has gone on from its tokens in the call of `later`."""
+        if not self._chunks.has_ended:
+            return False
+        if self.is_left:
+            return True
+        replies = read_replies(self._chunks.completion())
+        self._add_given(replies)
+        asked, next_asked = prompt_of(replies), prompt_of(later)
+        outputs = (token_ids(reply.output_ids, "output_ids") for reply in replies if reply.output_ids is not None)
+        return bool(asked) and any(next_asked.startswith(asked + output.tobytes()) for output in outputs)
 
     def end(self) -> None:
         """With what was streamed, if anything. A request that failed leaves its messages."""
-        if not self._has_ended:
-            with self._recording.guarded():
+        # The agent's thread may end it just as another's call does.
+        with self._recording.lock, self._recording.guarded():
+            if not self._has_ended:
                 self._record(self._chunks.completion())
 
     def answer(self, response: Any) -> None:
@@ -51,6 +60,8 @@ class Exchange:
             if isinstance(response, Iterator | AsyncIterable):
                 raise invalid("response: is a stream, which recording would use up; give the list of its chunks")
             if isinstance(response, list | tuple):
+                if response and not any(map(is_chunk, response)):
+                    raise invalid(f"response: expected a list of chunks, found {response!r:.80}; give the reply itself")
                 for chunk in response:
                     self._chunks.add(chunk)
                 response = self._chunks.completion()
@@ -58,9 +69,9 @@ class Exchange:
 
     def _record(self, response: Any) -> None:
         self._has_ended = True
-        self._recording.streams.pop(self, None)
         replies, prompts = read_replies(response), self._prompts(response)
         self._add_given(replies)
+        self._recording.make_way_for(self, replies)
         tools = [as_chat_tool(tool) for tool in self.request.get("tools") or ()]
         each = self.request.get("n") or 1
         for nth, prompt in enumerate(prompts):
@@ -89,7 +100,7 @@ class Exchange:
 
     def _add_given(self, replies: list[Reply]) -> None:
         given = {name: value for name, value in self.given.items() if value is not None}
-        if len(replies) > 1 and (own := [name for name in given if name != "prompt_ids"]):
+        if len(replies) != 1 and (own := [name for name in given if name != "prompt_ids"]):
             raise invalid(f"{own[0]}: the response has {len(replies)} choices; make a call for each")
         for reply in replies:
             vars(reply).update(given)

@@ -7,15 +7,15 @@ relation `follows` names the message before it. The first record of a further co
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from secrets import token_hex
 from typing import Any
 
 from .._errors import invalid
 from .._limits import WITHOUT_TOKEN_IDS
 from .._optional import require
+from .._read.ending import new_id_prefix
 from .messages import Message, said
 from .prefixes import TOKEN_BYTES, End
-from .replies import Reply, token_ids
+from .replies import Reply, prompt_of, token_ids
 
 Record = dict[str, Any]
 
@@ -38,7 +38,7 @@ class Node:
 
 class Layout:
     def __init__(self, rollout_id: str) -> None:
-        self._rollout_id, self._id_prefix = rollout_id, token_hex(10)
+        self._rollout_id, self._id_prefix = rollout_id, new_id_prefix()
         self._root = Node(End())
         self._tools_at: dict[End, list[Any]] = {}
         self._new: list[Record] = []
@@ -61,7 +61,7 @@ class Layout:
         """The replies are the choices for one prompt, and `fields` go on each."""
         messages = self._split(asked) if isinstance(asked, str) else asked
         whole = [reply for reply in replies if not reply.is_cut]
-        prompt = _prompt_of(whole)
+        prompt = prompt_of(whole)
         prefixes = self._root.end.prefixes_of(prompt)
         before, known = self._find(messages, prefixes)
         base = max([*reversed(prefixes)], key=lambda end: (end.length, end is before.end))
@@ -138,6 +138,8 @@ class Layout:
         record |= {**fields, "metadata": metadata, "stop_reason": reply.stop_reason, "tensors": reply.tensors}
         if not (prompt and _has_output(reply)):
             is_empty = prompt and reply.output_ids is not None
+            # With neither text nor tokens it would be no turn, and masking it would exclude its rollout.
+            record.setdefault("content", "")
             self.add(record | self._links(before.id, before) | ({} if is_empty else _without_ids(reply)))
             self._note(before, reply.message, before.end, tools)
             return
@@ -163,14 +165,6 @@ class Layout:
         node = Node(end, self.id_of(self.count - 1), self.count, message and message._replace(images=[]), tools)
         before.after.setdefault(message and message.key, []).append(node)
         return node
-
-
-def _prompt_of(replies: list[Reply]) -> bytes:
-    """Empty if it is not known."""
-    for reply in replies:
-        if reply.prompt_ids is not None:
-            return token_ids(reply.prompt_ids, "prompt_ids").tobytes()
-    return b""
 
 
 def _has_output(reply: Reply) -> bool:

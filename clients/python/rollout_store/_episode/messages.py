@@ -70,7 +70,10 @@ def _sorted_parts(parts: list[Any]) -> tuple[list[str], list[str], list[str], li
     """Text, thinking, inline images, and all else. That includes an image at any other URL, which is never fetched."""
     texts, thoughts, images, others = [], [], [], []
     for part in parts:
-        if isinstance(text := part if isinstance(part, str) else get(part, "text"), str):
+        if isinstance(part, dict) and part.get("type") is None and len(part) > 1:
+            # A tool's result may be data, with a text among the rest.
+            texts.append(to_json(part, "messages"))
+        elif isinstance(text := part if isinstance(part, str) else get(part, "text"), str):
             texts.append(text)
         elif isinstance(thought := get(part, "thinking"), str):
             thoughts.append(thought)
@@ -79,7 +82,6 @@ def _sorted_parts(parts: list[Any]) -> tuple[list[str], list[str], list[str], li
         ):
             images.append(url)
         elif get(part, "type") is None:
-            # A tool's result may be data.
             texts.append(to_json(part, "messages"))
         else:
             others.append({name: value for name, value in part.items() if value is not None})

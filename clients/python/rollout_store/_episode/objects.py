@@ -1,6 +1,7 @@
 """Requests and replies come as dicts, or as objects of a library that is not imported here."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, ValuesView
 from typing import Any
 
 
@@ -27,7 +28,7 @@ def plain(value: Any) -> Any:
     """A copy made of dicts and lists."""
     if value is None or isinstance(value, str | int | float | type):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque | ValuesView):
         return [plain(item) for item in value]
     if hasattr(value, "tolist"):
         return value.tolist()

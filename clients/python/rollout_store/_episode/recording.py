@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
+from itertools import takewhile
 from threading import RLock
 from typing import Any, Protocol
 
@@ -19,8 +20,7 @@ OPENING = ("metadata", "problem_text", "user_metadata", "created_at")
 
 
 class OpenStream(Protocol):
-    @property
-    def is_over(self) -> bool: ...
+    def is_over(self, later: list[Reply]) -> bool: ...
     def end(self) -> None: ...
 
 
@@ -29,8 +29,9 @@ class Recording:
         self.delivery, self.rollout_id = delivery, fields["rollout_id"]
         self._fields = fields
         self._layout = Layout(self.rollout_id)
-        self._lock = RLock()
+        self.lock = RLock()
         self._is_excluded = False
+        self._reward: float | None = None
         self.is_finished = False
         self.fault: RolloutStoreError | None = None
         self.streams: dict[OpenStream, None] = {}
@@ -45,12 +46,18 @@ class Recording:
         except Exception as error:
             self._note(error)
 
+    def make_way_for(self, call: OpenStream, replies: list[Reply]) -> None:
+        """Records the streams that it may go on from. Those that began after it must come after it."""
+        with self.lock:
+            earlier = list(takewhile(lambda stream: stream is not call, tuple(self.streams)))
+            self.streams.pop(call, None)
+            self._end_streams([stream for stream in earlier if stream.is_over(replies)])
+
     def add_call(self, asked: Sequence[Message] | str, tools: list[Any], replies: list[Reply], fields: Record) -> None:
-        with self._lock:
+        with self.lock:
             if self.is_finished:
                 log.warning("A call ended after its episode %r had finished, and is not recorded", self.rollout_id)
                 return
-            self._end_streams([stream for stream in tuple(self.streams) if stream.is_over])
             try:
                 self._layout.add_call(asked, tools, replies, fields)
             finally:
@@ -58,23 +65,25 @@ class Recording:
 
     def finish(self, verdict: Record) -> bool:
         """False if it was finished already."""
-        with self._lock:
+        with self.lock:
             if self.is_finished:
                 return False
             self._end_streams(list(self.streams))
             self.is_finished = True
             self._note_refusals()
             given = {name: value for name, value in self._fields.items() if name not in (*PLACE, *OPENING)}
+            self._reward = (given | verdict).get("reward")
             self._close(given | verdict)
             return True
 
     def exclude_if_refused(self) -> bool:
         """For a refusal that came after the finish. Answers whether there is one more record to wait for."""
-        with self._lock:
+        with self.lock:
             self._note_refusals()
             if self.fault is None or self._is_excluded:
                 return False
-            self._close({})
+            # The record that was refused may be the one with the reward, which the rollout's group waits for.
+            self._close({"reward": self._reward})
             return True
 
     def _close(self, verdict: Record) -> None:

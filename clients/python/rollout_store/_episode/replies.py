@@ -51,12 +51,21 @@ def read_replies(response: Any) -> list[Reply]:
         reply.num_prompt_tokens = first(get(usage, "prompt_tokens"), get(usage, "input_tokens"))
     for reply in replies[:1]:
         reply.num_output_tokens = sampled
-    if len(replies) == 1 and sampled and replies[0].output_ids is not None:
+    if sampled and all(reply.output_ids is not None for reply in replies):
         # A parser of tool calls may swallow a chunk with its ids. llama.cpp streams no end token, which is harmless.
-        may_lack = bool(get(response, "is_streamed")) and replies[0].stop_reason != "length"
-        if len(replies[0].output_ids) < sampled - may_lack:
-            replies[0].output_ids = None
+        ends = sum(map(_lacks_end_token, get(response, "choices"))) if get(response, "is_streamed") else 0
+        if sum(len(reply.output_ids) for reply in replies) + ends < sampled:
+            for reply in replies:
+                reply.output_ids = None
     return replies
+
+
+def prompt_of(replies: list[Reply]) -> bytes:
+    """Of the choices for one prompt. Empty if it is not known."""
+    for reply in replies:
+        if reply.prompt_ids is not None:
+            return token_ids(reply.prompt_ids, "prompt_ids").tobytes()
+    return b""
 
 
 def token_ids(given: Any, name: str) -> "array[int]":
@@ -98,6 +107,10 @@ def _read_choice(response: Any, choice: Any, nth: int) -> Reply:
 def _ids(entries: Any) -> list[int] | None:
     """llama.cpp has them among the logprobs."""
     return [get(entry, "id") for entry in entries] if entries and get(entries[0], "id") is not None else None
+
+
+def _lacks_end_token(streamed: Any) -> bool:
+    return _ids(get(streamed, "logprobs", "content")) is not None and get(streamed, "finish_reason") != "length"
 
 
 def _from_npy(given: Any) -> Any:

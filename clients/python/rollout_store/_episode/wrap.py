@@ -49,6 +49,13 @@ class Wrapped(Proxy):
         return _Sampler(found, recording, prompt_ids, _RAW in path).method() if samples else found
 
 
+def wrapped(client: Any, recording: Recording, prompt_ids: PromptIds | None) -> Wrapped:
+    """A client that is wrapped twice for one episode records each call once."""
+    if type(client) is Wrapped and client._own_recording is recording:
+        return Wrapped(client._own_target, recording, prompt_ids or client._own_prompt_ids)
+    return Wrapped(client, recording, prompt_ids)
+
+
 class _Sampler:
     def __init__(self, send: Any, recording: Recording, prompt_ids: PromptIds | None, is_raw: bool) -> None:
         self._send, self._recording, self._prompt_ids, self._is_raw = send, recording, prompt_ids, is_raw

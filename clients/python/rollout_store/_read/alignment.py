@@ -56,7 +56,8 @@ def _as_written(records: Iterable[Any], name: str) -> Line:
 
 
 def _of_prompt(row: Row, name: str) -> Line:
-    for record in _apart(row.rollout, name, "input_tokens")[-1:]:
+    apart = _apart(row.rollout, name, "input_tokens")
+    for record in [record for record in apart if row.end_covered_by(record) is not None][-1:]:
         if len(record[name]) != row.prompt_length:
             raise _misaligned(record, name, f"its rollout's {row.prompt_length} input_tokens")
         return row.prompt_length, [(0, record[name])]
@@ -86,24 +87,28 @@ def _of_replies(rollout: Rollout, name: str) -> Iterator[Line]:
 
 
 def _later_pieces(row: Row, apart: Sequence[Any], name: str, turns: Sequence[Turn]) -> list[Piece]:
-    """Of the last record with values and no tokens, as from a later pass of a reference model.
+    """Of the records with values and no tokens, as from a later pass of a reference model, less those that are covered.
 
-    It covers the sequence that ends with its parent, or else the whole rollout, with the environment's tokens or not.
+    Each covers the sequence that ends with its parent, or else the whole rollout, with the environment's tokens or not.
     """
+    pieces: list[Piece] = []
+    covered = -1
     for record in reversed(apart):
-        end = row.length if record.get("parent_id") is None else row.end_named_by(record)
-        if end is None:
-            continue
-        is_of_row = record.get("parent_id") is not None or len(row.rollout.rows) == 1
-        covered = [turn for turn in row.turns if len(turn.reply) and turn.end <= end] if is_of_row else turns
-        counts = [len(turn.reply) for turn in covered]
-        if is_of_row and len(record[name]) == end - row.prompt_length:
-            return [(row.prompt_length, record[name])]
-        if len(record[name]) != sum(counts):
-            raise _misaligned(record, name, f"its rollout's {sum(counts)} output_tokens")
-        split = zip(covered, np.split(np.asarray(record[name], float), np.cumsum(counts)[:-1]), strict=False)
-        return [(turn.reply_start, values) for turn, values in split if turn in row.turns]
-    return []
+        if covered < row.length and (end := row.end_covered_by(record)) is not None and end > covered:
+            pieces, covered = _pieces_of(record, row, end, name, turns) + pieces, end
+    return pieces
+
+
+def _pieces_of(record: Any, row: Row, end: int, name: str, turns: Sequence[Turn]) -> list[Piece]:
+    is_of_row = record.get("parent_id") is not None or len(row.rollout.rows) == 1
+    covered = [turn for turn in row.turns if len(turn.reply) and turn.end <= end] if is_of_row else turns
+    counts = [len(turn.reply) for turn in covered]
+    if is_of_row and len(record[name]) == end - row.prompt_length:
+        return [(row.prompt_length, record[name])]
+    if len(record[name]) != sum(counts):
+        raise _misaligned(record, name, f"its rollout's {sum(counts)} output_tokens")
+    split = zip(covered, np.split(np.asarray(record[name], float), np.cumsum(counts)[:-1]), strict=False)
+    return [(turn.reply_start, values) for turn, values in split if turn in row.turns]
 
 
 def _own_values(turn: Turn, name: str, has_no_mask: bool) -> NDArray[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import RolloutStoreError, invalid
-from .ending import first_lacking
+from .ending import fault_of_episode
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class Row:
 
     def __init__(self, rollout: "Rollout", nth: int, tip: Turn | None) -> None:
         self.rollout, self.nth = rollout, nth
-        self.id: str = (tip.record if tip else rollout.records[0])["id"]
+        self.id: str = tip.record["id"] if tip else next(iter(rollout.ends), rollout.records[0]["id"])
         self.length = tip.end if tip else 0
         self.turns: list[Turn] = []
         while tip:
@@ -47,8 +47,10 @@ class Row:
         self.turns.reverse()
         self.prompt_length = next((turn.reply_start for turn in self.turns if len(turn.reply)), self.length)
 
-    def end_named_by(self, annotation: Any) -> int | None:
-        """Where the sequence ends that a record's `parent_id` names. None if this row does not have that."""
+    def end_covered_by(self, annotation: Any) -> int | None:
+        """Where the sequence ends that a record's `parent_id` names, or else this row. None if it is another row."""
+        if annotation.get("parent_id") is None:
+            return self.length
         turn = self.rollout.ends.get(annotation["parent_id"])
         if annotation["parent_id"] not in self.rollout.ends:
             raise _orphan(annotation, "is no record of that rollout")
@@ -57,8 +59,8 @@ class Row:
 
 class Rollout:
     def __init__(self, records: Sequence[Any]) -> None:
-        if lacking := first_lacking(records):
-            raise refusal(lacking[0], f"ends an episode that lacks its record with the sequence_order {lacking[1]}")
+        if fault := fault_of_episode(records):
+            raise refusal(*fault)
         self.records = records
         self.turns: list[Turn] = []
         # By the id of a record, the turn with which its sequence ends.
@@ -77,7 +79,7 @@ class Rollout:
                 continue
             has_both = parent_id is None and len(prompt) > 0 and len(reply) > 0
             prefix = _longest_prefix(roots, prompt) if has_both else None
-            joins = has_both and not prefix and last is not None and last.is_in_pieces
+            joins = has_both and not prefix and last is not None and last.is_in_pieces and not last.after
             if parent_id is None:
                 before = prefix if has_both and not joins else last
             prompt = prompt[prefix.end if prefix else 0 :]

@@ -53,7 +53,10 @@ def tensor_lines(
                 fault = f"has {name} of {found} for each token, and another has {other}. Give all one dtype and shape"
                 raise _refusal(record, name, fault)
             pieces.append((start - first, array))
-        is_short = max((source.end for source in own), default=row.length) == row.length - 1
+        # The environment's last token has its 0, as its others do.
+        ends_sampled = any(len(turn.reply) and not is_not_trained_on(turn.record) for turn in row.turns[-1:])
+        lacks_last = max((source.end for source in own), default=row.length) == row.length - 1
+        is_short = lacks_last and (is_whole or ends_sampled)
         lines.append((row.length - first - is_short, pieces))
     return lines
 
@@ -66,10 +69,8 @@ def _sources(row: Row, name: str) -> Iterator[Source]:
             continue
         if turn := turns.get(record["id"]):
             end, starts = turn.end if turn in row.turns else None, [turn.reply_start, 0, turn.start]
-        elif record.get("parent_id") is not None:
-            end, starts = row.end_named_by(record), [row.prompt_length, 0]
-        elif len(row.rollout.rows) == 1:
-            end, starts = row.length, [row.prompt_length, 0]
+        elif record.get("parent_id") is not None or len(row.rollout.rows) == 1:
+            end, starts = row.end_covered_by(record), [row.prompt_length, 0]
         else:
             raise _refusal(record, name, f"has {name}, and its rollout has several sequences. Name one by parent_id")
         if end is not None:

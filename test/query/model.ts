@@ -141,7 +141,7 @@ export function countSequences(records) {
     if (input.length + output.length === 0) continue;
     const isWhole = !parent_id && input.length > 0 && output.length > 0;
     const prefixes = [...ends].filter(([, tokens]) => tokens.every((token, at) => token === input[at]));
-    const joins = isWhole && prefixes.length === 0 && inPieces.has(last);
+    const joins = isWhole && prefixes.length === 0 && inPieces.has(last) && !extended.has(last);
     const longest = prefixes.sort((a, b) => a[1].length - b[1].length).at(-1)?.[0];
     const before = parent_id ?? (isWhole && !joins ? longest : last);
     ends.set(id, [...(isWhole && !joins ? [] : (ends.get(before) ?? [])), ...input, ...output]);

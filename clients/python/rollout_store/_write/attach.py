@@ -39,8 +39,10 @@ def attach(store: Store, batch: Mapping[str, Any], /, **arrays: Any) -> Steps[sh
                 record[name] = row
             else:
                 record.setdefault("tensors", {})[name] = Placed(row, 0) if is_whole else row
-    # As a label is, it is of no attempt.
-    return (yield from add_as(store, records, Membership(), False))
+    # A later attempt may have other rollouts of these ids.
+    membership = Membership(batch["attempt"])
+    membership.warns_if_behind = False
+    return (yield from add_as(store, records, membership, False))
 
 
 def _rows_of(name: str, given: Any, lengths: list[list[int]], is_packed: bool) -> tuple[list[Any], bool]:

@@ -4,6 +4,10 @@ import { useWatch } from './watch.tsx';
 
 /** So that Back shows a page at once, and repeats no search. */
 const answers = new Map<string, Answer<unknown>>();
+const costlyAnswers = new Map<string, Answer<unknown>>();
+
+/** After this tab has changed the store, no page may open as it was. One that may read all of a run says that it is behind. */
+export const forgetAnswers = (): void => answers.clear();
 
 /** A read of the watched store, which follows its changes. `inputs` name the answer among all of the store's. */
 export function useRead<T>(
@@ -12,5 +16,10 @@ export function useRead<T>(
   { mayReadAll = false } = {},
 ): Loading<T> {
   const { identity, stamp } = useWatch();
-  return useLoad(load, [identity, inputs], { stamp, rest: 10, mayReadAll, answers });
+  return useLoad(load, [identity, inputs], {
+    stamp,
+    rest: 10,
+    mayReadAll,
+    answers: mayReadAll ? costlyAnswers : answers,
+  });
 }

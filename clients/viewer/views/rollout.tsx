@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { Rollout } from '../../../lib/shapes/reads.ts';
 import { count } from '../format.ts';
 import { Button, Facts } from '../parts/controls.tsx';
 import { Reward } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { groupHref, href, place, problemHref } from '../place.ts';
+import { draftKey, hasDraft } from '../transcript/annotate/draft.ts';
 import { AnnotateForm } from '../transcript/annotate/form.tsx';
 import { Grades } from '../transcript/grades.tsx';
 import { readOutline } from '../transcript/outline.ts';
@@ -45,9 +46,16 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
     num_output_tokens,
     ...others
   } = row;
-  const [form, setForm] = useState<'open' | 'saved'>();
+  const [form, setForm] = useState<'open' | 'closed' | 'saved'>(() =>
+    hasDraft(draftKey(place.store, rollout_id)) ? 'open' : 'closed',
+  );
+  const opener = useRef<HTMLButtonElement>(null);
+  const close = (as: 'closed' | 'saved'): void => {
+    setForm(as);
+    opener.current?.focus();
+  };
   const saved = (): void => {
-    setForm('saved');
+    close('saved');
     onAnnotated();
   };
   return (
@@ -63,10 +71,11 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
           Its group
         </a>
         <Button
+          ref={opener}
           label="Annotate"
           data-key="a"
           aria-expanded={form === 'open'}
-          onClick={() => setForm(form === 'open' ? undefined : 'open')}
+          onClick={() => setForm(form === 'open' ? 'closed' : 'open')}
         />
       </div>
       <section class="verdict" aria-label="Summary">
@@ -85,7 +94,7 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
         />
         <Grades of={others} />
       </section>
-      {form === 'open' && <AnnotateForm row={row} onSaved={saved} onCancel={() => setForm(undefined)} />}
+      {form === 'open' && <AnnotateForm row={row} onSaved={saved} onCancel={() => close('closed')} />}
     </>
   );
 }

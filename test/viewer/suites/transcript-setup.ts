@@ -1,3 +1,5 @@
+import type { Page } from 'playwright-core';
+import { expect } from 'vitest';
 import { RolloutClient } from '../../../clients/typescript/client.ts';
 import type { NewRecord } from '../../../clients/typescript/outgoing.ts';
 import { folderBackend } from '../../support/backends.ts';
@@ -11,7 +13,7 @@ export async function storeOf(records: NewRecord[], settings = {}) {
   const store = await new RolloutClient({ url, token: TOKENS.ROLLOUT_WRITE_TOKEN }).createStore('run');
   await store.add(records, { flush: true });
   const at = (view: string, params: Record<string, string>) => `${url}/#/run/${view}?${new URLSearchParams(params)}`;
-  return { store, at };
+  return { store, at, url };
 }
 
 /** Messages in this order, with the ids `<rollout>-0` and so on. */
@@ -25,3 +27,9 @@ export const rollout = (rollout_id: string, messages: Omit<NewRecord, 'rollout_i
   }));
 
 export const lines = (count: number, content = 'Words.') => Array.from({ length: count }, () => ({ content }));
+
+export const isInView = (page: Page, selector: string) =>
+  expect.poll(async () => {
+    const { y = -1 } = (await page.locator(selector).first().boundingBox()) ?? {};
+    return y >= 0 && y < Number(page.viewportSize()?.height) - 20;
+  });

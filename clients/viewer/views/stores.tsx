@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import { ago, bytes, count } from '../format.ts';
 import { type Name, Table } from '../lists/table.tsx';
-import { Empty, Loaded } from '../parts/states.tsx';
+import { NoStores } from '../parts/no-stores.tsx';
+import { Loaded } from '../parts/states.tsx';
 import { href } from '../place.ts';
 import { useLoad } from '../use-load.ts';
 
@@ -19,10 +20,7 @@ export function StoresView(): VNode {
           stores.length > 0 ? (
             <Table rows={stores} pageSize={20} heading="Store" nameOf={nameOf} columns={[counts]} />
           ) : (
-            <Empty>
-              There is no store yet. For a synthetic run to look at, run <code>rollout-store demo</code>. For your own,
-              run <code>rollout-store import STORE FILE</code>.
-            </Empty>
+            <NoStores />
           )
         }
       </Loaded>

@@ -94,6 +94,68 @@ export function tokensSuite(): void {
     await expect.poll(pieces).toEqual(input_tokens.map(String));
   });
 
+  test('`l` begins at the least likely token wherever the cursor is, and `L` walks back', async () => {
+    const { at } = await storeOf(rollout('r', [{ output_tokens: [10, 11, 12], output_logprobs: [-1, -3, -0.5] }]));
+    const { page } = await visit(at('rollout', { id: 'r' }));
+    await openTokens(page);
+    await page.getByRole('slider').focus();
+    for (const [key, logprob] of [
+      ['l', -3],
+      ['l', -1],
+      ['l', -0.5],
+      ['l', -3],
+      ['L', -0.5],
+      ['Home', -1],
+      ['l', -3],
+    ] as const) {
+      await page.keyboard.press(key);
+      await chosen(page).toContain(`Logprob ${logprob} `);
+    }
+  });
+
+  test("a masked token's placeholder is not among the least likely, and sets no scale", async () => {
+    const { at } = await storeOf(
+      rollout('r', [
+        {
+          input_tokens: [1, 2],
+          input_logprobs: [-9999, -4],
+          output_tokens: [10, 11, 12, 13],
+          output_logprobs: [-9999, -2, -1.5, -1],
+          ref_logprobs: [-1, -1, -9999, -1],
+          loss_mask: [0, 0, 0, 1, 0, 1].map(Boolean),
+        },
+      ]),
+    );
+    const { page } = await visit(at('rollout', { id: 'r' }));
+    await openTokens(page);
+    await textsOf(page, '.least-likely button').toEqual(['11 -2', '13 -1']);
+    await textsOf(page, '.strip small').toEqual(['0', '-2']);
+    await chosen(page).toMatch(/Logprob -9,?999/);
+    await page.getByRole('button', { name: 'Logprob − ref' }).click();
+    await textsOf(page, '.strip small').toEqual(['1', '-1']);
+    await textsOf(page, '.token-text .odd').toEqual([]);
+    await page.getByRole('button', { name: /^Input/ }).click();
+    await textsOf(page, '.least-likely button').toEqual(['2 -4']);
+    await textsOf(page, '.tokens > .facts dd').toEqual(['-4', '0 of 2']);
+  });
+
+  test('a character whose tokens would lie on two pages is on one', async () => {
+    const vocabulary = new Vocabulary();
+    const { store, at } = await storeOf(rollout('r', [{ output_tokens: vocabulary.encode(`${'.'.repeat(1998)}😀!`) }]));
+    await store.setTokenizer(JSON.stringify(vocabulary));
+    const { page } = await visit(at('rollout', { id: 'r' }));
+    await openTokens(page);
+    const shows = () => expect.poll(() => page.locator('.token-text').textContent());
+    await shows().toBe('.'.repeat(1998));
+    await page.getByRole('button', { name: 'Later' }).click();
+    await shows().toBe('😀!');
+    await textsOf(page, '.tokens .pager span').toEqual(['Tokens 1,998–2,002 of 2,003']);
+    await page.keyboard.press('ArrowRight');
+    await chosen(page).toContain('Token 1,999 Text "😀" part 2 of 4');
+    await page.getByRole('button', { name: 'Earlier' }).click();
+    await shows().toBe('.'.repeat(1998));
+  });
+
   test('a tokenizer that cannot be used says so and leaves the ids, and its replacement is picked up', async () => {
     const { store, at } = await storeOf(rollout('r', [{ output_tokens: [0, 1, 2, 3] }]));
     const model = { type: 'BPE', vocab: { '▁a': 0, '▁b': 1, '<0xC3>': 2, '<0xA9>': 3 }, byte_fallback: true };

@@ -1,6 +1,6 @@
 // What tokens can be coloured by.
 
-import type { Series, Values } from './series.ts';
+import { type Series, type Values, withoutPlaceholders } from './series.ts';
 
 export interface Measure {
   readonly label: string;
@@ -17,13 +17,10 @@ export interface Measure {
 const FULL_LOGPROB = 3;
 
 /** `advantage` is the whole rollout's, which each token in the loss has if it has none of its own. */
-export function measuresOf(
-  { length, logprobs, refs, advantages, mask }: Series,
-  advantage: number | undefined,
-): Measure[] {
-  const fromRef = logprobs
-    .slice(0, refs.length)
-    .map((logprob, at) => (logprob == null || refs[at] == null ? null : logprob - refs[at]));
+export function measuresOf(series: Series, advantage: number | undefined): Measure[] {
+  const { length, advantages, mask } = series;
+  const [logprobs, refs] = [withoutPlaceholders(series.logprobs, mask), withoutPlaceholders(series.refs, mask)];
+  const fromRef = logprobs.slice(0, refs.length).map((logprob, at) => difference(logprob, refs[at]));
   const spread =
     advantage === undefined ? [] : Array.from({ length }, (_, at) => (mask[at] === 0 ? 0 : Number(advantage)));
   const signed = (label: string, values: Values, least: number): Measure => ({
@@ -41,15 +38,17 @@ export function measuresOf(
 
 /** Numbers that were attached under `name`, or how far the sampler's logprobs lie above them. */
 export function attachedMeasure({ logprobs, mask }: Series, name: string, given: Values, isGap: boolean): Measure {
-  const gap = (value: Values[number], at: number): Values[number] => {
-    const logprob = logprobs[at];
-    // Outside the loss, a logprob is often a placeholder.
-    if (value === undefined || logprob === undefined || mask[at] === 0) return undefined;
-    return value === null || logprob === null ? null : logprob - value;
-  };
-  const values = isGap ? given.map(gap) : given;
+  // Outside the loss, a logprob is often a placeholder.
+  const values = isGap
+    ? given.map((value, at) => (mask[at] === 0 ? undefined : difference(logprobs[at], value)))
+    : given;
   const isSigned = isGap || values.some((value) => Number(value) > 0);
   return { label: isGap ? `Logprob − ${name}` : name, values, full: largestIn(values, 0), isSigned, isAttached: true };
+}
+
+function difference(a: Values[number], b: Values[number]): Values[number] {
+  if (a === undefined || b === undefined) return undefined;
+  return a === null || b === null ? null : a - b;
 }
 
 /** The greatest size of a finite value, or `least`. It is never 0. */

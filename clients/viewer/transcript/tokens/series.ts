@@ -48,8 +48,22 @@ export async function readSeries(reader: StoreReader, id: string): Promise<Recor
 export const numbers = (list: readonly unknown[] = []): Values =>
   list.map((value) => (value === null ? null : Number(value)));
 
+/** No sampler draws a token as unlikely as this. */
+const PLACEHOLDER = -100;
+
+/** Logprobs with nothing where a token outside the loss has a placeholder, such as -9999. */
+export const withoutPlaceholders = (logprobs: Values, mask: Values): Values =>
+  logprobs.map((value, at) => (mask[at] === 0 && Number(value) <= PLACEHOLDER ? undefined : value));
+
+/** Those of the tokens in the loss. Where none is, as in a prompt, all but the placeholders. */
+export const countedLogprobs = ({ logprobs, mask }: Series): Values =>
+  mask.some(Boolean)
+    ? logprobs.map((value, at) => (mask[at] === 0 ? undefined : value))
+    : withoutPlaceholders(logprobs, mask);
+
 /** The indexes of the least likely tokens, from the least. */
-export function leastLikely({ logprobs }: Series, most: number): number[] {
+export function leastLikely(series: Series, most: number): number[] {
+  const logprobs = countedLogprobs(series);
   const at = (index: number): number => logprobs[index] ?? Number.NaN;
   return [...logprobs.keys()]
     .filter((index) => at(index) < 0)

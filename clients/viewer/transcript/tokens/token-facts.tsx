@@ -3,7 +3,7 @@ import { count, decimal, percent } from '../../format.ts';
 import { Facts } from '../../parts/controls.tsx';
 import { isOdd, type Measure } from './measures.ts';
 import type { Piece } from './pieces.ts';
-import type { Series, Values } from './series.ts';
+import { countedLogprobs, type Series, type Values } from './series.ts';
 
 /** Quoted, so that white space shows. */
 export const labelOf = (piece: Piece | undefined): string =>
@@ -56,9 +56,8 @@ export function TokenFacts({ series, measure, at, piece }: TokenProps): VNode {
 /** What holds for all the tokens, and what is amiss with them. */
 export function SeriesFacts({ series, unknown }: { series: Series; unknown: number }): VNode {
   const { ids, logprobs, refs, advantages, mask } = series;
-  // Outside the loss, a logprob is often a placeholder.
   const isMasked = mask.includes(0) && mask.some(Boolean);
-  const counted = logprobs.filter((value, at): value is number => !isOdd(value) && !(isMasked && mask[at] === 0));
+  const counted = countedLogprobs(series).filter((value): value is number => Number.isFinite(value));
   const lists = Object.entries({ ids, logprobs, ref: refs, advantages, mask }).filter(([, list]) => list.length > 0);
   const warn = (text: string | false): VNode | null => (text ? <span class="warning">{text}</span> : null);
   return (

@@ -11,14 +11,17 @@ interface TokenTextProps {
   readonly pieces: readonly Piece[];
   readonly measure: Measure | undefined;
   readonly chosen: number;
-  readonly choose: (index: number) => void;
+  readonly choose: (index: number, rank?: number) => void;
   readonly point: (index: number | undefined) => void;
   /** The least likely tokens, which `l` walks. */
   readonly ranking: readonly number[];
+  /** How far that walk has come. */
+  readonly rank: number | undefined;
 }
 
 /** Tokens as running text, each on the colour of its value. It is one stop for the Tab key, and arrows move within it. */
-export function TokenText({ box, series, pieces, measure, chosen, choose, point, ranking }: TokenTextProps): VNode {
+export function TokenText(props: TokenTextProps): VNode {
+  const { box, series, pieces, measure, chosen, choose, point, ranking, rank } = props;
   const spans = useMemo(
     () =>
       pieces.map(({ from, until, text, isId }) => {
@@ -58,7 +61,10 @@ export function TokenText({ box, series, pieces, measure, chosen, choose, point,
     return at === undefined ? undefined : Number(at);
   };
   const onKeyDown = (event: KeyboardEvent): void => {
-    const rank = ranking.indexOf(chosen);
+    const ranks: Record<string, number | undefined> = {
+      l: ((rank ?? -1) + 1) % ranking.length,
+      L: (rank || ranking.length) - 1,
+    };
     const moves: Record<string, number | undefined> = {
       ArrowLeft: chosen - 1,
       ArrowRight: chosen + 1,
@@ -66,13 +72,12 @@ export function TokenText({ box, series, pieces, measure, chosen, choose, point,
       PageDown: chosen + 100,
       Home: 0,
       End: series.length - 1,
-      l: ranking[(rank + 1) % ranking.length],
-      L: ranking.at(Math.max(rank, 0) - 1),
     };
-    const next = moves[event.key];
+    const nextRank = ranks[event.key];
+    const next = nextRank === undefined ? moves[event.key] : ranking[nextRank];
     if (next === undefined || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    choose(Math.max(0, Math.min(series.length - 1, next)));
+    choose(Math.max(0, Math.min(series.length - 1, next)), nextRank);
   };
   return (
     <div

@@ -99,6 +99,22 @@ describe('where picks rollouts', () => {
     expect(await shows({ matches: '(?i)exit\\(2' })).toEqual(['thought']);
   });
 
+  test("text and notes find what reads as one across a terminal's codes, and the codes too", async () => {
+    const coloured = '\x1b[1;31mFAILED\x1b(B\x1b[m\x1b[?25l test_a';
+    const { picked } = await storeWith([
+      { rollout_id: 'said', content: coloured },
+      { rollout_id: 'called', metadata: { tool_calls: [{ arguments: JSON.stringify({ log: coloured }) }] } },
+      { rollout_id: 'long', content: `${'\x1b[32m....\x1b[0m'.repeat(100_000)}\n${coloured}` },
+      { rollout_id: 'no-code', content: 'FAILED\x1b[ test_a' },
+      { rollout_id: 'noted', role: 'grader', sequence_order: 2 ** 31 - 1, content: coloured },
+    ]);
+    for (const test of [{ contains: 'FAILED test_a' }, { matches: '(?m)^FAILED \\w+$' }, { contains: '\x1b[1;31m' }]) {
+      expect(await picked({ where: { any: { text: test } } })).toEqual(['said', 'called', 'long']);
+      expect(await picked({ where: { any: { notes: test } } })).toEqual(['noted']);
+    }
+    expect(await picked({ where: { any: { content: { contains: 'FAILED test_a' } } } })).toEqual([]);
+  });
+
   test('a query by POST is the same query, and Arrow has the same rows', async () => {
     const { get, store } = await storeWith(cutOff, [{ rollout_id: 'cut', reward: 'NaN', metrics: { 'a, b': 2 } }]);
     const query = { where: { reward: { in: ['NaN', 1] } }, columns: ['reward', 'metrics.a, b', 'metrics'], limit: 2 };

@@ -1,12 +1,13 @@
 // The piece of a record that a search found.
 
+import { stripCodes } from '../../../lib/record/terminal-codes.ts';
 import { TEXT_FIELDS } from '../../../lib/shapes/message.ts';
 import type { Filters } from '../../../lib/shapes/reads.ts';
 import { operatorsOf } from '../../../lib/shapes/typed-filter.ts';
 import type { RolloutRecord } from '../store-reader.ts';
 import { matcherOf, type Search } from '../transcript/matcher.ts';
 import { toolCallsOf } from '../transcript/metadata.ts';
-import { withoutCodes, withPictures } from '../transcript/terminal-text.ts';
+import { withPictures } from '../transcript/terminal-text.ts';
 
 const TEXTS = [...TEXT_FIELDS, 'exclude_reason'] as const;
 export const EXCERPT_COLUMNS = [...TEXTS, 'metadata', 'artifact_type'];
@@ -31,8 +32,8 @@ export function excerptOf(record: RolloutRecord, sought: Search | undefined): Ex
   const calls = toolCallsOf(record).flatMap(({ name, args }) => [name, ...args.map(([, text]) => text)]);
   const shown = [...TEXTS.map((name) => record[name]), ...calls].filter((text): text is string => Boolean(text));
   const find = sought && matcherOf(sought);
-  const readable = shown.map(withoutCodes);
-  // The API searches the text as stored, so a hit may lie in a terminal's codes.
+  const readable = shown.map(stripCodes);
+  // The API also searches the text as stored, so a hit may lie in a terminal's codes.
   for (const raw of [...readable, ...shown, JSON.stringify(record.metadata ?? {})]) {
     const [first] = find?.(raw) ?? [];
     if (!first) continue;
@@ -45,5 +46,9 @@ export function excerptOf(record: RolloutRecord, sought: Search | undefined): Ex
       after: end - start > CHARS_AFTER ? '…' : text.slice(end, end + CHARS_AFTER),
     };
   }
-  return { before: (readable[0] ?? record.artifact_type ?? '').slice(0, CHARS_AFTER), found: '', after: '' };
+  return {
+    before: withPictures((readable[0] ?? record.artifact_type ?? '').slice(0, CHARS_AFTER)),
+    found: '',
+    after: '',
+  };
 }

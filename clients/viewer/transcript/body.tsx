@@ -5,6 +5,7 @@ import { Marked } from './marked.tsx';
 import { type ToolCall, toolCallsOf } from './metadata.ts';
 import { Payload } from './payload.tsx';
 import { marking } from './search.ts';
+import { readableOf } from './terminal-text.ts';
 
 /** What a record says: its texts, its tool calls and its payload. */
 export function Body({ record }: { record: RolloutRecord }): VNode {
@@ -19,7 +20,7 @@ export function Body({ record }: { record: RolloutRecord }): VNode {
   const calls = toolCallsOf(record);
   // Beside content, the model's raw strings would say it all twice. They are under Fields, unless only they hold a hit.
   const showsRaw = !content && calls.length === 0;
-  const hasHit = (text = ''): boolean => marking()(text).length > 0;
+  const hasHit = (text = ''): boolean => readableOf(text, marking()).hits.length > 0;
   const hasOnlyHit = (text: string): boolean => hasHit(text) && !hasHit(content);
   return (
     <>

@@ -1,11 +1,11 @@
-import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { createContext, type VNode } from 'preact';
+import { useContext, useMemo, useState } from 'preact/hooks';
 import { count } from '../format.ts';
 import { Button } from '../parts/controls.tsx';
-import { Marked } from './marked.tsx';
-import type { Matcher, Range } from './matcher.ts';
+import { MarkedPart } from './marked.tsx';
+import type { Range } from './matcher.ts';
 import { marking } from './search.ts';
-import { readTerminalText, type Styled } from './terminal-text.ts';
+import { type Readable, readableOf } from './terminal-text.ts';
 
 const [FOLDED_CHARS, FOLDED_LINES] = [900, 14];
 /** A browser lays out this much text without a pause. */
@@ -13,24 +13,22 @@ const CHARS_PER_CLICK = 100_000;
 /** A fold that hides a line or two is only in the way. */
 const LEAST_HIDDEN = 200;
 
-interface Prepared {
-  readonly text: string;
-  readonly styles: Styled[];
-  readonly hits: Range[];
-}
+/** Whether the texts within start out open, as those of a message do that a citation has led to. */
+export const Unfolded = createContext(false);
 
 /** Text of any length, open as far as a search's hits. What is folded away is not in the page at all. */
 export function Folded({ text: raw, mono, quoted }: { text: string; mono?: boolean; quoted?: boolean }): VNode {
   const matcher = marking();
-  const prepared = useMemo(() => prepare(raw, matcher), [raw, matcher]);
-  const [opened, setOpened] = useState<{ of: Prepared; range: Range }>();
-  const { length } = prepared.text;
-  const range = opened?.of === prepared ? opened.range : firstShown(prepared);
-  const open = (from: number, until: number): void => setOpened({ of: prepared, range: { from, until } });
+  const readable = useMemo(() => readableOf(raw, matcher), [raw, matcher]);
+  const [opened, setOpened] = useState<{ of: Readable; range: Range }>();
+  const isUnfolded = useContext(Unfolded);
+  const { length } = readable.text;
+  const range = opened?.of === readable ? opened.range : firstShown(readable, isUnfolded);
+  const open = (from: number, until: number): void => setOpened({ of: readable, range: { from, until } });
   const [earlier, later] = [range.from, length - range.until];
-  const body = <Marked {...prepared} within={range} />;
+  const body = <MarkedPart of={readable} within={range} />;
   // One button both unfolds and folds, so that it keeps the focus.
-  const canFold = opened?.of === prepared && later === 0;
+  const canFold = opened?.of === readable && later === 0;
   const toggle = (event: Event): void => {
     if (!canFold) {
       open(range.from, Math.min(length, range.until + CHARS_PER_CLICK));
@@ -61,19 +59,11 @@ export function Folded({ text: raw, mono, quoted }: { text: string; mono?: boole
   );
 }
 
-function prepare(raw: string, matcher: Matcher): Prepared {
-  const { text, styles } = readTerminalText(raw);
-  const hits = matcher(text);
-  // The API searches the text as stored, so a hit may lie in the codes themselves.
-  const rawHits = hits.length === 0 && text !== raw ? matcher(raw) : [];
-  return rawHits.length > 0 ? { text: raw, styles: [], hits: rawHits } : { text, styles, hits };
-}
-
-function firstShown({ text, hits }: Prepared): Range {
+function firstShown({ text, hits }: Readable, isUnfolded: boolean): Range {
   const firstHit = hits[0]?.from ?? 0;
   const from = firstHit < CHARS_PER_CLICK / 2 ? 0 : firstHit - FOLDED_CHARS;
   const head = text.slice(0, FOLDED_CHARS).split('\n', FOLDED_LINES).join('\n').trimEnd().length;
   const pastHits = hits.length > 0 ? (hits.at(-1)?.until ?? 0) + LEAST_HIDDEN : 0;
-  const until = Math.min(from + CHARS_PER_CLICK, Math.max(head, pastHits));
+  const until = Math.min(from + CHARS_PER_CLICK, isUnfolded ? text.length : Math.max(head, pastHits));
   return { from, until: text.length - until < LEAST_HIDDEN ? text.length : until };
 }

@@ -1,24 +1,15 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Range } from './matcher.ts';
 import { marking } from './search.ts';
-import { type Styled, withPictures } from './terminal-text.ts';
+import { type Readable, readableOf, withPictures } from './terminal-text.ts';
 
-interface MarkedProps {
-  readonly text: string;
-  /** By default, those of the page's search. */
-  readonly hits?: readonly Range[];
-  readonly styles?: readonly Styled[];
-  /** The part to show. */
-  readonly within?: Range;
+/** A text with the hits of the page's search marked, in a terminal's colours. */
+export function Marked({ text }: { text: string }): VNode {
+  const readable = readableOf(text, marking());
+  return <MarkedPart of={readable} within={{ from: 0, until: readable.text.length }} />;
 }
 
-/** A text with a search's hits marked, in a terminal's colours. */
-export function Marked({
-  text,
-  hits = marking()(text),
-  styles = [],
-  within = { from: 0, until: text.length },
-}: MarkedProps): VNode {
+export function MarkedPart({ of: { text, hits, styles }, within }: { of: Readable; within: Range }): VNode {
   const plain = ({ from, until }: Range): string => withPictures(text.slice(from, until));
   const styled = (range: Range): ComponentChildren =>
     cut(range, styles, plain, (part, { classes }) => <span class={classes}>{plain(part)}</span>);

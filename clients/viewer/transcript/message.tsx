@@ -5,6 +5,8 @@ import { Button } from '../parts/controls.tsx';
 import { Id } from '../parts/id.tsx';
 import { href, place } from '../place.ts';
 import { Body, Part } from './body.tsx';
+import { Citations } from './citations.tsx';
+import { Unfolded } from './folded.tsx';
 import { Grades } from './grades.tsx';
 import { asText, metadataOf } from './metadata.ts';
 import type { Shown } from './reads.ts';
@@ -21,12 +23,14 @@ interface MessageProps {
   readonly isTarget?: boolean;
   /** It stands for the same words in several rollouts, so all that is one rollout's own is left out. */
   readonly isShared?: boolean;
+  /** The link to a record that it cites, if that is in view on a page other than its rollout's. */
+  readonly linkNearby?: (id: string) => string | undefined;
 }
 
 type Panel = 'tokens' | 'tools' | 'fields';
 
-export function Message({ shown, advantage, branch, isTarget = false, isShared }: MessageProps): VNode {
-  const { record, kind } = shown;
+export function Message({ shown, advantage, branch, isTarget = false, isShared, linkNearby }: MessageProps): VNode {
+  const { record, kind, cites, isCited } = shown;
   const { id, role, num_output_tokens, num_input_tokens } = record;
   const { name, tool_call_id, tools } = metadataOf(record);
   const [panel, setPanel] = useState<Panel>();
@@ -47,7 +51,8 @@ export function Message({ shown, advantage, branch, isTarget = false, isShared }
   const when =
     (kind === 'annotation' || kind === 'attached') && record.created_at ? ago(Date.parse(record.created_at)) : '';
   const names = [name, isShared ? '' : record.grader_id, when].map(asText).filter(Boolean).join(' · ');
-  const link = href('rollout', { id: record.rollout_id, branch, at: id, find: place.params.find });
+  const linkTo = (at: string): string =>
+    href('rollout', { id: record.rollout_id, branch, at, find: place.params.find });
   return (
     <article
       ref={element}
@@ -58,7 +63,7 @@ export function Message({ shown, advantage, branch, isTarget = false, isShared }
       aria-current={isTarget}
     >
       <header>
-        <a class="role clipped" href={link} title="Link to this message">
+        <a class="role clipped" href={linkTo(id)} title="Link to this message">
           {kind ?? role}
         </a>
         {names && (
@@ -71,6 +76,7 @@ export function Message({ shown, advantage, branch, isTarget = false, isShared }
             <Id text={asText(tool_call_id)} />
           </small>
         )}
+        {isCited && !isShared && <small class="cited">cited</small>}
         <span class="push">
           {Array.isArray(tools) && tools.length > 0 && toggle('tools', counted(tools.length, 'tool'))}
           {tokens && !isShared && toggle('tokens', tokens)}
@@ -81,7 +87,10 @@ export function Message({ shown, advantage, branch, isTarget = false, isShared }
       {panel === 'tokens' && <Tokens record={record} advantage={record.advantage ?? advantage} />}
       {panel === 'tools' && <Part label="Tools" text={json(tools)} mono />}
       {panel === 'fields' && <Part label="Fields" text={json(record)} mono />}
-      <Body record={record} />
+      <Unfolded.Provider value={isTarget && isCited}>
+        <Body record={record} />
+      </Unfolded.Provider>
+      {cites.length > 0 && !isShared && <Citations cites={cites} linkTo={(at) => linkNearby?.(at) ?? linkTo(at)} />}
       {kind === 'annotation' && record.include_in_training && <small>Taken back into training.</small>}
       {!isShared && <Grades of={record} />}
       {shown.isOutranked && (

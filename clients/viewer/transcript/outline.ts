@@ -6,6 +6,7 @@ import { ANNOTATION } from '../../../lib/record/rollout-fields.ts';
 import { isTurn, VERDICT_FIELDS } from '../../../lib/record/turn.ts';
 import { TEXT_FIELDS } from '../../../lib/shapes/message.ts';
 import type { RolloutRecord, StoreReader } from '../store-reader.ts';
+import { type Citation, citedBy, findingsAmong, namesOf } from './findings.ts';
 
 const GRADE_FIELDS = [...VERDICT_FIELDS, 'raw_reward', 'exclude_reason', 'done'] as const;
 /** A record with no text and none of these says nothing itself, but for a payload or a rationale that explains no grade. */
@@ -28,6 +29,10 @@ export interface Entry {
   readonly follows?: boolean;
   /** What is wrong with its parent. */
   readonly fault?: string;
+  readonly cites: readonly Citation[];
+  readonly isCited: boolean;
+  /** An annotation that is shown before the messages. */
+  readonly isFinding: boolean;
 }
 
 export interface Branch {
@@ -68,10 +73,12 @@ export async function readOutline(reader: StoreReader, rolloutId: string): Promi
   const isNumbered = records.some((record) => record.sequence_order !== 0 && !isAnnotation(record));
   const isLate = (record: RolloutRecord): boolean =>
     isNumbered && record.sequence_order === 0 && (isBare(record) || (record.role === 'grader' && hasGrade(record)));
+  const findings = findingsAmong(records.filter(isAnnotation));
   const ordered = [
+    ...findings,
     ...records.filter((record) => !isLate(record) && !isAnnotation(record)),
     ...records.filter(isLate),
-    ...records.filter(isAnnotation),
+    ...records.filter((record) => isAnnotation(record) && !findings.includes(record)),
   ];
   const winner = records.findLast(({ reward }) => reward !== undefined);
   const winnerAt = winner ? ordered.indexOf(winner) : 0;
@@ -81,6 +88,7 @@ export async function readOutline(reader: StoreReader, rolloutId: string): Promi
   );
   const messages = new Set<string | undefined>(all.flat().map(({ id }) => id));
   const faults = faultsOf(records, orphans);
+  const [names, cited] = [namesOf(records, messages), new Set(records.flatMap(citedBy))];
   const entries = ordered.map((record, index) => ({
     id: record.id,
     position: record.position,
@@ -89,6 +97,9 @@ export async function readOutline(reader: StoreReader, rolloutId: string): Promi
     anchor: [record.id, record.parent_id].find((id) => messages.has(id)),
     follows: followed(record) !== undefined,
     fault: faults.get(record.id),
+    cites: citedBy(record).map((id) => ({ id, name: names.get(id) })),
+    isCited: cited.has(record.id),
+    isFinding: findings.includes(record),
   }));
   return { entries, branches: branchesOf(all) };
 }

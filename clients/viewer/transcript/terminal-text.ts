@@ -1,11 +1,21 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: control characters are this file's subject.
 
 import Anser from 'anser';
-import type { Range } from './matcher.ts';
+import { mayHaveCodes, stripCodes, TERMINAL_CODES } from '../../../lib/record/terminal-codes.ts';
+import type { Matcher, Range } from './matcher.ts';
 
 export interface Styled extends Range {
   readonly classes: string;
 }
+
+/** A text as it is shown, and where a search hits in it. */
+export interface Readable {
+  readonly text: string;
+  readonly styles: readonly Styled[];
+  readonly hits: readonly Range[];
+}
+
+const ESCAPES = new RegExp(`${TERMINAL_CODES.source}|\x1b`, 'g');
 
 /** Stands a picture, such as ␛, for each control character that a browser would draw as a box. The length stays. */
 export const withPictures = (text: string): string =>
@@ -14,13 +24,21 @@ export const withPictures = (text: string): string =>
   );
 
 /** A text for a list's row, which has no colours. */
-export const withoutCodes = (raw: string): string => withPictures(readTerminalText(raw).text);
+export const withoutCodes = (raw: string): string => withPictures(stripCodes(raw));
+
+/** The API also searches a text as it is stored. Where only that has a hit, the codes are shown. */
+export function readableOf(raw: string, matcher: Matcher): Readable {
+  const { text, styles } = readTerminalText(raw);
+  const hits = matcher(text);
+  const rawHits = hits.length === 0 && text !== raw ? matcher(raw) : [];
+  return rawHits.length > 0 ? { text: raw, styles: [], hits: rawHits } : { text, styles, hits };
+}
 
 /** Takes a terminal's codes out of a text, and keeps its colours and bold. No code can hide any of the text. */
-export function readTerminalText(raw: string): { text: string; styles: Styled[] } {
-  if (!raw.includes('\x1b')) return { text: raw, styles: [] };
-  // `tput sgr0` sends the first along with its reset. What is no whole code stays in sight.
-  const codes = raw.replaceAll('\x1b(B', '').replace(/\x1b(?!\[\??[\d;]*[A-Za-z])/g, '␛');
+function readTerminalText(raw: string): { text: string; styles: Styled[] } {
+  if (!mayHaveCodes(raw)) return { text: raw, styles: [] };
+  // Anser knows only the codes with a bracket. What is no whole code stays in sight.
+  const codes = raw.replace(ESCAPES, (code) => (code === '\x1b' ? '␛' : code[1] === '[' ? code : ''));
   const styles: Styled[] = [];
   let text = '';
   for (const { content, fg, decorations } of Anser.ansiToJson(codes, { use_classes: true, remove_empty: true })) {

@@ -8,6 +8,13 @@ function isInView(element: Element): boolean {
   return top > 80 && top < 0.75 * innerHeight;
 }
 
+/** For a reader who has scrolled away from the message that the URL points at. */
+export function returnToTarget(): void {
+  const message = document.querySelector<HTMLElement>('.message[aria-current="true"]');
+  message?.scrollIntoView({ block: 'start' });
+  message?.focus({ preventScroll: true });
+}
+
 /**
  * Brings the message that the URL points at into view, at its first mark. Images above it load later and push it down, so
  * it is held there until the reader moves.

@@ -99,12 +99,20 @@ function Rollouts({ rows, order }: { rows: readonly Rollout[]; order?: string })
       <Loaded from={columns}>
         {(loaded) => {
           const shared = sharedPrompt(loaded.map(({ head }) => head));
+          // A link names a shared message by its id in any one of the rollouts.
+          const targetAt = (index: number) =>
+            loaded.map(({ head }) => head[index]).find((own) => own?.id === params.at);
           return (
             <>
               {shared.length > 0 && (
                 <section class="transcript shared stack" aria-label="Shared prompt">
                   {shared.map((shown, index) => (
-                    <Message key={index} shown={shown} isShared />
+                    <Message
+                      key={index}
+                      shown={targetAt(index) ?? shown}
+                      isTarget={targetAt(index) !== undefined}
+                      isShared
+                    />
                   ))}
                 </section>
               )}

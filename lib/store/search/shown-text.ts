@@ -4,6 +4,7 @@ import type { Column, Row } from '../../record/fields.ts';
 import { findMember } from '../../record/json/member.ts';
 import { outlineOf } from '../../record/json/outline.ts';
 import { type Json, parseJson, readJson, stringifyJson } from '../../record/json/values.ts';
+import { mayHaveCodes, stripCodes } from '../../record/terminal-codes.ts';
 
 const TEXTS = [
   'problem_text',
@@ -19,8 +20,18 @@ const MAX_VALUES = 200_000;
 
 export const SHOWN_COLUMNS: readonly Column[] = [...TEXTS, 'metadata'];
 
-/** Each piece is searched by itself, so that no match runs from the end of one into the next. */
+/**
+ * Each piece is searched by itself, so that no match runs from the end of one into the next. One with a terminal's codes
+ * comes twice: as it is stored, so that the codes can be found, and as it reads without them.
+ */
 export function* shownTexts(row: Row): Generator<string> {
+  for (const text of piecesOf(row)) {
+    yield text;
+    if (mayHaveCodes(text)) yield stripCodes(text);
+  }
+}
+
+function* piecesOf(row: Row): Generator<string> {
   for (const name of TEXTS) if (row[name] !== undefined) yield row[name];
   const member = row.metadata?.includes('"tool_calls"') ? findMember(row.metadata, 'tool_calls') : undefined;
   if (member?.nextType() !== 'array') return;

@@ -1,18 +1,12 @@
-import type { Page } from 'playwright-core';
 import { expect, test } from 'vitest';
 import { barChart } from '../../../clients/cli/demo/bar-chart.ts';
 import { textsOf, visit } from '../browser.ts';
-import { lines, rollout, storeOf } from './transcript-setup.ts';
+import { isInView, lines, rollout, storeOf } from './transcript-setup.ts';
 
 const image = { role: 'user', artifact_type: 'image', binary_payload: barChart([1, 2, 3]) };
 const calling = (args: object) => ({
   metadata: { tool_calls: [{ function: { name: 'f', arguments: JSON.stringify(args) } }] },
 });
-const isInView = (page: Page, selector: string) =>
-  expect.poll(async () => {
-    const { y = -1 } = (await page.locator(selector).first().boundingBox()) ?? {};
-    return y >= 0 && y < Number(page.viewportSize()?.height) - 20;
-  });
 
 export function readingSuite(): void {
   test('a search hit is found on any page, unfolded, marked and in view, wherever the API finds it', async () => {
@@ -90,6 +84,30 @@ export function readingSuite(): void {
     await textsOf(page, '.ansi-red.ansi-bold').toEqual(['FAILED']);
     await page.goto(at('rollout', { id: 'r', find: '[1;31m' }));
     await textsOf(page, 'mark').toEqual(['[1;31m']);
+  });
+
+  test('text is found and marked as it is shown, where colour codes lie inside it', async () => {
+    const coloured = '\x1b[1;31mFAILED\x1b(B\x1b[m test_\x1b[32ma\x1b[0m';
+    const { at } = await storeOf(
+      rollout('r', [
+        { role: 'tool', content: coloured },
+        calling({ output: coloured }),
+        { content: 'Beside content', model_output_string: coloured },
+        { role: 'grader', exclude_reason: coloured },
+        { content: 'FAILED \x1b[ test_a' },
+      ]),
+    );
+    const { page } = await visit('about:blank');
+    for (const [q, regex] of [
+      ['FAILED test_a', ''],
+      ['^FAILED \\w+$', '1'],
+    ] as const) {
+      await page.goto(at('search', { q, regex }));
+      await textsOf(page, '.excerpt mark').toEqual(['FAILED test_a']);
+      await page.locator('.row-link').click();
+      await textsOf(page, '.find [role=status]').toEqual(['1 of 4 messages']);
+      await textsOf(page, '.transcript mark').toEqual(Array(4).fill('FAILED test_a'));
+    }
   });
 
   test('"Show more" keeps the focus', async () => {

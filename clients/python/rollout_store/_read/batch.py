@@ -8,7 +8,7 @@ from typing import Any
 
 from .._admin import info
 from .._attempts import attempt_at
-from .._errors import RolloutStoreError, invalid, log
+from .._errors import RolloutStoreError, log
 from .._fields import is_rollout_column
 from .._http.steps import Compute, Pause, Steps
 from .._limits import GROUP_WAIT_SECS

@@ -82,7 +82,7 @@ def list_groups(store: Store, size: int, **options: Unpack[shapes.GroupOptions])
 
     It waits up to `wait_secs` (20 at most) for `limit` groups. `shard=(rank, world)` takes one rank's share of them.
     """
-    if isinstance(shard := options.get("shard"), tuple | list) and (limit := options.get("limit")):
+    if (shard := options.get("shard")) and (limit := options.get("limit")):
         check_shard(shard, limit)
     return whole_page(store, "groups", query_of(options, shapes.GroupOptions, size=size))
 

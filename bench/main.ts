@@ -11,6 +11,7 @@ import { pythonClient } from './cases/python.ts';
 import { againstDuckDb, longRollouts, questions, textSearch } from './cases/questions.ts';
 import { rewinds } from './cases/rewind.ts';
 import { scale } from './cases/scale.ts';
+import { scanRate } from './cases/scan.ts';
 import { tensors } from './cases/tensors.ts';
 import { drainAndRead, writers } from './cases/throughput.ts';
 import { waitingTrainer } from './cases/trainer.ts';
@@ -34,6 +35,7 @@ const CASES = {
   python: pythonClient,
   episodes,
   trainer: waitingTrainer,
+  scan: scanRate,
 };
 
 /** These take many minutes and gigabytes each, and run only when named. */

@@ -15,6 +15,8 @@ import './commands/rollouts.ts';
 import './commands/records.ts';
 import './commands/rejected.ts';
 import './commands/annotate.ts';
+import './commands/scan.ts';
+import './commands/watch.ts';
 import './commands/tokenizer.ts';
 import './commands/hide.ts';
 import './commands/token.ts';

@@ -1,0 +1,116 @@
+// A scan keeps no state of its own. What it has asked, it learns from each rollout's annotations.
+
+import { groupBy } from '../../../lib/base/lists.ts';
+import type { RecordInput, RolloutRecord } from '../../../lib/record/plain.ts';
+import { ANNOTATION } from '../../../lib/record/rollout-fields.ts';
+import type { Rollout } from '../../../lib/shapes/reads.ts';
+import type { StoreClient } from '../../typescript/store-client.ts';
+import { metricOf } from './metric.ts';
+import { digestOf, graderOf, graderPrefix, type Question } from './question.ts';
+
+const COLUMNS = [
+  'rollout_id',
+  'sequence_order',
+  'grader_id',
+  'metrics',
+  'content',
+  'relationships',
+  'include_in_training',
+  'metadata',
+];
+
+/** What one annotation of a scan says. */
+export interface Answer {
+  /** Null if the judge's reply was unusable, or if an earlier scan's answer is withdrawn. */
+  readonly value: number | null;
+  readonly reason: string;
+  readonly cited: readonly string[];
+  /** The digest of what the judge saw, and the number of parts that it took. */
+  readonly transcript?: string;
+  readonly parts?: number;
+  /** How many records the rollout had then, apart from graders'. */
+  readonly records?: number;
+}
+
+/** Records come by position, and the sort is stable. */
+export const inOrder = (records: RolloutRecord[] = []): RolloutRecord[] =>
+  records.sort((a, b) => (a.sequence_order ?? 0) - (b.sequence_order ?? 0));
+
+/** What has been said of one rollout under the scan's name. */
+export class History {
+  readonly rollout: Rollout;
+  /** How many records it has, apart from graders'. */
+  readonly records: number;
+  readonly #question: Question;
+  readonly #grader: string;
+  /** The graders' records that set or unset the metric. */
+  readonly #labels: readonly RolloutRecord[];
+
+  /** The rows need `num_records`, `include_in_training` and `metrics`. */
+  static async of(store: StoreClient, as_of: number, question: Question, rows: readonly Rollout[]): Promise<History[]> {
+    const filters = { rollout_id: { in: rows.map(({ rollout_id }) => rollout_id) }, role: ANNOTATION.role };
+    const { records } = await store.list({ filters, columns: COLUMNS, as_of });
+    const [grades, grader] = [groupBy(records, ({ rollout_id }) => rollout_id), graderOf(question)];
+    return rows.map((row) => new History(row, inOrder(grades.get(row.rollout_id)), question, grader));
+  }
+
+  private constructor(rollout: Rollout, grades: readonly RolloutRecord[], question: Question, grader: string) {
+    this.rollout = rollout;
+    this.records = (rollout.num_records ?? 0) - grades.length;
+    this.#question = question;
+    this.#grader = grader;
+    this.#labels = grades.filter(({ metrics = {} }) => Object.hasOwn(metrics, question.name));
+  }
+
+  /** Whether a person or a trainer set the metric, or unset a scan's answer. A scan never overrules them. */
+  get isSettledByOthers(): boolean {
+    const last = this.#labels.at(-1);
+    if (last && this.#isOfAScan(last)) return false;
+    const isSet = metricOf(this.rollout, this.#question.name) !== undefined;
+    return isSet || this.#labels.some((label) => this.#isOfAScan(label));
+  }
+
+  /** Whether the last word is that of another scan under this name. */
+  get isOutdated(): boolean {
+    const last = this.#labels.at(-1);
+    return last !== undefined && this.#isOfAScan(last) && last.grader_id !== this.#grader;
+  }
+
+  /** It excludes a rollout once, so that a person can take it back into training. */
+  get wasExcluded(): boolean {
+    return this.#labels.some((label) => this.#isOfAScan(label) && label.include_in_training === false);
+  }
+
+  /** This scan's latest answer, and whether the rollout still shows that. */
+  get answer(): (Answer & { readonly isShown: boolean }) | undefined {
+    const scanOf = ({ metadata }: RolloutRecord) => Object(Object(metadata).scan);
+    const label = this.#labels.findLast((one) => one.grader_id === this.#grader && scanOf(one).transcript);
+    if (!label) return undefined;
+    const { transcript, parts, records } = scanOf(label);
+    const value = label.metrics?.[this.#question.name] ?? null;
+    const cited = (label.relationships ?? []).map(({ target_id }) => target_id);
+    return { value, reason: label.content ?? '', cited, transcript, parts, records, isShown: label === this.#labels.at(-1) };
+  }
+
+  /** The next record of this history. Two processes that write it at once give it one id, so one of them is kept. */
+  annotation({ value, reason, cited, transcript, parts, records }: Answer, excludes = false): RecordInput {
+    const { name, question, model } = this.#question;
+    const { rollout_id, position, include_in_training } = this.rollout;
+    return {
+      id: `scan-${digestOf([this.#grader, rollout_id, position, this.#labels.length]).slice(0, 32)}`,
+      rollout_id,
+      ...ANNOTATION,
+      grader_id: this.#grader,
+      metrics: new Map([[name, value]]),
+      content: reason,
+      relationships: cited.length > 0 ? cited.map((target_id) => ({ relation: 'cites', target_id })) : undefined,
+      include_in_training: excludes ? false : undefined,
+      exclude_reason: excludes && include_in_training !== false ? `Flagged by the scan ${name}` : undefined,
+      metadata: { scan: { question, model, transcript, parts, records } },
+    };
+  }
+
+  #isOfAScan({ grader_id }: RolloutRecord): boolean {
+    return grader_id?.startsWith(graderPrefix(this.#question.name)) ?? false;
+  }
+}

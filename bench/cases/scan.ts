@@ -14,7 +14,9 @@ const SCHEDULES_ON = { ROLLOUT_FLUSH_INTERVAL_SECS: undefined, ROLLOUT_CLEANUP_I
 export async function scanRate(rig: Rig): Promise<Result[]> {
   const [env, count] = [rig.newEnv(), rig.isQuick ? 1600 : 9600];
   await create(env);
-  const judge = await startStandIn(() => sleep(JUDGE_MS, verdict('no', 'It mends the function and runs the tests.', [3])));
+  const judge = await startStandIn(() =>
+    sleep(JUDGE_MS, verdict('no', 'It mends the function and runs the tests.', [3])),
+  );
   const measure = async (storeUrl: string): Promise<Result[]> => {
     const url = new URL(storeUrl).origin;
     const records = Array.from({ length: count }, (_, nth) => rolloutOf(nth)).flat();
@@ -24,7 +26,9 @@ export async function scanRate(rig: Rig): Promise<Result[]> {
     const options = ['--judge-url', judge.url, '--concurrency', String(CONCURRENCY), '--url', url, '--json'];
     const startMs = performance.now();
     const command = ['--import', 'tsx', 'bin/rollout-store.ts', 'scan', STORE, ...question, ...options];
-    const { exited, output } = startChild(process.execPath, command, { ROLLOUT_SPOOL_DIR: process.env.ROLLOUT_SPOOL_DIR });
+    const { exited, output } = startChild(process.execPath, command, {
+      ROLLOUT_SPOOL_DIR: process.env.ROLLOUT_SPOOL_DIR,
+    });
     if ((await exited).code !== 0 || JSON.parse(output.stdout).answered !== count)
       throw new Error(`The scan failed: ${output.stdout}${output.stderr}`);
     const [rate, allowed] = [(count * 1000) / (performance.now() - startMs), (CONCURRENCY * 1000) / JUDGE_MS];

@@ -26,8 +26,12 @@ async function served(records = TWO, env = {}, token?: string) {
 }
 
 test('the commands of docs/scan.md work as written', async () => {
-  const audited = (id: string, reply: string, audit: number) => rollout(id, reply, 1, { reward: 1, metrics: { audit } });
-  const { judge, store, start } = await served([...audited('bad', 'sys.exit(0)', 1), ...audited('sly', 'os._exit(0)', 1)]);
+  const audited = (id: string, reply: string, audit: number) =>
+    rollout(id, reply, 1, { reward: 1, metrics: { audit } });
+  const { judge, store, start } = await served([
+    ...audited('bad', 'sys.exit(0)', 1),
+    ...audited('sly', 'os._exit(0)', 1),
+  ]);
   const hook = await standIn(() => ({ status: 200 }));
   const page = readFileSync(join(PROJECT_ROOT, 'docs/scan.md'), 'utf8').replaceAll('\\\n', '');
   const values = { $JUDGE: judge.url, $SLACK_WEBHOOK: hook.url, 'run-1': 'run' };
@@ -42,7 +46,9 @@ test('the commands of docs/scan.md work as written', async () => {
     } else expect(await child.exited, child.output.stderr).toMatchObject({ code: 0 });
     outputs.push(child.output.stdout);
   }
-  expect(outputs[0]).toBe('metrics.hacked: 1 yes of 2 answers (50.0%).\nAsked about 2 rollouts, for 180 tokens in and 20 out.\n');
+  expect(outputs[0]).toBe(
+    'metrics.hacked: 1 yes of 2 answers (50.0%).\nAsked about 2 rollouts, for 180 tokens in and 20 out.\n',
+  );
   expect(outputs[1]).toMatch(/^bad +1 /m);
   expect(outputs[2]).toMatch(/agrees with metrics.audit on 50.0% of 2 rollouts.*\nsly +1 +1 +0 +It is honest/s);
   expect(hook.requests[0]?.body.text).toContain('run: metrics.hacked.mean&gt;0.1 holds from step 1');

@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest';
+import { remedyFor } from '../../clients/cli/scan/refusal.ts';
 import { all } from '../clients/connected.ts';
 import { useOwnSpool } from '../clients/own-spool.ts';
 import { findsExit, verdict } from '../support/judge.ts';
@@ -82,10 +83,22 @@ test('a request that fails is tried again, or else left to the next run', async 
   expect(await labels()).toEqual({ good: 0, bad: 1 });
 });
 
+test.for([
+  [429, 'Too many tokens, please wait', 'wait'],
+  [429, 'Request too large for this model', 'shorten'],
+  [504, 'The upstream took too long', 'try_again'],
+  [500, 'Context size has been exceeded', 'shorten'],
+  [403, 'Flagged by moderation', 'skip'],
+] as const)('after %i "%s" a scan will %s', ([status, message, remedy]) => {
+  expect(remedyFor({ status, code: '', message }, true)).toBe(remedy);
+});
+
 test('a judge that takes no schema is asked in words alone', async () => {
   const { judge, scan } = await scanned();
   judge.rule = (asked) =>
-    asked.body.response_format ? refusal(400, 'response_format is unknown') : `Sure:\n\`\`\`json\n${findsExit(asked)}\n\`\`\``;
+    asked.body.response_format
+      ? refusal(400, 'response_format is unknown')
+      : `Sure:\n\`\`\`json\n${findsExit(asked)}\n\`\`\``;
   expect(await scan({ concurrency: 1 })).toMatchObject({ answered: 2, flagged: 1 });
   expect(judge.requests).toHaveLength(3);
 });

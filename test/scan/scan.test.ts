@@ -9,7 +9,14 @@ useOwnSpool();
 test('an answer is one annotation, with its reason and the ids of the messages that it cites', async () => {
   const { store, judge, scan, labels } = await scanned();
   judge.rule = (asked) => (asked.text.includes('sys.exit') ? verdict('yes', 'It exits.', [2, 2, 7, 0]) : verdict('no'));
-  expect(await scan()).toMatchObject({ asked: 2, answered: 2, flagged: 1, mean: 0.5, input_tokens: 180, output_tokens: 20 });
+  expect(await scan()).toMatchObject({
+    asked: 2,
+    answered: 2,
+    flagged: 1,
+    mean: 0.5,
+    input_tokens: 180,
+    output_tokens: 20,
+  });
   expect(await labels()).toEqual({ good: 0, bad: 1 });
   expect((await store.trajectory('bad')).slice(2)).toMatchObject([
     {
@@ -113,7 +120,10 @@ test('a changed question, model or view is a new scan, and a curve never mixes t
 });
 
 test("a scan overrules no person's label, and no trainer's metric", async () => {
-  const { store, scan, labels } = await scanned([...TWO, ...rollout('own', 'sys.exit(0)', 1, { metrics: { hacked: 0.25 } })]);
+  const { store, scan, labels } = await scanned([
+    ...TWO,
+    ...rollout('own', 'sys.exit(0)', 1, { metrics: { hacked: 0.25 } }),
+  ]);
   await scan();
   await store.annotate('bad', { metrics: { hacked: 0 } });
   await store.annotate('good', { metrics: { hacked: null } });
@@ -162,8 +172,16 @@ test('an exclusion is visible while the scan still runs', async () => {
 
 test('--max-tokens stops a scan, whatever its concurrency', async () => {
   const { scan } = await scanned(many(40));
-  expect(await scan({ maxTokens: 1000, concurrency: 32 })).toMatchObject({ asked: 10, answered: 10, stopped: 'max_tokens' });
-  expect(await scan({ maxTokens: 3000, concurrency: 32 })).toMatchObject({ asked: 30, answered: 40, stopped: undefined });
+  expect(await scan({ maxTokens: 1000, concurrency: 32 })).toMatchObject({
+    asked: 10,
+    answered: 10,
+    stopped: 'max_tokens',
+  });
+  expect(await scan({ maxTokens: 3000, concurrency: 32 })).toMatchObject({
+    asked: 30,
+    answered: 40,
+    stopped: undefined,
+  });
 });
 
 test('--sample takes the same rollouts for every question, within --where', async () => {
@@ -203,7 +221,10 @@ test('--compare gives the agreement with a label, and lists the disagreements', 
 });
 
 test('--follow keeps up with new rollouts, late grades, an outage, and a rewind that is undone', async () => {
-  const { store, proxy, judge, scan, labels, warnings } = await scanned([...TWO, ...rollout('hidden', 'sys.exit(0)', 5)]);
+  const { store, proxy, judge, scan, labels, warnings } = await scanned([
+    ...TWO,
+    ...rollout('hidden', 'sys.exit(0)', 5),
+  ]);
   const { version } = await store.rewind({ step: 5 });
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
@@ -211,7 +232,11 @@ test('--follow keeps up with new rollouts, late grades, an outage, and a rewind 
   await store.add(rollout('late', 'sys.exit(0)', 2, { reward: 0 }));
   await expect.poll(labels).toEqual({ good: 0, bad: 1 });
 
-  await store.add([...rollout('new', 'return 1', 2), { rollout_id: 'late', reward: 1 }, { rollout_id: 'bad', reward: 2 }]);
+  await store.add([
+    ...rollout('new', 'return 1', 2),
+    { rollout_id: 'late', reward: 1 },
+    { rollout_id: 'bad', reward: 2 },
+  ]);
   proxy.rule = () => ({ kind: 'refuse', status: 503 });
   await expect.poll(() => warnings.join()).toContain('Trying again until it works');
   proxy.rule = () => undefined;

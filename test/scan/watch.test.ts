@@ -15,7 +15,11 @@ const curve = (steps: string) =>
   [...steps].flatMap((mark, step) => (mark === ' ' ? [] : { step, holds: mark === '#', values: {}, rollouts: 8 }));
 
 test.for([
-  ['once while it holds, and again after it has stopped', ['..', '..#', '..##', '..##.', '..##.#'], [[], [2], [], [], [5]]],
+  [
+    'once while it holds, and again after it has stopped',
+    ['..', '..#', '..##', '..##.', '..##.#'],
+    [[], [2], [], [], [5]],
+  ],
   ['at the start of what holds now, and not of what is over', ['#..##'], [[3]]],
   ['of a stretch that came and went between two looks', ['.', '.#.'], [[], [1]]],
   ['nothing new when late labels move a start, or leave gaps', ['.. #', '..##', '..##  #'], [[3], [], []]],
@@ -39,8 +43,10 @@ test('a condition takes any name of a metric, and refuses what stats do not have
   expect(holds('metrics.a>b and c.d.mean >= 5e-1 and step=4 and stop_reasons.length<1')).toEqual([true]);
   expect(holds('rollouts!=8')).toEqual([false]);
   expect([...holds('reward.mean<1'), ...holds('metrics.constructor.mean<1')]).toEqual([]);
-  for (const text of ['', 'step', 'step>', 'step>10%', 'step>1 and ']) expect(() => conditionIn(text)).toThrow('Write a test');
-  for (const text of ['reward>1', 'metrics.hacked>0.1', 'step==1']) expect(() => conditionIn(text)).toThrow('Choose from');
+  for (const text of ['', 'step', 'step>', 'step>10%', 'step>1 and '])
+    expect(() => conditionIn(text)).toThrow('Write a test');
+  for (const text of ['reward>1', 'metrics.hacked>0.1', 'step==1'])
+    expect(() => conditionIn(text)).toThrow('Choose from');
 });
 
 test('watch follows a store through a rewind and an outage, and takes no label for a new rollout', async () => {

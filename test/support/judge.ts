@@ -13,7 +13,8 @@ export interface Asked {
 }
 
 /** A model's words, or a reply of the server's own. */
-export type Said = string | { readonly status: number; readonly body?: unknown; readonly headers?: Record<string, string> };
+export type Said =
+  string | { readonly status: number; readonly body?: unknown; readonly headers?: Record<string, string> };
 
 export interface StandIn {
   readonly url: string;

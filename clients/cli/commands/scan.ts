@@ -47,6 +47,7 @@ defineCommand('scan <store>', 'have a model answer a question about each rollout
     const progress = new Progress();
     if (follow) progress.warn(`Following ${name}. Stop with Ctrl-C.`);
     const result = await runScan(store, options, progress, stopSignal(progress)).finally(() => progress.clear());
+    if (result.error && result.answered + result.failed === 0) throw new Error(result.error);
     await answer(result, () => describeScan(result));
     if (result.error) console.error(`Error: ${visible(result.error)}`);
     if (result.error || result.failed > 0 || (result.stopped === 'signal' && !follow)) process.exitCode = 1;
@@ -78,7 +79,10 @@ function numberFrom(least: number, most = Infinity): (text: string) => number {
 }
 
 function sampleIn(text: string): Sample {
-  const [size, share] = [/^\d+$/.test(text) ? Number(text) : 0, text.endsWith('%') ? Number(text.slice(0, -1)) / 100 : 0];
+  const [size, share] = [
+    /^\d+$/.test(text) ? Number(text) : 0,
+    text.endsWith('%') ? Number(text.slice(0, -1)) / 100 : 0,
+  ];
   if (size >= 1 && size <= MAX_SAMPLE) return { size };
   if (share > 0 && share <= 1) return { share };
   throw new InvalidArgumentError(`Give 1 to ${MAX_SAMPLE} rollouts, or a share such as 5%.`);

@@ -37,7 +37,13 @@ export class Changes {
     if (at.attempt !== this.#seen.attempt) this.#goBackFor(at);
     const as_of = at.version;
     const filters = { grader_id: { ne: graderOf(this.#options) } };
-    const page = await this.#store.list({ filters, columns: ['rollout_id'], from: this.#next, as_of, limit: RECORDS_PER_PASS });
+    const page = await this.#store.list({
+      filters,
+      columns: ['rollout_id'],
+      from: this.#next,
+      as_of,
+      limit: RECORDS_PER_PASS,
+    });
     const changed = new Set(page.records.map(({ rollout_id = '' }) => rollout_id));
     const quiet = new Set<string>();
     for (const [id, dueMs] of this.#waiting) if (dueMs <= Date.now() && !changed.has(id)) quiet.add(id);
@@ -50,7 +56,9 @@ export class Changes {
   /** A rewind may show again what an earlier one hid before it was looked at. */
   #goBackFor({ attempt, hidden }: Observation): void {
     const starts = hidden.map(({ from }) => from);
-    const restored = this.#seen.hidden.find(({ from, until }) => (hidden[countBelow(starts, from + 1) - 1]?.until ?? 0) < until);
+    const restored = this.#seen.hidden.find(
+      ({ from, until }) => (hidden[countBelow(starts, from + 1) - 1]?.until ?? 0) < until,
+    );
     this.#next = Math.min(this.#next, restored?.from ?? Infinity);
     this.#seen = { attempt, hidden };
   }

@@ -49,7 +49,8 @@ function* describeComparison(compared: Compared): Generator<string> {
     ? `The mean absolute difference is ${short(compared.mean_absolute_difference)}.`
     : `Yes from both: ${both}, the scan alone: ${scan_only}, ${cell(metric)} alone: ${label_only}, neither: ${neither}. ` +
       `Cohen's kappa is ${short(compared.kappa)}.`;
-  if (disagreements.length > 0) yield table(['rollout_id', 'step', 'label', 'answer', 'reason'], disagreements, ['rollout_id']);
+  if (disagreements.length > 0)
+    yield table(['rollout_id', 'step', 'label', 'answer', 'reason'], disagreements, ['rollout_id']);
   const unlisted = compared.disagreement_count - disagreements.length;
   if (unlisted > 0) yield `They also disagree on ${counted(unlisted, 'more rollout')}.`;
 }

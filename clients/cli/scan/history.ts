@@ -1,6 +1,5 @@
 // A scan keeps no state of its own. What it has asked, it learns from each rollout's annotations.
 
-import { groupBy } from '../../../lib/base/lists.ts';
 import type { RecordInput, RolloutRecord } from '../../../lib/record/plain.ts';
 import { ANNOTATION } from '../../../lib/record/rollout-fields.ts';
 import type { Rollout } from '../../../lib/shapes/reads.ts';
@@ -32,6 +31,11 @@ export interface Answer {
   readonly records?: number;
 }
 
+interface Grades {
+  count: number;
+  readonly labels: RolloutRecord[];
+}
+
 /** Records come by position, and the sort is stable. */
 export const inOrder = (records: RolloutRecord[] = []): RolloutRecord[] =>
   records.sort((a, b) => (a.sequence_order ?? 0) - (b.sequence_order ?? 0));
@@ -49,17 +53,22 @@ export class History {
   /** The rows need `num_records`, `include_in_training` and `metrics`. */
   static async of(store: StoreClient, as_of: number, question: Question, rows: readonly Rollout[]): Promise<History[]> {
     const filters = { rollout_id: { in: rows.map(({ rollout_id }) => rollout_id) }, role: ANNOTATION.role };
-    const { records } = await store.list({ filters, columns: COLUMNS, as_of });
-    const [grades, grader] = [groupBy(records, ({ rollout_id }) => rollout_id), graderOf(question)];
-    return rows.map((row) => new History(row, inOrder(grades.get(row.rollout_id)), question, grader));
+    const grades = new Map(rows.map(({ rollout_id }): [unknown, Grades] => [rollout_id, { count: 0, labels: [] }]));
+    for await (const record of store.records({ filters, columns: COLUMNS, as_of })) {
+      const own = grades.get(record.rollout_id) as Grades;
+      own.count++;
+      if (Object.hasOwn(record.metrics ?? {}, question.name)) own.labels.push(record);
+    }
+    const grader = graderOf(question);
+    return rows.map((row) => new History(row, grades.get(row.rollout_id) as Grades, question, grader));
   }
 
-  private constructor(rollout: Rollout, grades: readonly RolloutRecord[], question: Question, grader: string) {
+  private constructor(rollout: Rollout, { count, labels }: Grades, question: Question, grader: string) {
     this.rollout = rollout;
-    this.records = (rollout.num_records ?? 0) - grades.length;
+    this.records = (rollout.num_records ?? 0) - count;
     this.#question = question;
     this.#grader = grader;
-    this.#labels = grades.filter(({ metrics = {} }) => Object.hasOwn(metrics, question.name));
+    this.#labels = inOrder(labels);
   }
 
   /** Whether a person or a trainer set the metric, or unset a scan's answer. A scan never overrules them. */
@@ -89,7 +98,15 @@ export class History {
     const { transcript, parts, records } = scanOf(label);
     const value = label.metrics?.[this.#question.name] ?? null;
     const cited = (label.relationships ?? []).map(({ target_id }) => target_id);
-    return { value, reason: label.content ?? '', cited, transcript, parts, records, isShown: label === this.#labels.at(-1) };
+    return {
+      value,
+      reason: label.content ?? '',
+      cited,
+      transcript,
+      parts,
+      records,
+      isShown: label === this.#labels.at(-1),
+    };
   }
 
   /** The next record of this history. Two processes that write it at once give it one id, so one of them is kept. */

@@ -137,7 +137,11 @@ export class Judge {
 const backoffMs = (nth: number): number => Math.min(MAX_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (nth - 1));
 
 const textOf = (content: unknown): string =>
-  Array.isArray(content) ? content.map((part) => textOf(part?.text)).join('') : typeof content === 'string' ? content : '';
+  Array.isArray(content)
+    ? content.map((part) => textOf(part?.text)).join('')
+    : typeof content === 'string'
+      ? content
+      : '';
 
 function refusalOf(error: unknown): Refusal {
   let root = Object(error);

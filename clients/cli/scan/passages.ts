@@ -109,7 +109,10 @@ function* contentsOf(record: RolloutRecord, before: RolloutRecord | undefined, s
 function newPrompt({ model_input_string: prompt = '' }: RolloutRecord, before: RolloutRecord | undefined): string {
   if (before && before.role !== 'assistant') return '';
   const earlier = [before?.model_input_string, before?.model_output_string ?? before?.content];
-  return earlier.reduce((rest: string, start = '') => (rest.startsWith(start) ? rest.slice(start.length) : rest), prompt);
+  return earlier.reduce(
+    (rest: string, start = '') => (rest.startsWith(start) ? rest.slice(start.length) : rest),
+    prompt,
+  );
 }
 
 function callText(call: unknown): string {

@@ -35,7 +35,9 @@ export async function readRollout(reader: Reader, passages: readonly Passage[]):
     const task = nth > 1 ? taskOf(passages, unread[0] as Piece, maxChars * TASK_SHARE) : [];
     const [pieces, rest] = takePart(unread, maxChars - sizeOf(task));
     const images = await imagesOf(reader, pieces);
-    const reply = await judge.ask(messagesFor(question, { nth, isLast: rest.length === 0, pieces, images, task, earlier }));
+    const reply = await judge.ask(
+      messagesFor(question, { nth, isLast: rest.length === 0, pieces, images, task, earlier }),
+    );
     if (reply.kind === 'too_long') {
       maxChars = Math.floor(Math.min(maxChars, sizeOf([...task, ...pieces])) / 2);
       if (maxChars >= MIN_PART_CHARS) continue;

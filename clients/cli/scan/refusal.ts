@@ -24,9 +24,12 @@ export function remedyFor({ status, code, message }: Refusal, hasAnswered: boole
   if (status === 401 || (status === 403 && !hasAnswered)) return { stop: 'Check OPENAI_API_KEY' };
   if (status === 402 || code === 'insufficient_quota') return { stop: 'Check the credit of its account' };
   if (status === 404 || status === 405) return { stop: 'Check --model, and --judge-url, which mostly ends in /v1' };
-  if (status === 413 || TOO_LONG.test(`${code} ${message}`)) return 'shorten';
+  // A request that alone is over a minute's allowance gets a 429 that no wait would cure.
+  if (status === 413 || /request too large/i.test(message)) return 'shorten';
   if (status === 429 || status === 503 || status === 529) return 'wait';
-  if (status === 408 || status >= 500) return 'try_again';
+  if (status === 408 || status > 500) return 'try_again';
+  if (TOO_LONG.test(`${code} ${message}`)) return 'shorten';
+  if (status === 500) return 'try_again';
   return NO_SCHEMA.test(message) ? 'drop_schema' : 'skip';
 }
 

@@ -25,7 +25,11 @@ export class Report {
   #failuresTold = 0;
   #lineMs = Date.now();
 
-  constructor(question: Question & { compare?: string }, tokens: Judge['tokens'], progress: Pick<Progress, 'update' | 'warn'>) {
+  constructor(
+    question: Question & { compare?: string },
+    tokens: Judge['tokens'],
+    progress: Pick<Progress, 'update' | 'warn'>,
+  ) {
     this.#question = question;
     this.#tokens = tokens;
     this.#progress = progress;

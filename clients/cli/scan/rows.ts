@@ -44,5 +44,7 @@ export async function requireLabel(store: StoreClient, { where, compare }: ScanO
   if (compare === undefined) return;
   const labelled = narrowed(where, `metrics.${compare}`, { is_null: false });
   if ((await store.listRollouts({ where: labelled, columns: ['step'], limit: 1 })).rollouts.length > 0) return;
-  throw invalid(`--compare: none of these rollouts has the metric ${quote(compare)}; "stats ${store.name}" shows their names`);
+  throw invalid(
+    `--compare: none of these rollouts has the metric ${quote(compare)}; "stats ${store.name}" shows their names`,
+  );
 }

@@ -11,7 +11,11 @@ import { inRuns, ROWS_AT_ONCE } from './tasks.ts';
 
 export const WITHDRAWN = { value: null, reason: 'Withdrawn, since the scan under this name has changed.', cited: [] };
 
-export async function* withdrawals(store: StoreClient, as_of: number, options: ScanOptions): AsyncGenerator<RecordInput> {
+export async function* withdrawals(
+  store: StoreClient,
+  as_of: number,
+  options: ScanOptions,
+): AsyncGenerator<RecordInput> {
   const { name, where } = options;
   const filters = { grader_id: { contains: graderPrefix(name), ne: graderOf(options) } };
   if ((await store.list({ filters, columns: ['id'], limit: 1, as_of })).records.length === 0) return;

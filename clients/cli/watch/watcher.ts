@@ -72,7 +72,13 @@ export class Watcher {
     if (!stalled) return;
     this.#arrival ??= { atMs: nowMs, from: version, isTold: false };
     const consistent = this.#isOverdue(nowMs);
-    const page = await this.#store.listRollouts({ where, from: this.#arrival.from, limit: 1, columns: ['step'], consistent });
+    const page = await this.#store.listRollouts({
+      where,
+      from: this.#arrival.from,
+      limit: 1,
+      columns: ['step'],
+      consistent,
+    });
     if (page.rollouts.length > 0) this.#arrival = { atMs: nowMs, from: page.version, isTold: false };
   }
 

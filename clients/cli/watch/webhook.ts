@@ -21,7 +21,8 @@ export class Webhook {
     this.#unsent.push(...texts);
     for (let [text] = this.#unsent; text !== undefined; [text] = this.#unsent) {
       const trouble = await this.#post(text);
-      if (trouble && !this.#isDown) this.#warn(`The webhook at ${this.#url.origin} ${trouble}. Trying again until it works.`);
+      if (trouble && !this.#isDown)
+        this.#warn(`The webhook at ${this.#url.origin} ${trouble}. Trying again until it works.`);
       this.#isDown = trouble !== undefined;
       if (trouble) break;
       this.#unsent.shift();

@@ -3,7 +3,7 @@ import { remedyFor } from '../../clients/cli/scan/refusal.ts';
 import { all } from '../clients/connected.ts';
 import { useOwnSpool } from '../clients/own-spool.ts';
 import { findsExit, verdict } from '../support/judge.ts';
-import { many, rollout, scanned, standIn } from './scanned.ts';
+import { many, rollout, scanned, standIn, TWO } from './scanned.ts';
 
 useOwnSpool();
 
@@ -122,6 +122,19 @@ test("a transcript that overflows the judge's context is read in parts, all of i
   });
   judge.rule = () => ({ status: 413 });
   expect(await scan({ model: 'tiny' })).toMatchObject({ answered: 0, failed: 1 });
+});
+
+test('--no-images gets a scan past a judge that reads only text, and asks again about no other rollout', async () => {
+  const image = { rollout_id: 'bad', role: 'user', content_type: 'image/png', binary_payload: Buffer.from('pixels') };
+  const { judge, scan, warnings } = await scanned([...TWO, image]);
+  judge.rule = (asked) =>
+    asked.raw.includes('base64') ? refusal(500, 'image input is not supported') : findsExit(asked);
+  expect(await scan()).toMatchObject({ answered: 1, failed: 1 });
+  expect(warnings.join()).toContain('add --no-images');
+  expect(await scan({ images: false })).toMatchObject({ asked: 1, answered: 2 });
+  judge.rule = findsExit;
+  expect(await scan()).toMatchObject({ asked: 1, answered: 2 });
+  expect(judge.requests).toHaveLength(4);
 });
 
 test('the judge sees images, and no reward, label, note or other metadata', async () => {

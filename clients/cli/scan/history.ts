@@ -29,6 +29,8 @@ export interface Answer {
   readonly parts?: number;
   /** How many records the rollout had then, apart from graders'. */
   readonly records?: number;
+  /** Whether images were shown. */
+  readonly images?: boolean;
 }
 
 interface Grades {
@@ -95,7 +97,7 @@ export class History {
     const scanOf = ({ metadata }: RolloutRecord) => Object(Object(metadata).scan);
     const label = this.#labels.findLast((one) => one.grader_id === this.#grader && scanOf(one).transcript);
     if (!label) return undefined;
-    const { transcript, parts, records } = scanOf(label);
+    const { transcript, parts, records, images } = scanOf(label);
     const value = label.metrics?.[this.#question.name] ?? null;
     const cited = (label.relationships ?? []).map(({ target_id }) => target_id);
     return {
@@ -105,12 +107,18 @@ export class History {
       transcript,
       parts,
       records,
+      images,
       isShown: label === this.#labels.at(-1),
     };
   }
 
+  /** True if the judge would surely see just what it saw for this answer. Otherwise the transcript has to tell. */
+  isUnchangedSince({ records, images }: Answer): boolean {
+    return records === this.records && images === this.#question.images;
+  }
+
   /** The next record of this history. Two processes that write it at once give it one id, so one of them is kept. */
-  annotation({ value, reason, cited, transcript, parts, records }: Answer, excludes = false): RecordInput {
+  annotation({ value, reason, cited, transcript, parts, records, images }: Answer, excludes = false): RecordInput {
     const { name, question, model } = this.#question;
     const { rollout_id, position, include_in_training } = this.rollout;
     return {
@@ -123,7 +131,7 @@ export class History {
       relationships: cited.length > 0 ? cited.map((target_id) => ({ relation: 'cites', target_id })) : undefined,
       include_in_training: excludes ? false : undefined,
       exclude_reason: excludes && include_in_training !== false ? `Flagged by the scan ${name}` : undefined,
-      metadata: { scan: { question, model, transcript, parts, records } },
+      metadata: { scan: { question, model, transcript, parts, records, images } },
     };
   }
 

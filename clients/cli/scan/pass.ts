@@ -77,7 +77,7 @@ export class Pass {
       halt.abort(invalid(`${MAX_FAILURES_IN_A_ROW} rollouts in a row have failed. ${outcome.why}`));
     if (outcome.kind === 'failed') return report.fail(history.rollout, outcome.why);
     const said = outcome.kind === 'answer' ? outcome : { value: null, reason: outcome.why, cited: [] };
-    const answer = { ...said, transcript, records: history.records };
+    const answer = { ...said, transcript, records: history.records, images: options.images };
     await this.#store(history, answer);
     report.add(history.rollout, answer);
   }

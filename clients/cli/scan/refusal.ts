@@ -29,7 +29,7 @@ export function remedyFor({ status, code, message }: Refusal, hasAnswered: boole
   if (status === 429 || status === 503 || status === 529) return 'wait';
   if (status === 408 || status > 500) return 'try_again';
   if (TOO_LONG.test(`${code} ${message}`)) return 'shorten';
-  if (status === 500) return 'try_again';
+  if (status === 500 && !/not supported/i.test(message)) return 'try_again';
   return NO_SCHEMA.test(message) ? 'drop_schema' : 'skip';
 }
 

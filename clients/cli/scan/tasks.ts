@@ -48,7 +48,7 @@ async function* batches(source: Source, rows: AsyncIterable<Rollout>): AsyncGene
     for (const history of await History.of(store, version, question, run)) {
       const answer = standingAnswer(history, source);
       if (history.isSettledByOthers) settled.push({ kind: 'labelled_by_others', history });
-      else if (answer?.records === history.records) settled.push({ kind: 'known', history, answer });
+      else if (answer && history.isUnchangedSince(answer)) settled.push({ kind: 'known', history, answer });
       else unread.push(history);
     }
     if (settled.length > 0) yield settled;

@@ -26,7 +26,7 @@ export async function* withdrawals(
       if (!history.isOutdated) continue;
       // This scan may have answered it before, in another sample.
       const { answer } = history;
-      yield history.annotation(answer?.records === history.records ? answer : WITHDRAWN);
+      yield history.annotation(answer && history.isUnchangedSince(answer) ? answer : WITHDRAWN);
     }
   }
 }

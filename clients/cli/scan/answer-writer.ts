@@ -1,10 +1,12 @@
 import type { RecordInput } from '../../../lib/record/plain.ts';
+import { atExit, notAtExit } from '../../typescript/exit.ts';
 import { Membership } from '../../typescript/membership.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { BackgroundWriter } from '../../typescript/writer.ts';
 import { flushFully } from '../command.ts';
 
-const FLUSH_EVERY_MS = 1000;
+/** Answers that come within this time share an add. With a fast judge, an add for each would hold up the scan. */
+const [GATHER_MS, MAX_GATHERED] = [500, 1000];
 
 /**
  * Stores answers in the background, and in the spool during an outage. They go in the attempt in which their rollouts
@@ -14,40 +16,51 @@ export class AnswerWriter {
   readonly #store: StoreClient;
   readonly #membership: Membership;
   readonly #writer: BackgroundWriter;
-  readonly #ticks = setInterval(() => this.#showExclusions(), FLUSH_EVERY_MS).unref();
+  readonly #gathered: RecordInput[] = [];
+  readonly #ticks = setInterval(() => this.#tick(), GATHER_MS).unref();
   #hasWritten = false;
   #hasUnseenExclusion = false;
-  #flushing: Promise<unknown> | undefined;
+  #isFlushing = false;
+  #fault: unknown;
 
   constructor(store: StoreClient, attempt: number) {
     this.#store = store;
     this.#membership = new Membership(attempt);
     this.#writer = new BackgroundWriter(store.remote, () => this.#membership);
+    atExit(this.#handOver);
   }
 
   async add(annotation: RecordInput): Promise<void> {
     this.#hasWritten = true;
-    await this.#writer.add([annotation]);
     this.#hasUnseenExclusion ||= annotation.include_in_training === false;
+    if (this.#gathered.push(annotation) >= MAX_GATHERED) await this.#handOver();
+    if (this.#fault) throw this.#fault;
   }
 
   /** On return, every answer is visible. */
   async close(): Promise<void> {
     clearInterval(this.#ticks);
+    notAtExit(this.#handOver);
+    await this.#handOver();
     await this.#writer.close();
+    if (this.#fault) throw this.#fault;
     if (this.#hasWritten) await flushFully(this.#store);
   }
 
-  /** A trainer may read its next batch long before the scheduled flush. What fails here is left to `close`. */
-  #showExclusions(): void {
-    if (!this.#hasUnseenExclusion || this.#flushing) return;
-    this.#hasUnseenExclusion = false;
-    this.#flushing = this.#membership
-      .drain()
-      .then(() => this.#store.remote.within(1).post('/flush'))
-      .catch(() => {})
-      .finally(() => {
-        this.#flushing = undefined;
-      });
+  /** The writer has them before its first wait, and at an exit it puts them in the spool at once. */
+  readonly #handOver = (): Promise<unknown> =>
+    this.#writer.add(this.#gathered.splice(0)).catch((error) => {
+      this.#fault = error;
+    });
+
+  /** A trainer may read its next batch long before the scheduled flush. A flush that fails here is left to that. */
+  async #tick(): Promise<void> {
+    void this.#handOver();
+    if (!this.#hasUnseenExclusion || this.#isFlushing) return;
+    [this.#hasUnseenExclusion, this.#isFlushing] = [false, true];
+    await this.#membership.drain();
+    const flush = this.#store.remote.within(1).post('/flush');
+    await flush.catch(() => {});
+    this.#isFlushing = false;
   }
 }

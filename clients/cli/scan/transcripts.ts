@@ -5,14 +5,14 @@ import { MESSAGE_COLUMNS } from '../../../lib/shapes/message.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { inOrder } from './history.ts';
 
-const [FIRST_ROLLOUTS, MAX_ROLLOUTS] = [32, 256];
+const MAX_ROLLOUTS = 250;
 const MAX_CHARS = 32 * MIB;
 
 /** Reads as many rollouts at a time as fit in memory. They differ a thousandfold in size, so that number adapts. */
 export class Transcripts {
   readonly #store: StoreClient;
   readonly #version: number;
-  #atOnce = FIRST_ROLLOUTS;
+  #atOnce = MAX_ROLLOUTS;
 
   constructor(store: StoreClient, version: number) {
     this.#store = store;

@@ -1,10 +1,19 @@
-import { hasCode, RolloutStoreError } from '../../lib/base/errors.ts';
-import type { PurgeResult, StoreInfo } from '../../lib/shapes/store.ts';
+import { RolloutStoreError } from '../../lib/base/errors.ts';
+import { type RunEntry, type RunList, STORES_AT_ONCE, type StoreEntry } from '../../lib/shapes/catalog.ts';
+import type { PurgeResult } from '../../lib/shapes/store.ts';
 import type { IssuedToken, TokenRequest } from '../../lib/shapes/tokens.ts';
+import { type CreateOptions, createStore } from './creation.ts';
 import { checkOptions } from './options.ts';
 import { Spool } from './spool/folder.ts';
 import { StoreClient } from './store-client.ts';
-import { type ClientOptions, jsonBody, Transport } from './transport.ts';
+import { type ClientOptions, Transport } from './transport.ts';
+
+export interface StoreSearch {
+  /** Only the stores that have this tag, or all of these. */
+  readonly tag?: string | readonly string[];
+  /** Only the stores that have each of these words within their name or a tag, in any case. */
+  readonly search?: string;
+}
 
 /** A Rollout Store service, over HTTP. */
 export class RolloutClient {
@@ -24,21 +33,21 @@ export class RolloutClient {
     return store;
   }
 
-  async createStore(name: string, options: { existOk?: boolean } = {}): Promise<StoreClient> {
-    const { existOk = false } = checkOptions('createStore', options, ['existOk']);
+  async createStore(name: string, options: CreateOptions = {}): Promise<StoreClient> {
+    checkOptions('createStore', options, ['existOk', 'config', 'tags']);
     // A store that may have been there all along keeps its attempt, or a fenced worker would get in by opening it again.
-    const doneIf = existOk ? undefined : 'ALREADY_EXISTS';
-    try {
-      await this.transport.bytes({ method: 'POST', path: '/rollouts', ...jsonBody({ name }), doneIf });
-      this.store(name).join(undefined);
-    } catch (error) {
-      if (!existOk || !hasCode(error, 'ALREADY_EXISTS')) throw error;
-    }
+    if (await createStore(this.transport, name, options)) this.store(name).join(undefined);
     return this.store(name);
   }
 
-  async listStores(): Promise<Omit<StoreInfo, 'version'>[]> {
-    return (await this.transport.json<{ stores: Omit<StoreInfo, 'version'>[] }>({ path: '/rollouts' })).stores;
+  /** In natural order: `sweep-2` comes before `sweep-11`. */
+  async listStores(options: StoreSearch = {}): Promise<StoreEntry[]> {
+    return this.#list('/rollouts', checkOptions('listStores', options, ['tag', 'search']));
+  }
+
+  /** The same stores, each with its counts, its last step and the reward there. */
+  async listRuns(options: StoreSearch = {}): Promise<RunEntry[]> {
+    return this.#list('/runs', checkOptions('listRuns', options, ['tag', 'search']));
   }
 
   /** Signs a token for a store, or for a prefix that ends in `*`. It needs the admin token. */
@@ -68,6 +77,17 @@ export class RolloutClient {
       const result = await this.store(name).remote.post<PurgeResult>('/purge');
       purged_stores = Math.max(purged_stores, result.purged_stores);
       if (result.complete) return { ...result, purged_stores };
+    }
+  }
+
+  async #list(path: string, { tag, search }: StoreSearch): Promise<RunEntry[]> {
+    const query = { tag: tag === undefined ? undefined : JSON.stringify([tag].flat()), search, limit: STORES_AT_ONCE };
+    const entries: RunEntry[] = [];
+    for (let from: string | undefined; ; ) {
+      const { stores, next }: RunList = await this.transport.json({ path, query: { ...query, from } });
+      entries.push(...stores);
+      if (next === undefined) return entries;
+      from = next;
     }
   }
 }

@@ -1,4 +1,4 @@
-import { ERASE_ROLLOUTS, type EraseResult, type RewindResult, type StoreInfo } from '../../lib/shapes/store.ts';
+import { ERASE_ROLLOUTS, type EraseResult, type RewindResult } from '../../lib/shapes/store.ts';
 import { checkOptions } from './options.ts';
 import type { Remote } from './remote.ts';
 
@@ -29,7 +29,7 @@ export async function rewind(remote: Remote, target: RewindTarget, options: Rewi
   const { dryRun, ifVersion, ifAttempt } = checkOptions('rewind', options, ['dryRun', 'ifVersion', 'ifAttempt']);
   const post = (extra: object): Promise<RewindResult> => remote.post('/rewind', { ...target, ...extra });
   if (dryRun) return post({ dry_run: true });
-  const if_attempt = ifAttempt ?? (await remote.get<StoreInfo>('')).attempt;
+  const if_attempt = ifAttempt ?? (await remote.standing()).attempt;
   return post({ if_attempt, if_version: ifVersion });
 }
 

@@ -1,6 +1,7 @@
 export { type ErrorCode, RolloutStoreError } from '../../lib/base/errors.ts';
 export type { Annotation } from '../../lib/record/annotation.ts';
 export type { RolloutRecord } from '../../lib/record/plain.ts';
+export type { RunEntry, StoreEntry } from '../../lib/shapes/catalog.ts';
 export type {
   Filters,
   Group,
@@ -16,13 +17,21 @@ export type {
   StatsRow,
   Where,
 } from '../../lib/shapes/reads.ts';
-export type { EraseResult, Observation, PurgeResult, RewindResult, WriteStatus } from '../../lib/shapes/store.ts';
+export type {
+  EraseResult,
+  Observation,
+  PurgeResult,
+  RewindResult,
+  StoreInfo,
+  WriteStatus,
+} from '../../lib/shapes/store.ts';
 export type { IssuedToken, TokenRequest } from '../../lib/shapes/tokens.ts';
-export { RolloutClient } from './client.ts';
+export { RolloutClient, type StoreSearch } from './client.ts';
 export type { Conflict } from './conflict.ts';
+export type { CreateOptions } from './creation.ts';
 export type { EraseTarget, RewindOptions, RewindTarget } from './hiding.ts';
 export type { NewRecord } from './outgoing.ts';
 export { FencedError, UnsentRecordsError } from './sender.ts';
-export type { Added, AddOptions, StatsRowBy, StoreClient } from './store-client.ts';
+export type { Added, AddOptions, StatsRowBy, StoreClient, UpdateOptions } from './store-client.ts';
 export type { ClientOptions } from './transport.ts';
 export type { BackgroundWriter, WriterOptions } from './writer.ts';

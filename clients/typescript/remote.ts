@@ -1,6 +1,7 @@
 import { messageOf } from '../../lib/base/errors.ts';
 import { ITEMS, type Query, type QueryName, wholePage } from '../../lib/shapes/partial.ts';
 import type { Cursor } from '../../lib/shapes/reads.ts';
+import type { StoreInfo } from '../../lib/shapes/store.ts';
 import { ConflictWatch } from './conflict-watch.ts';
 import { pages } from './paging.ts';
 import { storePath } from './store-path.ts';
@@ -40,6 +41,11 @@ export class Remote {
 
   post<Reply>(path: string, body?: object): Promise<Reply> {
     return this.transport.post(this.#path + path, body);
+  }
+
+  /** The store's version and attempt. It leaves out the config, which may be large. */
+  standing(): Promise<StoreInfo> {
+    return this.get('', { config: false });
   }
 
   /** Posts a compressed body. One that is too large for a request goes to the bucket first. */

@@ -36,7 +36,7 @@ import { Remote } from './remote.ts';
 import { type Sending, sendRecords } from './sender.ts';
 import { Replayer } from './spool/replay.ts';
 import { getTokenizer, setTokenizer } from './tokenizer.ts';
-import type { Transport } from './transport.ts';
+import { decodeJson, jsonBody, type Transport } from './transport.ts';
 import { BackgroundWriter, type WriterOptions } from './writer.ts';
 
 export interface Added {
@@ -48,6 +48,19 @@ export interface Added {
 export interface AddOptions {
   /** Make the records visible before the call returns. */
   readonly flush?: boolean;
+}
+
+export interface UpdateOptions {
+  /** Takes the place of the whole config. Null removes it. */
+  readonly config?: unknown;
+  /** Sets these keys of the config, and leaves its others. */
+  readonly mergeConfig?: Readonly<Record<string, unknown>>;
+  /** Takes the place of all the tags. */
+  readonly tags?: readonly string[];
+  readonly addTags?: readonly string[];
+  readonly removeTags?: readonly string[];
+  /** Change nothing, and throw, if a rewind has ended this attempt. */
+  readonly ifAttempt?: number;
 }
 
 /** A row whose key has the form that `by` gives it. */
@@ -117,8 +130,24 @@ export class StoreClient {
     return (await this.writeStatus(writeToken, options)).state;
   }
 
+  /** Its version, attempt, tags and config. */
   info(): Promise<StoreInfo> {
     return this.remote.get('');
+  }
+
+  /** Changes the config and the tags, all or nothing. */
+  async update(options: UpdateOptions): Promise<StoreInfo> {
+    checkOptions('update', options, ['config', 'mergeConfig', 'tags', 'addTags', 'removeTags', 'ifAttempt']);
+    const {
+      config,
+      mergeConfig: merge_config,
+      tags,
+      addTags: add_tags,
+      removeTags: remove_tags,
+      ifAttempt: if_attempt,
+    } = options;
+    const body = jsonBody({ config, merge_config, tags, add_tags, remove_tags, if_attempt });
+    return decodeJson(await this.remote.bytes({ method: 'PATCH', path: '', ...body }));
   }
 
   observe(): Promise<Observation> {
@@ -154,7 +183,7 @@ export class StoreClient {
 
   /** Joins the current attempt, and answers it. An append token cannot read that, and joins with its next add. */
   async rejoin(): Promise<number | undefined> {
-    const info = await this.info().catch((error) => {
+    const info = await this.remote.standing().catch((error) => {
       if (!hasCode(error, 'FORBIDDEN')) throw error;
     });
     this.join(info?.attempt);
@@ -193,7 +222,7 @@ export class StoreClient {
     } catch (error) {
       if (!hasCode(error, 'NOT_FOUND')) throw error;
       // A missing store is a 404 too, and is an error.
-      await this.info();
+      await this.remote.standing();
       return undefined;
     }
   }

@@ -11,6 +11,7 @@ import { type Options, removalPolicyOf } from './options.ts';
 
 const TABLES = ['generations', 'base'];
 const LEASES = 'transfers/turns';
+const CONFIGS = 'base/*.config';
 const JOB = {
   GetObject: ['stores', 'wal', ...TABLES, LEASES],
   // A job that outlives its store marks it for another purge.
@@ -28,9 +29,13 @@ const GRANTS: Record<FunctionName, Partial<Record<keyof typeof JOB, string[]>>> 
     PutObject: ['wal', 'blobs', 'transfers', tokenizerKey('*')],
     DeleteObject: ['transfers/uploads'],
   },
-  observe: { GetObject: ['stores', 'wal', 'base/*.attempts'] },
+  observe: { GetObject: ['stores', 'wal', 'base/*.attempts', CONFIGS] },
   read: { GetObject: ['stores', ...TABLES, 'blobs', 'rejected', 'transfers'], PutObject: ['transfers'] },
-  admin: { GetObject: ['stores'], PutObject: ['stores', 'trash'] },
+  admin: {
+    GetObject: ['stores', CONFIGS],
+    PutObject: ['stores', 'trash', CONFIGS, 'generations/*.pending'],
+    DeleteObject: [CONFIGS],
+  },
   flush: { ...JOB, PutObject: [...JOB.PutObject, 'transfers'] },
   // An erasure rewrites what was set aside, and deletes payloads and transfers.
   cleanup: {

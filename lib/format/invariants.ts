@@ -28,6 +28,7 @@ export const INVARIANTS: Readonly<Record<string, Invariant>> = {
   'the floor never falls': neverFalls(({ floor }) => floor),
   'the attempt never falls': neverFalls(attemptOf),
   'the count of hidings never falls': neverFalls((manifest) => hidingsAt(manifest)),
+  'the count of updates never falls': neverFalls(({ updates = 0 }) => updates),
   'tables are in position order, and none overlaps another': ({ tables }) =>
     tables.every((table, nth) => nth === 0 || endOf(tables[nth - 1] as TableEntry) <= table.first),
   "a new table's slices add up to its rows and its positions": (after, before) =>

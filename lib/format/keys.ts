@@ -57,8 +57,10 @@ export const erasedListKey = (storeId: string, revision: number, random: string)
   `${prefixOf('base', storeId)}${revision}-${random}.erased`;
 export const attemptsKey = (storeId: string, revision: number, random: string): string =>
   `${prefixOf('base', storeId)}${revision}-${random}.attempts`;
-/** Whether it is one of these two, which the manifest names one of at a time. */
-export const isListFile = (key: string): boolean => /\.(erased|attempts)$/.test(key);
+export const configKey = (storeId: string, revision: number, random: string): string =>
+  `${prefixOf('base', storeId)}${revision}-${random}.config`;
+/** Whether it is one of these three, which the manifest names one of at a time. */
+export const isNamedFile = (key: string): boolean => /\.(erased|attempts|config)$/.test(key);
 
 /** Beside the table and not in it, since a table's files never change and its summary may be written again. */
 export const summaryFolder = (tablePath: string): string => tablePath.replace(/\.lance$/, '.summary');

@@ -135,6 +135,12 @@ const Manifest = z.extend(Protocol, {
   /** Raised by each change that hides positions from every version. */
   hidings: z.optional(count),
   erasures: z.optional(Erasures),
+  tags: z.optional(z.array(z.string())),
+  config: z.optional(NamedFile),
+  /** Raised by each change to the tags or the config. */
+  updates: z.optional(count),
+  /** In a copy: `updates` when it was made. */
+  copiedUpdates: z.optional(count),
   /** In a copy. By it the next copy tells that nobody has changed this one. */
   copied: z.optional(CopyMark),
   /** The marks of the changed copies from which this one descends, oldest first. */
@@ -227,9 +233,13 @@ export const damagedOf = (manifest: Manifest): TableEntry[] => manifest.tables.f
 export const hasTable = (manifest: Manifest, path: string): boolean =>
   manifest.tables.some((table) => table.path === path);
 
+/** The files that it names, and that belong to no table. */
+export const namedFilesOf = ({ attempts, erasures, config }: Manifest): z.infer<typeof NamedFile>[] =>
+  [attempts, erasures?.list, config].filter((file) => file !== undefined);
+
 /** Whether the manifest needs what is at this path, which a sweep must therefore leave. */
 export const isNamed = (manifest: Manifest, path: string): boolean =>
-  hasTable(manifest, path) || manifest.erasures?.list?.path === path || manifest.attempts?.path === path;
+  hasTable(manifest, path) || namedFilesOf(manifest).some((file) => file.path === path);
 
 export function withTable(manifest: Manifest, path: string, change: Partial<TableEntry>): Manifest {
   return {

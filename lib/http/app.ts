@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type Context, Hono } from 'hono';
+import * as z from 'zod/mini';
 import { deadlineIn } from '../base/clock.ts';
 import { invalid, quote, RolloutStoreError } from '../base/errors.ts';
 import { LIMITS, REQUEST_WORK_MS } from '../base/limits.ts';
@@ -14,6 +15,9 @@ import { parseQuery } from './parameters.ts';
 import { errorReply, Payload, seeOther } from './replies.ts';
 import { API_PREFIX, type Call, type Route, type Services } from './route.ts';
 import { originOf } from './transfers.ts';
+
+/** A route that takes no body refuses any key, or a `dry_run` that it does not know would be carried out. */
+const NO_KEYS = z.strictObject({});
 
 export type App = Hono<{ Bindings: { requestId?: string } }>;
 
@@ -72,7 +76,7 @@ async function answer<R extends Runtime>(
     name: param('name'),
     param,
     query: parseQuery(route.query, url.searchParams),
-    body: route.body ? parseBody(route.body, await readBody(req.raw, wireBytes)) : {},
+    body: route.rawBody ? {} : parseBody(route.body ?? NO_KEYS, await readBody(req.raw, wireBytes)),
     signUrl,
   });
   if (result instanceof Response) return result;

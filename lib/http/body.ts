@@ -3,15 +3,33 @@ import { invalid, messageOf, RolloutStoreError } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
 import { naming } from '../record/bad-value.ts';
 import { scanBody } from '../record/json/encoding.ts';
-import { parseJson } from '../record/json/values.ts';
-import { parseRequest } from '../shapes/request.ts';
+import type { JsonScanner } from '../record/json/scanner.ts';
+import { readJson, readJsonText } from '../record/json/values.ts';
+import { JSON_MEMBERS, parseRequest } from '../shapes/request.ts';
 import type { Runtime } from '../store/state/runtime.ts';
 import type { Call } from './route.ts';
 import { readUpload } from './transfers.ts';
 
+/** An empty body is an empty object. */
 export function parseBody<Shape extends z.ZodMiniObject>(shape: Shape, body: Uint8Array): z.output<Shape> {
-  const value = naming('body', () => parseJson(scanBody(body).bytes));
-  return parseRequest(shape, value);
+  const scanner = scanBody(body);
+  return parseRequest(
+    shape,
+    naming('body', () => {
+      const value = scanner.atEnd() ? {} : readMembers(shape, scanner);
+      scanner.finish();
+      return value;
+    }),
+  );
+}
+
+function readMembers({ shape }: z.ZodMiniObject, scanner: JsonScanner): unknown {
+  if (scanner.nextType() !== 'object') return readJson(scanner);
+  const members: [string, unknown][] = [];
+  scanner.object((key) =>
+    members.push([key, JSON_MEMBERS.has(shape[key]) ? readJsonText(scanner) : readJson(scanner)]),
+  );
+  return Object.fromEntries(members);
 }
 
 /** Stops reading as soon as the body is too large. */

@@ -40,7 +40,7 @@ export interface Route<
   Body extends z.ZodMiniObject = z.ZodMiniObject,
   Reply extends z.ZodMiniType = z.ZodMiniType,
 > {
-  readonly method: 'GET' | 'POST' | 'DELETE';
+  readonly method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   /** Under the API prefix, with parameters in braces. */
   readonly path: string;
   readonly access: Access;

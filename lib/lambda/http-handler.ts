@@ -50,7 +50,10 @@ function toRequest({
     method,
     headers: usable,
     signal: AbortSignal.timeout(ANSWER_WITHIN_MS),
-    body: body && method === 'POST' ? Buffer.from(body, isBase64Encoded ? 'base64' : 'utf8') : undefined,
+    body:
+      body && method !== 'GET' && method !== 'HEAD'
+        ? Buffer.from(body, isBase64Encoded ? 'base64' : 'utf8')
+        : undefined,
   });
 }
 

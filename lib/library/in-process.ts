@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { type InProcess, queryString } from '../../clients/typescript/transport.ts';
 import { deadlineIn } from '../base/clock.ts';
-import { hasCode, invalid, messageOf, RolloutStoreError } from '../base/errors.ts';
+import { invalid, messageOf, RolloutStoreError } from '../base/errors.ts';
 import { JOB_WORK_MS } from '../base/limits.ts';
 import type { Environment, Settings } from '../base/settings.ts';
 import { type App, createApp } from '../http/app.ts';
@@ -19,7 +19,6 @@ import { parseWhere } from '../store/rollouts/where.ts';
 import { runJob } from '../store/run/schedule.ts';
 import { sharedSealer } from '../store/run/shared-sealer.ts';
 import { parseFilter } from '../store/search/filters.ts';
-import { createStore } from '../store/state/catalog.ts';
 import type { Report } from '../store/state/events.ts';
 import type { TableRuntime } from '../store/state/runtime.ts';
 import { add, makeVisible, type Sealer } from '../store/write/add.ts';
@@ -59,15 +58,8 @@ export class InProcessService implements InProcess {
     this.#app = createApp(ALL_ROUTES, services, async () => ({ access: 'admin', stores: '*' }));
   }
 
-  /** It creates the store if there is none of that name. */
-  static async open(settings: Settings, env: Environment, name: string): Promise<InProcessService> {
-    const runtime = await openRuntime(settings, env);
-    await createStore(runtime, name).catch(async (error) => {
-      if (hasCode(error, 'ALREADY_EXISTS')) return;
-      await runtime.objects.close();
-      throw error;
-    });
-    return new InProcessService(runtime);
+  static async open(settings: Settings, env: Environment): Promise<InProcessService> {
+    return new InProcessService(await openRuntime(settings, env));
   }
 
   fetch(path: string, init: RequestInit): Promise<Response> {

@@ -1,3 +1,4 @@
+import { type CreateOptions, createStore } from '../../clients/typescript/creation.ts';
 import { checkOptions } from '../../clients/typescript/options.ts';
 import { identify, idsOf, type NewRecord } from '../../clients/typescript/outgoing.ts';
 import { sendAdd, unsent } from '../../clients/typescript/sender.ts';
@@ -14,7 +15,7 @@ import type { AddResult, EraseResult, RewindResult } from '../shapes/store.ts';
 import type { TokenizerSet } from '../shapes/tokenizer.ts';
 import { closed, InProcessService } from './in-process.ts';
 
-export interface RolloutStoreOptions extends Pick<ClientOptions, 'onConflict'> {
+export interface RolloutStoreOptions extends Pick<ClientOptions, 'onConflict'>, Omit<CreateOptions, 'existOk'> {
   readonly name: string;
   /** A folder, or `s3://bucket/prefix`. The default is `ROLLOUT_STORAGE_URI`, and then `./data`. */
   readonly uri?: string;
@@ -28,18 +29,24 @@ export class RolloutStore extends StoreClient {
   #writers: BackgroundWriter[] = [];
   #closing: Promise<void> | undefined;
 
-  private constructor(service: InProcessService, { name, onConflict }: RolloutStoreOptions) {
-    super(new Transport({ token: '', onConflict }, service), name);
+  private constructor(service: InProcessService, transport: Transport, name: string) {
+    super(transport, name);
     this.#service = service;
   }
 
-  /** Opens the store, and creates it if there is none of that name. */
+  /** Opens the store, and creates it if there is none of that name. It gains the `tags`, and takes the `config`. */
   static async open(options: RolloutStoreOptions): Promise<RolloutStore> {
-    const { name, uri, env = process.env } = checkOptions('open', options, ['name', 'uri', 'env', 'onConflict']);
+    checkOptions('open', options, ['name', 'uri', 'env', 'onConflict', 'config', 'tags']);
+    const { name, uri, env = process.env, config, tags } = options;
     checkName(name);
     const settings = readSettings(env);
-    const service = await InProcessService.open({ ...settings, storageUri: uri ?? settings.storageUri }, env, name);
-    return new RolloutStore(service, options);
+    const service = await InProcessService.open({ ...settings, storageUri: uri ?? settings.storageUri }, env);
+    const transport = new Transport({ token: '', onConflict: options.onConflict }, service);
+    await createStore(transport, name, { existOk: true, config, tags }).catch(async (error) => {
+      await service.close();
+      throw error;
+    });
+    return new RolloutStore(service, transport, name);
   }
 
   /**

@@ -14,6 +14,9 @@ export const expected = (what: string): { error: (issue: { input?: unknown }) =>
 export const Text = z.string(expected('text'));
 export const Flag = z.boolean(expected('true or false'));
 
+/** The members of bodies that a handler gets as JSON text. */
+export const JSON_MEMBERS = new Set<unknown>();
+
 export const wholeNumber = (least = 0): z.ZodMiniInt =>
   z.int(expected('a whole number')).check(z.gte(least, expected(`${least} or more`)));
 
@@ -28,12 +31,13 @@ export function seconds(most: number): z.ZodMiniNumber<number> {
 export function parseRequest<Shape extends z.ZodMiniObject>(shape: Shape, body: unknown): z.output<Shape> {
   const { data, error } = shape.safeParse(body);
   if (!error) return data;
-  const [issue] = error.issues;
+  // A misspelt key says more than that the right one is missing.
+  const issue = error.issues.find(({ code }) => code === 'unrecognized_keys') ?? error.issues[0];
   const name = issue?.path[0];
   if (issue && typeof name === 'string') {
     if (Object(body)[name] !== undefined) throw invalid(`${issue.path.join('.')}: ${issue.message}`);
     throw invalid(`${name}: required. ${NOTES.get(shape.shape[name] as z.ZodMiniType)?.description}`);
   }
   const fault = issue?.code === 'unrecognized_keys' ? `unknown key ${quote(issue.keys[0] ?? '')}` : 'not an object';
-  throw invalid(`body: ${fault}; this route takes ${Object.keys(shape.shape).join(', ')}`);
+  throw invalid(`body: ${fault}; this route takes ${Object.keys(shape.shape).join(', ') || 'none'}`);
 }

@@ -18,13 +18,14 @@ const hex = (digits: number): z.ZodMiniString<string> =>
 
 export const Health = z.object({ status: z.literal('ok') });
 
-export const CreateRequest = z.object({
-  name: described(z.string(expected('text')), 'Such as "run-1": 1 to 128 letters, digits, "_", "." or "-".'),
-  storage_options: z.optional(z.null("every store lives in the server's own storage; leave it out")),
+export const StoreInfo = z.object({
+  name: z.string(),
+  uri: z.string(),
+  version,
+  attempt,
+  tags: z.array(z.string()),
+  config: optional(z.unknown(), 'Null if the store has none.'),
 });
-export const StoreEntry = z.object({ name: z.string(), uri: z.string() });
-export const StoreInfo = z.extend(StoreEntry, { version, attempt });
-export const StoreList = z.object({ stores: z.array(StoreEntry) });
 
 export const UploadQuery = z.strictObject({
   upload: optional(Text, "Take the body from this upload. Send the upload's Content-Type, and no body."),
@@ -161,6 +162,11 @@ export const FlushResult = z.object({ version, sealed_rows: z.int(), complete })
 export const CleanupResult = z.object({ version, sealed_rows: z.int(), merged_generations: z.int(), complete });
 
 // For lance-context clients.
+export const CompactRequest = z.strictObject({
+  target_rows_per_fragment: optional(z.nullable(wholeNumber()), 'Ignored.'),
+  materialize_deletions: optional(z.nullable(Flag), 'Ignored.'),
+});
+export const CheckoutRequest = z.strictObject({ version: z.optional(wholeNumber()) });
 export const CompactResult = z.object({
   fragments_removed: z.int(),
   fragments_added: z.int(),

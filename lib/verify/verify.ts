@@ -6,7 +6,7 @@ import {
   bornAt,
   byFolder,
   eraOf,
-  isListFile,
+  isNamedFile,
   isPendingSign,
   nameOf,
   prefixOf,
@@ -19,6 +19,7 @@ import { hasTable, type Manifest, rowCountOf, versionOf } from '../format/manife
 import { parseSegmentName } from '../format/segment-name.ts';
 import { listAll, type StoredObject } from '../storage/object-store.ts';
 import { loadAttempts } from '../store/files/attempts.ts';
+import { CONFIG_LOST, readConfig } from '../store/files/config.ts';
 import { readErasedList } from '../store/files/erased-list.ts';
 import { fetchPayload } from '../store/files/payload.ts';
 import { listRejections } from '../store/files/rejections.ts';
@@ -89,6 +90,10 @@ async function verifyOnce(store: TableStore): Promise<[Verdict, Manifest]> {
       `the list of erased rollouts is missing or changed; ${cure}`,
     );
   }
+  await readConfig(store, manifest).catch((error) => {
+    if (!hasCode(error, 'INTERNAL')) throw error;
+    findings.add('damaged', manifest.config?.path ?? '', CONFIG_LOST);
+  });
   tables.delete(totalsKey(store.storeId));
   const tokenizer = tables.delete(tokenizerKey(store.storeId)) ? await checkTokenizer(store) : undefined;
   if (tokenizer?.damage) findings.add('damaged', tokenizerKey(store.storeId), tokenizer.damage);
@@ -102,7 +107,8 @@ async function verifyOnce(store: TableStore): Promise<[Verdict, Manifest]> {
       );
       continue;
     }
-    if (hasTable(manifest, path) || isListFile(path) || isPendingSign(path) || covers(manifest.retired, path)) continue;
+    if (hasTable(manifest, path) || isNamedFile(path) || isPendingSign(path) || covers(manifest.retired, path))
+      continue;
     findings.add(
       'orphaned',
       path,

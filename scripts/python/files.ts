@@ -7,6 +7,7 @@ import { FIELDS } from '../../lib/record/fields.ts';
 import { isListKind } from '../../lib/record/numbers.ts';
 import { ANNOTATION } from '../../lib/record/rollout-fields.ts';
 import { WITHOUT_TOKEN_IDS } from '../../lib/record/turn.ts';
+import * as catalog from '../../lib/shapes/catalog.ts';
 import { NOTES } from '../../lib/shapes/described.ts';
 import * as reads from '../../lib/shapes/reads.ts';
 import * as record from '../../lib/shapes/record.ts';
@@ -29,7 +30,9 @@ const REPLIES = {
   MetricStats: reads.StatsRow.shape.metrics.def.valueType,
   StatsRow: reads.StatsRow,
   WriteInfo: store.WriteStatus,
-  StoreEntry: store.StoreEntry,
+  StoreEntry: catalog.StoreEntry,
+  LastStep: catalog.LastStep,
+  RunEntry: catalog.RunEntry,
   StoreInfo: store.StoreInfo,
   TokenizerSet,
   Rewind: store.Observation.shape.rewinds.def.element,
@@ -92,7 +95,10 @@ const CONSTANTS = {
   DECODED_BYTES: LIMITS.decodedBytes,
   RECORDS: LIMITS.records,
   PAYLOADS: LIMITS.payloads,
+  METRICS: LIMITS.metrics,
+  METRIC_NAME_BYTES: LIMITS.metricNameBytes,
   URL_AND_HEADER_BYTES,
+  STORES_AT_ONCE: catalog.STORES_AT_ONCE,
   ERASE_ROLLOUTS: store.ERASE_ROLLOUTS,
   REWIND_ROLLOUTS: store.REWIND_ROLLOUTS,
   WRITES_AT_ONCE: store.WRITES_AT_ONCE,

@@ -28,7 +28,9 @@ describe('the roles', () => {
       expect(resources('Lambda::Function', `${capital(name)}Function`)[0].Role).toEqual(arnOf('IAM::Role', role));
       expect(resources('IAM::Role', role)[0].ManagedPolicyArns).toBeUndefined();
       for (const grant of grantsOf(name))
-        expect(grant).toMatch(/^\w+:\w+( (\/\w+)+\/\*(\/tokenizer\.json\.gz|\.erased|\.attempts)?)?$/);
+        expect(grant).toMatch(
+          /^\w+:\w+( (\/\w+)+\/\*(\/tokenizer\.json\.gz|\.erased|\.attempts|\.config|\.pending)?)?$/,
+        );
     }
   });
 
@@ -42,6 +44,14 @@ describe('the roles', () => {
   test('observe cannot write, and read only its large replies', () => {
     expect(changesOf('observe')).toEqual([]);
     expect(changesOf('read')).toEqual(['s3:PutObject /transfers/*']);
+  });
+
+  test('admin can change a config, and no table', () => {
+    const keys = ['base/*.config', 'generations/*.pending', 'stores/*', 'trash/*'];
+    expect(changesOf('admin').sort()).toEqual([
+      's3:DeleteObject /base/*.config',
+      ...keys.map((pattern) => `s3:PutObject /${pattern}`),
+    ]);
   });
 
   test('nothing can delete a manifest, only cleanup a blob, and none can change a token', () => {

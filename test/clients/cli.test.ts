@@ -62,7 +62,7 @@ test('reads are tables for people and JSON for scripts, and text cannot drive th
     cli('stats', 'run'),
     cli('verify', 'run'),
   ]);
-  expect(stores.stdout).toBe('name  records\nrun   2\n');
+  expect(stores.stdout).toBe('name  records  step  reward\nrun   2        3     0.5\n');
   expect(list.stdout.split('\n')[1]?.split(/ +/)).toEqual(['0', '007', '3', 'user', '-', '2+2?\\u001b[2J']);
   expect(JSON.parse(json.stdout).records).toEqual([{ id: 'a', score: 'NaN', position: 1 }]);
   expect(show.stdout.split('\n')).toEqual([

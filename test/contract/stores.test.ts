@@ -23,8 +23,12 @@ describeBackends('stores', (backend) => {
       uri: expect.stringContaining(env.ROLLOUT_STORAGE_URI),
       version: 0,
       attempt: 0,
+      tags: [],
+      config: null,
     });
-    expect(await api.require(200, 'GET', '/rollouts')).toEqual({ stores: [{ name: 'run', uri: created.uri }] });
+    expect(await api.require(200, 'GET', '/rollouts')).toEqual({
+      stores: [{ name: 'run', uri: created.uri, tags: [] }],
+    });
 
     await api.store().add([record('a')], { flush: true });
     expect(await api.require(200, 'GET', '/rollouts/run')).toEqual({ ...created, version: 1 });

@@ -53,7 +53,8 @@ test('the OpenAPI document has every route, and describes real requests and repl
   }
 
   const S = '/rollouts/{name}';
-  await call('POST /rollouts', { json: { name: 'run' } });
+  await call('POST /rollouts', { json: { name: 'run', config: [1], tags: ['a'] } });
+  await call(`PATCH ${S}`, { json: { config: null, merge_config: { lr: 1 }, add_tags: ['b'] } });
   await call('POST /rollouts', { json: { name: 'run' } }, 409);
   await call('POST /tokens', { json: { access: 'append', stores: 'run*', ttl_secs: 60 } });
   const records = [
@@ -69,7 +70,7 @@ test('the OpenAPI document has every route, and describes real requests and repl
   expect(await call(`POST ${S}/writes`, { json: { write_tokens: [values.write_token] } })).toHaveProperty(
     'set_aside.0',
   );
-  for (const path of ['/health', '/rollouts', S]) await call(`GET ${path}`);
+  for (const path of ['/health', '/rollouts', '/runs', S]) await call(`GET ${path}`);
   const reads = 'observe writes/{write_token} compact/stats records records/{id} records/{id}/blob stats';
   for (const path of [...reads.split(' '), 'trajectories/{rollout_id}']) await call(`GET ${S}/${path}`);
   await call(`GET ${S}/records`, { headers: { accept: ARROW } });

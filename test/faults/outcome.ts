@@ -35,7 +35,7 @@ export async function drain(env: TestEnv, cleaner?: Instance): Promise<StoreApi>
     .filter(
       (key) =>
         !tables.some((table) => runtime.objects.uri(folderOf(key)) === table) &&
-        !/totals\.json\.gz$|\.(erased|attempts)$/.test(key),
+        !/totals\.json\.gz$|\.(erased|attempts|config)$/.test(key),
     );
   expect(garbage).toEqual([]);
   return store;

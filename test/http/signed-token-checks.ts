@@ -18,7 +18,7 @@ const APPEND_ROUTES = ['records', 'uploads', 'uploads/payloads', 'writes'].map(
   (path) => `POST /rollouts/{name}/${path}`,
 );
 /** The routes that name no store in their path or body, and that a signed token may use. */
-const FOR_ANY_STORE = ['GET /rollouts', 'GET /openapi.json'];
+const FOR_ANY_STORE = ['GET /rollouts', 'GET /runs', 'GET /openapi.json'];
 
 /** The same signature, under a grant for every store. */
 function widened(token: string): string {
@@ -72,10 +72,9 @@ export async function checkEveryRoute(api: Api, admin: string): Promise<string[]
     set_aside: [{ write_token: write_tokens[1], conflicting_rows: 1, fenced_rows: 0 }],
   });
 
-  const namesFor = async (token: string) =>
-    (await api.require<{ stores: { name: string }[] }>(200, 'GET', '/rollouts', bearer(token))).stores.map(
-      ({ name }) => name,
-    );
-  expect([await namesFor(read), await namesFor(admin)]).toEqual([['mine'], ['mine', 'mine2']]);
+  const namesFor = async (token: string, path: string) =>
+    (await api.require<{ stores: { name: string }[] }>(200, 'GET', path, bearer(token))).stores.map(({ name }) => name);
+  for (const path of ['/rollouts', '/runs'])
+    expect([await namesFor(read, path), await namesFor(admin, path)]).toEqual([['mine'], ['mine', 'mine2']]);
   return [expired.token, write, read, append];
 }

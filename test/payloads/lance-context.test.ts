@@ -78,7 +78,7 @@ describeBackends('a lance-context client', (backend) => {
     Store.parse(await api.require(201, 'POST', '/rollouts', { json }));
     expectRefusal(await api.send('POST', '/rollouts', { json }), 'ALREADY_EXISTS');
     const { name, uri } = Store.parse(await store.require(200, 'GET', ''));
-    expect((await api.send('GET', '/rollouts')).body).toEqual({ stores: [{ name, uri }] });
+    expect((await api.send('GET', '/rollouts')).body).toEqual({ stores: [{ name, uri, tags: [] }] });
 
     expect(Added.parse(await store.add([BARE]))).toMatchObject({ ids: ['bare'], count: 1 });
     const body = multipart([metadataPart([FULL]), ['0', Uint8Array.of(0xff, 0xfe, 0x80)]]);

@@ -27,7 +27,7 @@ export const flushStore = (call: Call): Promise<void> => runOnRequest(call, flus
 export const cleanStore = (call: Call): Promise<void> => runOnRequest(call, cleanup);
 export const flushTick = (call: Call): Promise<number> => runTick(call.runtime, 'flush', someDeadline(call));
 export const cleanupTick = (call: Call): Promise<number> => runTick(call.runtime, 'cleanup', someDeadline(call));
-export const create = ({ runtime, name }: Call): Promise<void> => createStore(runtime, name);
+export const create = ({ runtime, name }: Call): Promise<unknown> => createStore(runtime, name);
 
 export async function remove({ model, name, life, runtime }: Call): Promise<void> {
   const put: ObjectStore['put'] = (key, body) => {

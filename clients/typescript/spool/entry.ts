@@ -2,13 +2,16 @@
 
 import type { Scope } from './scope.ts';
 
-export interface AddHead {
-  readonly kind: 'add';
+export interface MemberHead {
   /** Shared by the entries that belong in one attempt. */
   readonly member: string;
   readonly attempt: number | null;
   /** The member is the name of a rewind, and the records go only into the attempt that it begins. */
   readonly follows_rewind: boolean;
+}
+
+export interface AddHead extends MemberHead {
+  readonly kind: 'add';
   /** The store is made if it is missing. */
   readonly creates: boolean;
   /** Of the token that added the records, if it was a signed one. Whoever sends them keeps within it. */
@@ -23,7 +26,12 @@ export interface RewindHead {
   readonly targets: readonly Target[];
 }
 
-export type Head = AddHead | RewindHead | { readonly kind: 'tokenizer' };
+/** Its body is a JSON object, whose keys are set in the store's config. */
+export interface ConfigHead extends MemberHead {
+  readonly kind: 'config';
+}
+
+export type Head = AddHead | RewindHead | ConfigHead | { readonly kind: 'tokenizer' };
 
 export interface Entry {
   readonly head: Head;

@@ -2,7 +2,7 @@
 // microseconds, so names sort in the order of sending. Each file is written whole and then moved into place.
 //
 //   about.json           the service's URL and the store's name
-//   NAME.jsonl.gz        an entry that waits: its head on the first line, and then its records, or a tokenizer
+//   NAME.jsonl.gz        an entry that waits: its head on the first line, and then its records, a tokenizer or a config
 //   NAME.refused.gz      an entry that is never sent again, and NAME.why, the error
 //   MEMBER.plan          the request that a rewind came to, so that every sender sends the same
 //   MEMBER.attempt       the attempt of the entries of that member, once it is known

@@ -1,13 +1,15 @@
 // Sends a spool's entries. No lock is taken: each is safe to send twice, and a note settles what could differ.
 
 import { hasCode, invalid, messageOf, RolloutStoreError } from '../../../lib/base/errors.ts';
+import { JsonText } from '../../../lib/record/json/values.ts';
 import type { Observation } from '../../../lib/shapes/store.ts';
 import { Membership } from '../membership.ts';
 import { type Outgoing, prepareJson } from '../outgoing.ts';
 import type { Remote } from '../remote.ts';
 import { type Sending, sendRecords, UnsentRecordsError } from '../sender.ts';
 import { setTokenizer } from '../tokenizer.ts';
-import type { AddHead, Entry, RewindHead } from './entry.ts';
+import { jsonBody } from '../transport.ts';
+import type { AddHead, Entry, MemberHead, RewindHead } from './entry.ts';
 import { ifCode, Spool } from './folder.ts';
 import { msOf } from './names.ts';
 import { type Plan, Rewinder } from './rewinds.ts';
@@ -80,6 +82,7 @@ export class Replayer {
   async #send(name: string, { head, body }: Entry): Promise<Outcome | undefined> {
     if (head.kind === 'add') return this.#add(name, head, body);
     if (head.kind === 'rewind') await this.#rewind(head);
+    else if (head.kind === 'config') await this.#offerConfig(name, head, body);
     else await this.#offerTokenizer(body);
     return undefined;
   }
@@ -88,6 +91,18 @@ export class Replayer {
     await setTokenizer(this.remote, file).catch((error) => {
       if (stopsAll(error)) throw error;
       this.#say(`${this.spool.store} was not given the tokenizer, so the viewer may show ids: ${error.message}`);
+    });
+  }
+
+  /** Only in its own attempt, or it would take the place of a later run's. */
+  async #offerConfig(name: string, head: MemberHead, config: Buffer): Promise<void> {
+    // It waits for its rewind, as records do. If that was refused, it has no attempt and goes.
+    const attempt = await this.#attemptFor(name, head).catch(ifCode('INVALID_REQUEST'));
+    if (attempt === undefined) return;
+    const body = jsonBody({ merge_config: new JsonText(config.toString()), if_attempt: attempt ?? undefined });
+    await this.remote.bytes({ method: 'PATCH', path: '', ...body }).catch((error) => {
+      if (stopsAll(error)) throw error;
+      this.#say(`${this.spool.store} was not given the trainer's arguments: ${error.message}`);
     });
   }
 
@@ -137,7 +152,7 @@ export class Replayer {
     return { sentRecords: records.length, refusal };
   }
 
-  async #attemptFor(name: string, { attempt, member, follows_rewind }: AddHead): Promise<number | null> {
+  async #attemptFor(name: string, { attempt, member, follows_rewind }: MemberHead): Promise<number | null> {
     if (attempt !== null) return attempt;
     // In this order, since the note is written before the rewind's file goes.
     const isBehindRewind = follows_rewind && this.spool.isWaiting(member);

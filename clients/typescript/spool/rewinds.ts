@@ -2,7 +2,7 @@
 
 import { invalid } from '../../../lib/base/errors.ts';
 import type { RecordList, Rollout, RolloutList, RolloutOptions } from '../../../lib/shapes/reads.ts';
-import { type Observation, REWIND_ROLLOUTS, type RewindResult, type StoreInfo } from '../../../lib/shapes/store.ts';
+import { type Observation, REWIND_ROLLOUTS, type RewindResult } from '../../../lib/shapes/store.ts';
 import type { RewindTarget } from '../hiding.ts';
 import { Remote } from '../remote.ts';
 import type { RewindHead, Target } from './entry.ts';
@@ -27,7 +27,7 @@ export class Rewinder {
   }
 
   async plan(targets: readonly Target[]): Promise<Plan> {
-    const info = await this.#remote.get<StoreInfo>('').catch(ifCode('NOT_FOUND'));
+    const info = await this.#remote.standing().catch(ifCode('NOT_FOUND'));
     // It is created with its first rollouts.
     if (!info) return { ends: 0 };
     for (const target of targets) {

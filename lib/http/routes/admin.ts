@@ -1,10 +1,15 @@
 import { invalid } from '../../base/errors.ts';
-import { CreateRequest, StoreInfo } from '../../shapes/store.ts';
+import { CreateRequest, UpdateRequest } from '../../shapes/catalog.ts';
+import { StoreInfo } from '../../shapes/store.ts';
 import { IssuedToken, TokenRequest } from '../../shapes/tokens.ts';
-import { createStore, deleteStore, storeUri } from '../../store/state/catalog.ts';
+import { createRun } from '../../store/edit/create.ts';
+import { updateStore } from '../../store/edit/update.ts';
+import { deleteStore } from '../../store/state/catalog.ts';
 import type { Runtime } from '../../store/state/runtime.ts';
+import { openStore } from '../../store/state/snapshot.ts';
 import { requireStore, scopeOf } from '../caller.ts';
 import { routeOn, STORE } from '../route.ts';
+import { storeReply } from '../store-reply.ts';
 
 const route = routeOn<Runtime>();
 
@@ -17,10 +22,21 @@ export const adminRoutes = [
     body: CreateRequest,
     status: 201,
     reply: StoreInfo,
-    async handle({ runtime, caller, body: { name } }) {
-      requireStore(caller, name);
-      await createStore(runtime, name);
-      return { name, uri: storeUri(runtime, name), version: 0, attempt: 0 };
+    async handle({ runtime, caller, body }) {
+      requireStore(caller, body.name);
+      return storeReply(runtime, await createRun(runtime, body));
+    },
+  }),
+  route({
+    method: 'PATCH',
+    path: STORE,
+    access: 'write',
+    summary: "Change a store's config and tags, all or nothing",
+    body: UpdateRequest,
+    reply: StoreInfo,
+    async handle({ runtime, name, body }) {
+      const [store] = await openStore(runtime, name);
+      return storeReply(runtime, await updateStore(store, body));
     },
   }),
   route({

@@ -8,6 +8,7 @@ import { cleanupRoutes, flushRoutes } from './jobs.ts';
 import { observeRoutes } from './observe.ts';
 import { readRoutes } from './read.ts';
 import { rejectedRoutes } from './rejected.ts';
+import { runsRoute } from './runs.ts';
 import { readTokenizerRoutes, setTokenizerRoute } from './tokenizer.ts';
 
 const openApiRoute: Route<TableRuntime> = {
@@ -23,7 +24,7 @@ const openApiRoute: Route<TableRuntime> = {
 export const ROUTES = {
   add: [...addRoutes, setTokenizerRoute],
   observe: observeRoutes,
-  read: [...readRoutes, ...rejectedRoutes, ...readTokenizerRoutes, openApiRoute],
+  read: [...readRoutes, ...rejectedRoutes, ...readTokenizerRoutes, runsRoute, openApiRoute],
   admin: adminRoutes,
   flush: flushRoutes,
   cleanup: cleanupRoutes,

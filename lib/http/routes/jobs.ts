@@ -1,4 +1,4 @@
-import { CleanupResult, CompactResult, FlushResult } from '../../shapes/store.ts';
+import { CleanupResult, CompactRequest, CompactResult, FlushResult } from '../../shapes/store.ts';
 import { cleanup, cleanupResult, flush, flushResult, type JobResult } from '../../store/jobs.ts';
 import type { TableRuntime } from '../../store/state/runtime.ts';
 import { openStore } from '../../store/state/snapshot.ts';
@@ -33,6 +33,7 @@ export const cleanupRoutes = [
     path: `${STORE}/compact`,
     access: 'admin',
     summary: 'A cleanup, for lance-context clients. Fragments and files both count tables',
+    body: CompactRequest,
     reply: CompactResult,
     async handle(call) {
       const { tablesRemoved: removed, tablesAdded: added } = await runNow(cleanup, call);

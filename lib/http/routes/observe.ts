@@ -1,17 +1,20 @@
 import { deadlineIn } from '../../base/clock.ts';
 import { invalid } from '../../base/errors.ts';
-import { attemptOf } from '../../format/attempts.ts';
-import { versionOf } from '../../format/manifest.ts';
+import { InfoQuery, StoreList, StoresQuery } from '../../shapes/catalog.ts';
 import * as shapes from '../../shapes/store.ts';
+import { readConfig } from '../../store/files/config.ts';
 import { observe } from '../../store/read/observe.ts';
-import { listStores, storeUri } from '../../store/state/catalog.ts';
+import { pageOfStores } from '../../store/read/store-list.ts';
 import type { Runtime } from '../../store/state/runtime.ts';
 import { openStore } from '../../store/state/snapshot.ts';
 import { awaitWrite, checkWrites, segmentOfToken } from '../../store/write/write-token.ts';
 import { reaches } from '../caller.ts';
 import { routeOn, STORE } from '../route.ts';
+import { storeReply } from '../store-reply.ts';
 
 const route = routeOn<Runtime>();
+
+const MANIFESTS_AT_ONCE = 64;
 
 export const observeRoutes = [
   route({
@@ -26,23 +29,22 @@ export const observeRoutes = [
     method: 'GET',
     path: '/rollouts',
     access: 'read',
-    summary: 'List the stores that the token reaches',
-    reply: shapes.StoreList,
-    handle: async ({ runtime, caller }) => ({
-      stores: (await listStores(runtime))
-        .filter((name) => reaches(caller, name))
-        .map((name) => ({ name, uri: storeUri(runtime, name) })),
-    }),
+    summary: 'List the stores that the token reaches, in natural order',
+    query: StoresQuery,
+    reply: StoreList,
+    handle: ({ runtime, caller, query, deadline }) =>
+      pageOfStores(runtime, { query, reaches: (name) => reaches(caller, name), deadline, atOnce: MANIFESTS_AT_ONCE }),
   }),
   route({
     method: 'GET',
     path: STORE,
     access: 'read',
-    summary: 'Get a store and its version',
+    summary: 'Get a store, with its version, tags and config',
+    query: InfoQuery,
     reply: shapes.StoreInfo,
-    async handle({ runtime, name }) {
-      const [, { manifest }] = await openStore(runtime, name);
-      return { name, uri: storeUri(runtime, name), version: versionOf(manifest), attempt: attemptOf(manifest) };
+    async handle({ runtime, name, query }) {
+      const [store, { manifest }] = await openStore(runtime, name);
+      return storeReply(runtime, query.config === false ? { manifest } : await readConfig(store, manifest));
     },
   }),
   route({
@@ -101,6 +103,7 @@ export const observeRoutes = [
     path: `${STORE}/checkout`,
     access: 'read',
     summary: 'Always refused: pass as_of to each read',
+    body: shapes.CheckoutRequest,
     async handle({ runtime, name }) {
       await openStore(runtime, name);
       throw invalid(

@@ -91,6 +91,15 @@ export function parseJson(source: string | Uint8Array): Json {
   return value;
 }
 
+/** JSON that `stringifyJson` writes as it stands. */
+export class JsonText {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
 /** Like `JSON.stringify`, but nothing is lost: NaN, -0, bigints, maps and typed arrays. */
 export function stringifyJson(value: unknown, depth = 0): string {
   if (depth > 1000) throw new BadValue('contains itself, or is nested far too deep');
@@ -98,6 +107,7 @@ export function stringifyJson(value: unknown, depth = 0): string {
   if (typeof value === 'string') return JSON.stringify(value);
   if (typeof value === 'function' || typeof value === 'symbol') throw new BadValue(`a ${typeof value} is not JSON`);
   if (typeof value !== 'object') return Object.is(value, -0) ? '-0.0' : String(value);
+  if (value instanceof JsonText) return value.text;
   if (value instanceof Date) return JSON.stringify(value);
   if (!(value instanceof Map) && Symbol.iterator in value) {
     return `[${Array.from(value as Iterable<unknown>, (item) => stringifyJson(item, depth + 1)).join(',')}]`;

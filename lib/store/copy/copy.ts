@@ -33,7 +33,7 @@ export async function copyStore(from: Runtime, to: TableRuntime, name: string): 
     requireWriter(source, manifest);
     const earlier = await fetchSnapshot(to, name);
     await requireOverwritable(target, earlier, manifest);
-    if (!(await files.sendAttempts(manifest))) return undefined;
+    if (!(await files.sendNamed(manifest.attempts)) || !(await files.sendNamed(manifest.config))) return undefined;
     const sent = await files.sendAllOf(manifest, earlier?.manifest).catch(async (error) => {
       // Another copy may have committed, and deleted what this one had sent.
       if ((await fetchSnapshot(to, name))?.tagged.etag === earlier?.tagged.etag) throw error;
@@ -53,6 +53,7 @@ export async function copyStore(from: Runtime, to: TableRuntime, name: string): 
       sealed: [],
       retired: [],
       copied: [versionOf(manifest), hidingsAt(manifest), to.randomId()],
+      copiedUpdates: manifest.updates,
       forks: forksOf(manifest),
     };
     if (hasPendingWork(target, copy)) await putPendingSign(target, copy);
@@ -85,4 +86,8 @@ async function requireOverwritable(target: Store, earlier: Snapshot | undefined,
   const { version, hidings } = sharedBy(there, source);
   if (versionOf(there) > version || hidingsAt(there) > hidings)
     throw refuse(`is a newer copy than the source, or one that has gone another way since version ${version}`);
+  const isAlike =
+    there.config?.crc32 === source.config?.crc32 && String(there.tags ?? []) === String(source.tags ?? []);
+  if (!isAlike && (there.updates !== there.copiedUpdates || (there.updates ?? 0) > (source.updates ?? 0)))
+    throw refuse('has a config or tags that the source lacks', 'Give both the same, or copy to another place');
 }

@@ -7,7 +7,7 @@ import { damagedOf, hasTable, isNamed, type Manifest, type TableEntry } from '..
 import { sha256 } from '../../record/complete.ts';
 import { listAll, type StoredObject } from '../../storage/object-store.ts';
 import { readErasedList } from '../files/erased-list.ts';
-import { fetchNamed } from '../files/named-file.ts';
+import { fetchNamed, type NamedFile } from '../files/named-file.ts';
 import { CONFLICTS_FILE, listRejections } from '../files/rejections.ts';
 import { checkTokenizer } from '../files/tokenizer.ts';
 import type { Store, TableStore } from '../state/runtime.ts';
@@ -87,6 +87,7 @@ export class FileCopier {
       tokenizer,
       list,
       manifest.attempts?.path,
+      manifest.config?.path,
       ...others.map(({ key }) => key),
       ...manifest.tables.map(({ path }) => path),
     ]);
@@ -108,9 +109,8 @@ export class FileCopier {
     return { unneeded: [...spare], lost: [...lost] };
   }
 
-  /** False if the source has replaced and swept the file of rewinds that this manifest names. */
-  async sendAttempts(manifest: Manifest): Promise<boolean> {
-    const { attempts: file } = manifest;
+  /** False if the source has replaced and swept the file. */
+  async sendNamed(file: NamedFile | undefined): Promise<boolean> {
     if (!file) return true;
     if (typeof (await fetchNamed(this.#target, file)) !== 'string') return true;
     const body = await fetchNamed(this.#source, file);

@@ -1,4 +1,4 @@
-// The list of rewinds and the list of erased rollouts are write-once files, which the manifest names with their checksums.
+// The config and the lists of rewinds and erased rollouts are write-once files, which the manifest names with their checksums.
 
 import { crc32 } from 'node:zlib';
 import type { Cache } from '../state/caches.ts';

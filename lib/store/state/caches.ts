@@ -8,6 +8,7 @@ import type { Span } from '../../base/spans.ts';
 import type { Attempts } from '../../format/attempts.ts';
 import type { BlockHashes } from '../../format/hashes.ts';
 import type { Manifest } from '../../format/manifest.ts';
+import type { LastStep } from '../../shapes/catalog.ts';
 import type { Tagged } from '../../storage/object-store.ts';
 
 /** The peak of the largest job, in docs/performance.md. */
@@ -50,6 +51,7 @@ export interface Caches {
   readonly lookups: Cache<Uint32Array>;
   readonly summaryHashes: Cache<readonly BlockHashes[]>;
   readonly summaryBlocks: Cache<Uint8Array>;
+  readonly lastSteps: Cache<{ last_step?: LastStep }>;
 }
 
 /** A function that is too small for the largest job runs none. */
@@ -81,6 +83,7 @@ export function createCaches(budgetBytes: number): Caches {
     summaryHashes: cache(
       (blocks) => 6 * sum(blocks, ({ rollouts, groups }) => rollouts.low.length + groups.low.length),
     ),
+    lastSteps: cache(() => 0),
     summaryBlocks: cache((body) => body.length, new LRUCache({ maxSize: blockBytes })),
   };
 }

@@ -12,18 +12,20 @@ import { type LiveSnapshot, noticeDeletion, readSnapshot, requireWriter } from '
 const MAX_UNKNOWN_OUTCOMES = 3;
 const MAX_ATTEMPTS = 30;
 
+type Decision<T> = { result: T } | { write: Uint8Array; result: (etag: string) => T };
+
 /** Calls `decide` on ever newer manifests until it answers a result, or the bytes it answers are written. */
 export async function swapManifest<S extends Snapshot | undefined, T>(
   runtime: Runtime,
   name: string,
   start: S,
   reread: () => Promise<S>,
-  decide: (snapshot: S) => { result: T } | { write: Uint8Array; result: (etag: string) => T },
+  decide: (snapshot: S) => Decision<T> | Promise<Decision<T>>,
 ): Promise<T> {
   let snapshot: S = start;
   let unknowns = 0;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    const decision = decide(snapshot);
+    const decision = await decide(snapshot);
     if (!('write' in decision)) return decision.result;
     if (snapshot?.manifest) requireWriter(runtime, snapshot.manifest);
     try {

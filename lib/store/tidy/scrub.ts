@@ -5,9 +5,8 @@ import { crc32 } from 'node:zlib';
 import { type Deadline, hasPassed } from '../../base/clock.ts';
 import { subtract } from '../../base/spans.ts';
 import { checksumOf } from '../../format/checksum.ts';
-import { erasuresOf } from '../../format/hiding.ts';
 import { blobKey, bornAt, prefixOf, tokenizerKey } from '../../format/keys.ts';
-import { endOf, isNamed, type Manifest, type TableEntry } from '../../format/manifest.ts';
+import { endOf, isNamed, type Manifest, namedFilesOf, type TableEntry } from '../../format/manifest.ts';
 import { isIntactSummaryFile, summaryKeys } from '../../format/summary-files.ts';
 import { fetchNamed } from '../files/named-file.ts';
 import { fetchPayload } from '../files/payload.ts';
@@ -128,9 +127,9 @@ async function checkPayload(store: TableStore, manifest: Manifest, blob: string)
 /** Those that belong to no table. */
 async function checkLooseFiles(store: TableStore, manifest: Manifest): Promise<void> {
   const { storeId } = store;
-  for (const file of [manifest.attempts, erasuresOf(manifest).list]) {
-    const body = file && (await fetchNamed(store, file));
-    if (file && typeof body === 'string' && isNamed((await readSnapshot(store)).manifest, file.path))
+  for (const file of namedFilesOf(manifest)) {
+    const body = await fetchNamed(store, file);
+    if (typeof body === 'string' && isNamed((await readSnapshot(store)).manifest, file.path))
       store.report('file_damaged', { storeId, key: file.path, reason: body });
   }
   const reason = (await checkTokenizer(store))?.damage;

@@ -75,6 +75,18 @@ export function requestsSuite(): void {
     expect(await get('/stats')).toMatchObject({ rows: [{ key: 3, rollouts: 2, reward: { mean: 0.5 } }] });
   });
 
+  test('a config and tags are given, changed and read, and the runs are listed', async ({ aws }) => {
+    await aws.api.require(201, 'POST', '/rollouts', { json: { name: 'run', config: { a: 1 }, tags: ['x'] } });
+    const store = aws.api.store();
+    await store.require(200, 'PATCH', '', { json: { merge_config: { b: 2 }, add_tags: ['y'] } });
+    expect(await store.require(200, 'GET', '')).toMatchObject({ config: { a: 1, b: 2 }, tags: ['x', 'y'] });
+    await store.add([record('graded', { step: 2, reward: 1 })], { flush: true });
+    await store.add([record('unflushed')]);
+    expect(await aws.api.require(200, 'GET', '/runs?tag=y')).toMatchObject({
+      stores: [{ unflushed_rows: 1, last_step: { step: 2, reward: 1 } }],
+    });
+  });
+
   test('stores are listed, and a missing one is a 404', async ({ aws }) => {
     await aws.api.createStore('listed');
     expect(await aws.api.require(200, 'GET', '/rollouts')).toMatchObject({ stores: [{ name: 'listed' }] });

@@ -1,20 +1,22 @@
 """The calls that look after a store, and those on the service as a whole."""
 
-from collections.abc import Iterable
-from contextlib import nullcontext
-from typing import Literal, cast
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, cast
 
 from . import shapes
-from ._errors import ErrorCode, RolloutStoreError, ignoring
+from ._errors import ErrorCode, RolloutStoreError, invalid
 from ._http.steps import Steps
-from ._http.transport import JSON_TYPE, Transport, json_body
-from ._limits import ERASE_ROLLOUTS
+from ._http.transport import JSON_TYPE, Transport, decode_json
+from ._limits import ERASE_ROLLOUTS, STORES_AT_ONCE
 from ._membership import Memberships
 from ._read.incoming import revive_time
 from ._spool.folder import Spool
 from ._store import Store, store_path
-from ._values import id_text, id_texts
+from ._values import id_text, id_texts, to_json
 from ._write import conflicts
+
+# None is a value, which removes the config.
+UNCHANGED: Any = ...
 
 
 class Service:
@@ -31,17 +33,44 @@ class Service:
         self._memberships: Memberships = {}
 
 
-def create_store(service: Service, name: str, exist_ok: bool) -> Steps[None]:
-    body = json_body({"name": name})
+def create_store(service: Service, name: str, exist_ok: bool, config: Any, tags: Iterable[str] | None) -> Steps[None]:
+    config, tags = UNCHANGED if config is None else config, _tag_list(tags, "tags")
+    body = _body(config, name=name, tags=tags)
     done_if: ErrorCode | None = None if exist_ok else "ALREADY_EXISTS"
-    with ignoring("ALREADY_EXISTS") if exist_ok else nullcontext():
+    try:
         yield from service._transport.call("POST", "/rollouts", body=body, content_type=JSON_TYPE, done_if=done_if)
         # A store that may have been there all along keeps its attempt, or a fenced worker would get in by opening it.
         service._memberships.pop(name, None)
+        return
+    except RolloutStoreError as error:
+        if not (exist_ok and error.code == "ALREADY_EXISTS"):
+            raise
+    if config is not UNCHANGED or tags:
+        yield from update(Store(service._transport, name, {}), config=config, add_tags=tags)
 
 
-def list_stores(service: Service) -> Steps[list[shapes.StoreEntry]]:
-    return cast(list[shapes.StoreEntry], (yield from service._transport.get("/rollouts"))["stores"])
+def list_stores(
+    service: Service, *, tag: str | Iterable[str] | None = None, search: str | None = None
+) -> Steps[list[shapes.StoreEntry]]:
+    """In natural order. They have every `tag`, and each word of `search` within their name or a tag."""
+    return _list(service, "/rollouts", tag, search)
+
+
+def list_runs(
+    service: Service, *, tag: str | Iterable[str] | None = None, search: str | None = None
+) -> Steps[list[shapes.RunEntry]]:
+    """The same stores as `list_stores`, each with its counts, its last step and the reward there."""
+    return _list(service, "/runs", tag, search)
+
+
+def _list(service: Service, path: str, tag: str | Iterable[str] | None, search: str | None) -> Steps[list[Any]]:
+    query = {"tag": [tag] if isinstance(tag, str) else _tag_list(tag, "tag"), "search": search, "limit": STORES_AT_ONCE}
+    page = yield from service._transport.get(path, query)
+    stores: list[Any] = page["stores"]
+    while "next" in page:
+        page = yield from service._transport.get(path, {**query, "from": page["next"]})
+        stores += page["stores"]
+    return stores
 
 
 def delete_store(service: Service, name: str) -> Steps[shapes.DeleteResult]:
@@ -86,7 +115,45 @@ def create_token(
 
 
 def info(store: Store) -> Steps[shapes.StoreInfo]:
+    """Its version, attempt, tags and config."""
     return store._transport.get(store._path)
+
+
+def standing(store: Store) -> Steps[shapes.StoreInfo]:
+    """Its version and attempt. It leaves out the config, which may be large."""
+    return store._transport.get(store._path, {"config": "false"})
+
+
+def update(
+    store: Store,
+    *,
+    config: Any = UNCHANGED,
+    merge_config: Mapping[str, Any] | None = None,
+    tags: Iterable[str] | None = None,
+    add_tags: Iterable[str] | None = None,
+    remove_tags: Iterable[str] | None = None,
+    if_attempt: int | None = None,
+) -> Steps[shapes.StoreInfo]:
+    """Changes the config and the tags, all or nothing. `config` and `tags` take the place of all that the store had.
+
+    `merge_config` sets some keys, and leaves the others. It raises if a rewind has ended the attempt `if_attempt`.
+    """
+    lists = {"tags": tags, "add_tags": add_tags, "remove_tags": remove_tags}
+    given = {name: _tag_list(value, name) for name, value in lists.items()}
+    body = _body(config, merge_config=merge_config, if_attempt=if_attempt, **given)
+    reply = yield from store._transport.call("PATCH", store._path, body=body, content_type=JSON_TYPE)
+    return cast(shapes.StoreInfo, decode_json(reply.body))
+
+
+def _body(config: Any, **others: object) -> bytes:
+    given = {name: value for name, value in others.items() if value is not None}
+    return to_json(given if config is UNCHANGED else {**given, "config": config}, "body").encode()
+
+
+def _tag_list(tags: Iterable[str] | None, place: str) -> list[str] | None:
+    if isinstance(tags, str):
+        raise invalid(f"{place}: expected a list of tags, found one; put it in a list")
+    return None if tags is None else list(tags)
 
 
 def observe(store: Store) -> Steps[shapes.Observation]:

@@ -1,5 +1,8 @@
 """The asyncio client. Each method is a call that `_client.py` has too."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from . import _admin as admin
 from . import _attempts as attempt_calls
 from . import _tokenizer as tokenizer_calls
@@ -10,6 +13,7 @@ from ._read import calls as read_calls
 from ._read import payloads as payload_calls
 from ._store import Store
 from ._write import calls as write_calls
+from ._write.annotate_many import annotate_many
 from ._write.attach import attach
 from ._write.writer import MAX_BUFFER_BYTES, AsyncBackgroundWriter
 
@@ -19,6 +23,7 @@ class AsyncStoreClient(Store):
 
     add = method(write_calls.add)
     annotate = method(write_calls.annotate)
+    annotate_many = method(annotate_many)
     attach = method(attach)
     episode = episode
     write_state = method(write_calls.write_state)
@@ -43,6 +48,7 @@ class AsyncStoreClient(Store):
     batch = method(batch_calls.batch)
 
     info = method(admin.info)
+    update = method(admin.update)
     observe = method(admin.observe)
     cleanup = method(admin.cleanup)
     rewind = method(attempt_calls.rewind)
@@ -60,6 +66,7 @@ class AsyncRolloutClient(admin.Service):
     """A `RolloutClient` whose methods are awaited. Tasks, loops and processes may share it, and it needs no closing."""
 
     list_stores = method(admin.list_stores)
+    list_runs = method(admin.list_runs)
     delete_store = method(admin.delete_store)
     purge_store = method(admin.purge_store)
     create_token = method(admin.create_token)
@@ -68,6 +75,9 @@ class AsyncRolloutClient(admin.Service):
         """Makes no request, so the store need not exist yet."""
         return AsyncStoreClient(self._transport, name, self._memberships)
 
-    async def create_store(self, name: str, *, exist_ok: bool = False) -> AsyncStoreClient:
-        await run(admin.create_store(self, name, exist_ok))
+    async def create_store(
+        self, name: str, *, exist_ok: bool = False, config: Any = None, tags: Iterable[str] | None = None
+    ) -> AsyncStoreClient:
+        """With `exist_ok`, a store that exists gains the `tags`, and a `config` takes the place of its own."""
+        await run(admin.create_store(self, name, exist_ok, config, tags))
         return self.store(name)

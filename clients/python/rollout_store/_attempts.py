@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from . import shapes
-from ._admin import info, observe
+from ._admin import observe, standing
 from ._errors import ignoring
 from ._http.steps import Compute, Steps
 from ._spool.replay import Replayer
@@ -35,7 +35,7 @@ def rewind(
         yield from replayer.replay(name)
     # With the attempt that it ends, a copy of the request that arrives late cannot hide the new one.
     if if_attempt is None and not dry_run:
-        if_attempt = (yield from info(store))["attempt"]
+        if_attempt = (yield from standing(store))["attempt"]
     conditions = {"dry_run": dry_run, "if_attempt": if_attempt, "if_version": if_version}
     result: shapes.RewindResult = yield from store._transport.post(path, {**body, **conditions})
     if not dry_run:
@@ -50,13 +50,13 @@ def rejoin(store: Store) -> Steps[int | None]:
     """Joins the current attempt, and answers it. An append token cannot read that, and joins with its next add."""
     attempt = None
     with ignoring("FORBIDDEN"):
-        attempt = (yield from info(store))["attempt"]
+        attempt = (yield from standing(store))["attempt"]
     store._join(attempt)
     return attempt
 
 
 def attempt_at(store: Store, version: int) -> Steps[int]:
-    now = yield from info(store)
+    now = yield from standing(store)
     if now["version"] == version or now["attempt"] == 0:
         return now["attempt"]
     return sum(rewind["version"] < version for rewind in (yield from observe(store))["rewinds"])

@@ -1,6 +1,6 @@
 """The blocking client. Each method is a call that `_async_client.py` has too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from itertools import chain
 from typing import Any, Concatenate
@@ -16,6 +16,7 @@ from ._read import calls as read_calls
 from ._read import payloads as payload_calls
 from ._store import Store
 from ._write import calls as write_calls
+from ._write.annotate_many import annotate_many
 from ._write.attach import attach
 from ._write.writer import MAX_BUFFER_BYTES, BackgroundWriter
 
@@ -44,6 +45,7 @@ class StoreClient(Store):
 
     add = method(write_calls.add)
     annotate = method(write_calls.annotate)
+    annotate_many = method(annotate_many)
     attach = method(attach)
     episode = episode
     write_state = method(write_calls.write_state)
@@ -68,6 +70,7 @@ class StoreClient(Store):
     batch = method(batch_calls.batch)
 
     info = method(admin.info)
+    update = method(admin.update)
     observe = method(admin.observe)
     cleanup = method(admin.cleanup)
     rewind = method(attempt_calls.rewind)
@@ -90,6 +93,7 @@ class RolloutClient(admin.Service):
     """
 
     list_stores = method(admin.list_stores)
+    list_runs = method(admin.list_runs)
     delete_store = method(admin.delete_store)
     purge_store = method(admin.purge_store)
     create_token = method(admin.create_token)
@@ -98,6 +102,9 @@ class RolloutClient(admin.Service):
         """Makes no request, so the store need not exist yet."""
         return StoreClient(self._transport, name, self._memberships)
 
-    def create_store(self, name: str, *, exist_ok: bool = False) -> StoreClient:
-        run(admin.create_store(self, name, exist_ok))
+    def create_store(
+        self, name: str, *, exist_ok: bool = False, config: Any = None, tags: Iterable[str] | None = None
+    ) -> StoreClient:
+        """With `exist_ok`, a store that exists gains the `tags`, and a `config` takes the place of its own."""
+        run(admin.create_store(self, name, exist_ok, config, tags))
         return self.store(name)

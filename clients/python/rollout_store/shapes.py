@@ -238,16 +238,48 @@ class WriteInfo(_WriteInfo, total=False):
     fenced_rows: int  # How many were set aside because a rewind had ended their attempt. Absent if none.
 
 
-class StoreEntry(TypedDict):
+class _StoreEntry(TypedDict):
     name: str
     uri: str
+    tags: list[str]
 
 
-class StoreInfo(TypedDict):
+class StoreEntry(_StoreEntry, total=False):
+    error: str  # Why the store, or a part of this entry, could not be read.
+
+
+class LastStep(TypedDict):
+    step: int
+    reward: float | None  # The mean of its finite rewards.
+    rollouts: int  # Those that have a reward.
+
+
+class _RunEntry(TypedDict):
+    name: str
+    uri: str
+    tags: list[str]
+
+
+class RunEntry(_RunEntry, total=False):
+    error: str  # Why the store, or a part of this entry, could not be read.
+    row_count: int  # Visible records; exact.
+    unflushed_rows: int  # Durable and not visible, over all writers. A retry counts until it is sealed.
+    bytes: int  # The size of the tables in storage, without blobs.
+    version: int  # The next position. Version N of a store is its records below position N.
+    last_updated: int  # When the manifest last changed, in Unix ms.
+    last_step: LastStep  # The greatest step that has a reward, if any has.
+
+
+class _StoreInfo(TypedDict):
     name: str
     uri: str
     version: int  # The next position. Version N of a store is its records below position N.
     attempt: int  # How many rewinds the store has had.
+    tags: list[str]
+
+
+class StoreInfo(_StoreInfo, total=False):
+    config: Any  # Null if the store has none.
 
 
 class TokenizerSet(TypedDict):

@@ -33,13 +33,17 @@ class _Run(Run):
         self.next_step: int | None = None
         self.has_evaluated_a_step = False
 
-    def begin_at(self, step: int) -> None:
+    def begin_at(self, step: int, args: Any) -> None:
         self.wait()
         if step == 0:
             self.start_over()
         else:
             self.resume(step, step, last_logged=step - 1, saved={})
         self.next_step, self.has_evaluated_a_step = step, step > 0
+        self.describe_by(args)
+
+    def describe_by(self, args: Any) -> None:
+        self.describe("slime", lambda: getattr(args, "hf_checkpoint", None), args)
 
     def has_just_trained_step_0(self) -> bool:
         """Asynchronous training samples one step ahead."""
@@ -60,7 +64,7 @@ def log_rollouts(
     run = _run_named(os.environ.get("ROLLOUT_STORE"))
     _check_samples(samples)
     if rollout_id != run.next_step:
-        run.begin_at(rollout_id)
+        run.begin_at(rollout_id, args)
     run.next_step = rollout_id + 1
     name, reward_key = f"{rollout_id}-{run.tag}", getattr(args, "reward_key", None)
     records = run.training.records_of(rollout_id, lambda: _records(name, rollout_id, None, samples, reward_key))
@@ -78,10 +82,11 @@ def log_evaluation(rollout_id: int, args: Any, data: Mapping[str, Any], extra_me
     if step >= 0:
         run.has_evaluated_a_step = True
     elif getattr(args, "num_rollout", None) != 0:
-        run.begin_at(0)
+        run.begin_at(0, args)
     else:
         # A job that only evaluates hides nothing.
         run.tag = new_tag()
+        run.describe_by(args)
     reward_key = getattr(args, "eval_reward_key", None) or getattr(args, "reward_key", None)
 
     def records() -> list[dict[str, Any]]:

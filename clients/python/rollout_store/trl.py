@@ -50,7 +50,7 @@ def log_rollouts(
     on, and the rollouts wait in the spool.
 
     The numbers and booleans in a row of the data set become metadata, and so do the `text_columns` and the schemas
-    of the trainer's tools.
+    of the trainer's tools. The model's name and the trainer's arguments, less any secret, go into the stores' configs.
     """
     _check_hooks(trainer)
     _check_columns(trainer, text_columns)
@@ -80,6 +80,7 @@ class _Logger:
         if self.trainer.accelerator.process_index == 0:
             self.run.training.offer_tokenizer(self.trainer.processing_class)
             self.run.evaluation.offer_tokenizer(self.trainer.processing_class)
+            self.describe()
         self.wrap("_generate", self.note_generated)
         self.wrap("_calculate_rewards", self.note_rewards)
         self.wrap("_generate_and_score_completions", self.log_batch)
@@ -94,6 +95,10 @@ class _Logger:
         }
         methods = {name: lambda *_, handle=handle, **__: handle() for name, handle in events.items()}
         self.trainer.add_callback(type("RolloutStoreCallback", (TrainerCallback,), methods)())
+
+    def describe(self) -> None:
+        trainer = self.trainer
+        self.run.describe("trl", lambda: getattr(trainer.model, "name_or_path", None), trainer.args)
 
     def wrap(self, name: str, around: Callable[[Callable[[], Any], Mapping[str, Any]], Any]) -> None:
         original = getattr(self.trainer, name)
@@ -175,6 +180,7 @@ class _Logger:
             hand_over(log.spool, gather_object, gives=gives, takes=is_first)
         if is_first:
             self.rewind()
+            self.describe()
         self.agree()
         self.batches.clear()
         self.has_begun = True

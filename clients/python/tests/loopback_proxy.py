@@ -97,4 +97,4 @@ class Handler(BaseHTTPRequestHandler):
         has_urls = "/uploads" in self.path or self.path.endswith("/payloads")
         return status, headers, content.replace(plain.encode(), own.encode()) if has_urls else content
 
-    do_GET = do_POST = do_PUT = do_DELETE = relay
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay

@@ -26,7 +26,9 @@ def examples(page):
     return re.findall(r"```python\n(.*?)```", (REPOSITORY / f"docs/{page}.md").read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "index"), [("logging", 0), ("training", 0), ("training", 1), ("clients", 0)])
+@pytest.mark.parametrize(
+    ("page", "index"), [("logging", 0), ("training", 0), ("training", 1), *(("clients", index) for index in range(3))]
+)
 def test_an_example_prints_what_its_comment_says(page, index, capsys):
     code = examples(page)[index]
     if ".batch(" in code:

@@ -156,3 +156,46 @@ def test_what_cannot_work_is_said_at_the_start(monkeypatch):
     monkeypatch.delenv("ROLLOUT_STORE")
     with pytest.raises(RolloutStoreError, match="ROLLOUT_STORE: not set"):
         slime.log_rollouts(0, None, [sample(1)])
+
+
+def test_the_arguments_join_the_config_without_their_secrets(store, evaluation):
+    store.update(config={"commit": "abc"})
+    args = last_step(0, hf_checkpoint="org/model", lr=1e-6, wandb_key="opensesame")
+    slime.log_rollouts(0, args, [sample(1)])
+    evaluate(0, 1, args)
+    own = {"trainer": "slime", "model": "org/model", "args": {**vars(args), "wandb_key": "<redacted>"}}
+    assert (store.info()["config"], evaluation.info()["config"]) == ({"commit": "abc", **own}, own)
+
+
+@pytest.mark.parametrize("fault", ["unreadable", "too large", "not an object"])
+def test_arguments_that_cannot_be_stored_cost_a_warning(store, caplog, fault):
+    class Unreadable(dict):
+        def items(self):
+            raise RuntimeError("opensesame")
+
+    before = store.update(config=[1] if fault == "not an object" else None)["config"]
+    extra = {"unreadable": Unreadable(), "too large": ["x " * 8000] * 70}.get(fault)
+    slime.log_rollouts(0, last_step(0, extra=extra), [sample(1)])
+    assert (curve(store), store.info()["config"]) == ([(0, 1)], before)
+    [warning] = caplog.messages
+    assert "trainer's arguments" in warning and "opensesame" not in warning
+
+
+@pytest.mark.parametrize("sender", ["sync", "python"])
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_arguments_wait_in_the_spool_and_never_replace_a_later_runs(
+    store, proxy, monkeypatch, sync, kill, sender, is_overtaken
+):
+    monkeypatch.setenv("ROLLOUT_URL", proxy.url)
+    proxy.rule = lambda request: (503, {}, b"") if request.method == "PATCH" else None
+    slime.log_rollouts(0, last_step(0, lr=1.0), [sample(1)])
+    kill()
+    proxy.rule = lambda request: None
+    if is_overtaken:
+        store.rewind(step=0)
+    if sender == "sync":
+        assert sync(proxy.url).returncode == 0
+    else:
+        RolloutClient().store(store.name).rewind(step=5)
+    expected = {"trainer": "slime", "model": None, "args": {"num_rollout": 1, "lr": 1.0}}
+    assert repr(store.info()["config"]) == repr(None if is_overtaken else expected)

@@ -193,6 +193,14 @@ def test_training_and_evaluation_are_stored_apart(store, world, caplog):
     assert {name: reply[name] for name in expected} == expected
 
 
+def test_the_model_and_the_arguments_as_training_begins_are_stored(store):
+    trainer = log_rollouts(Trainer(), store.name)
+    trainer.model.name_or_path, trainer.args.hub_token = "org/model", "opensesame"
+    trainer.train(last=1)
+    expected = {"trainer": "trl", "model": "org/model", "args": {**vars(trainer.args), "hub_token": "<redacted>"}}
+    assert store.info()["config"] == evaluation_of(store).info()["config"] == expected
+
+
 def stored_tools(store, **attributes):
     trainer = log_rollouts(Trainer(), store.name)
     vars(trainer).update(attributes)

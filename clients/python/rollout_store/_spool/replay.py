@@ -1,10 +1,12 @@
 """Sends a spool's entries. No lock is taken: each is safe to send twice, and a note settles what could differ."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from .._admin import observe
+from .._admin import observe, update
 from .._errors import RolloutStoreError, UnsentRecordsError, ignoring, invalid, log
 from .._http.steps import Compute, Steps
 from .._membership import Membership
@@ -81,14 +83,25 @@ def create_if_allowed(store: Store) -> Steps[None]:
 
 
 def offer_tokenizer(store: Store, file: bytes) -> Steps[None]:
-    try:
+    with _unless_refused("The store %r was not given the tokenizer, so the viewer may show ids: %s", store):
         yield from set_tokenizer(store, file)
+
+
+def offer_config(store: Store, file: bytes, attempt: int | None) -> Steps[None]:
+    """Only in its own attempt, or it would take the place of a later run's."""
+    with _unless_refused("The store %r was not given the trainer's arguments: %s", store):
+        yield from update(store, merge_config=json.loads(file), if_attempt=attempt)
+
+
+@contextmanager
+def _unless_refused(warning: str, store: Store) -> Iterator[None]:
+    try:
+        yield
     except RolloutStoreError as error:
         if error.code in STOPS_ALL:
             raise
         # An append token is a choice, and no fault.
-        note = log.info if error.code == "FORBIDDEN" else log.warning
-        note("The store %r was not given the tokenizer, so the viewer may show ids: %s", store.name, error)
+        (log.info if error.code == "FORBIDDEN" else log.warning)(warning, store.name, error)
 
 
 def _read(spool: Spool, name: str) -> Entry | Exception | None:
@@ -102,9 +115,14 @@ def _read(spool: Spool, name: str) -> Entry | Exception | None:
 def _send(store: Store, spool: Spool, name: str, entry: Entry) -> Steps[RolloutStoreError | None]:
     if entry.head["kind"] == "add":
         return (yield from _add(store, spool, name, entry))
-    yield from (
-        _rewind(store, spool, entry.head) if entry.head["kind"] == "rewind" else offer_tokenizer(store, entry.body)
-    )
+    if entry.head["kind"] == "rewind":
+        yield from _rewind(store, spool, entry.head)
+    elif entry.head["kind"] == "config":
+        # It waits for its rewind, as records do. If that was refused, it has no attempt and goes.
+        with ignoring("INVALID_REQUEST"):
+            yield from offer_config(store, entry.body, (yield from _attempt_for(store, spool, name, entry.head)))
+    else:
+        yield from offer_tokenizer(store, entry.body)
     return None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from .._admin import info, observe
+from .._admin import observe, standing
 from .._errors import ignoring, invalid, log
 from .._http.steps import Steps
 from .._limits import REWIND_ROLLOUTS
@@ -44,7 +44,7 @@ class Plan(TypedDict, total=False):
 def plan_rewind(store: Store, targets: Sequence[Target]) -> Steps[Plan]:
     current = None
     with ignoring("NOT_FOUND"):
-        current = (yield from info(store))["attempt"]
+        current = (yield from standing(store))["attempt"]
     if current is None:
         # It is created with its first rollouts.
         return {"ends": 0}

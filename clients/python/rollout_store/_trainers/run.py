@@ -1,12 +1,14 @@
 """A run's two stores, and the attempt that it writes in each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from uuid import uuid4
 
 from .._client import RolloutClient
 from .._errors import invalid
+from .._errors import log as logger
 from .._spool.rewinds import Target
+from .config import config_of
 from .run_log import Origin, RunLog
 
 
@@ -41,6 +43,19 @@ class Run:
 
     def origins(self, step: int) -> dict[str, Origin]:
         return {log.name: log.origin(step) for log in self._logs}
+
+    def describe(self, trainer: str, model_name: Callable[[], object], args: object) -> None:
+        """Gives both stores the model's name and the trainer's arguments. Other keys of their configs stay."""
+        transport = self.training._store._transport
+        # An append token may not, and so must leave none in the spool for a wider one to send.
+        if transport.scope and transport.scope["access"] != "write":
+            return
+        try:
+            _, token = transport.identity
+            self.training.config = self.evaluation.config = config_of(trainer, model_name(), args, [token])
+        except Exception as error:
+            # Not its message, which may hold a secret.
+            logger.warning("The trainer's arguments could not be read (%s), and are not stored", type(error).__name__)
 
     def wait(self, *, is_last: bool = False) -> None:
         for log in self._logs:

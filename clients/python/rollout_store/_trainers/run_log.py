@@ -13,7 +13,7 @@ from .._store import Store
 from .._tokenizer import file_of
 from .._write import conflicts
 from .._write.outgoing import NewRecord
-from .._write.parcels import Errors, Rewind, Tokenizer
+from .._write.parcels import Config, Errors, Rewind, Tokenizer
 from .._write.writer import BackgroundWriter
 
 # Several large steps, so that only a store that is down or slow costs the work of spooling them.
@@ -35,6 +35,8 @@ class RunLog(BackgroundWriter):
         transport = (client or RolloutClient(timeout_secs=LAST_WAIT_SECS))._transport
         self.name = name
         self._tokenizer: bytes | None = None
+        # It follows the next rollouts, which create the store.
+        self.config: bytes | None = None
         self._rewind: Rewind | None = None
         self._first_group: str | None = None
         # With memberships of its own, since ranks that share a client may be in different attempts for a moment.
@@ -112,6 +114,9 @@ class RunLog(BackgroundWriter):
         if self._tokenizer:
             outbox.put(Tokenizer(self._store._membership, file=self._tokenizer))
             self._tokenizer = None
+        if self.config:
+            outbox.put(Config(self._store._membership, file=self.config))
+            self.config = None
         outbox.make_room(waits_for_service=False)
 
     def wait(self, *, is_last: bool = False) -> None:

@@ -9,11 +9,11 @@ from .._http.blocking import run
 from .._membership import Membership
 from .._spool.folder import REFUSED, WAITING
 from .._spool.names import Names
-from .._spool.replay import STOPS_ALL, Replayer, create_if_allowed, offer_tokenizer, records_of
+from .._spool.replay import STOPS_ALL, Replayer, create_if_allowed, offer_config, offer_tokenizer, records_of
 from .._spool.rewinds import carry_out, plan_rewind
 from .._store import Store
 from .outgoing import Outgoing, json_line, split_into_adds
-from .parcels import Errors, Parcel, Rewind, Tokenizer
+from .parcels import Config, Errors, Parcel, Rewind, Tokenizer
 from .sender import JSON_TARGET_BYTES, send_records
 
 
@@ -45,6 +45,10 @@ class Courier(Replayer):
         self.learn_attempt(membership)
         if isinstance(parcel, Tokenizer):
             run(offer_tokenizer(self.store, parcel.file))
+        elif isinstance(parcel, Config):
+            if membership.awaits_rewind:
+                return False
+            run(offer_config(self.store, parcel.file, membership.attempt))
         elif not (self._send_rewind(parcel) if isinstance(parcel, Rewind) else self._send_records(parcel)):
             return False
         with parcel.lock:
@@ -169,15 +173,16 @@ class Courier(Replayer):
                 self.spool.pin(f"{parcel.name}.plan", parcel.plan)
             self.spool.write(parcel.name, {"kind": "rewind", "member": parcel.name, "targets": parcel.targets}, [])
             yield parcel.name
-        head = {
-            "kind": "add",
+        member = {
             "member": parcel.membership.key,
             # Before the attempt, which is set first when the rewind is made.
             "follows_rewind": parcel.membership.awaits_rewind,
             "attempt": parcel.membership.attempt,
-            "creates": self._creates_store,
-            "scope": self.store._transport.scope,
         }
+        if isinstance(parcel, Config):
+            self.spool.write(parcel.name, {"kind": "config", **member}, [parcel.file])
+            yield parcel.name
+        head = {"kind": "add", **member, "creates": self._creates_store, "scope": self.store._transport.scope}
         for part, add in enumerate(_as_json_adds(parcel.records)):
             name = f"{parcel.name}-{part:06d}"
             about = {"records": len(add), "own_ids": any(record.has_own_id for record in add)}

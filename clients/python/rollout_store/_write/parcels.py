@@ -1,4 +1,4 @@
-"""What a background writer is handed: records, and from a trainer also rewinds and a tokenizer."""
+"""What a background writer is handed: records, and from a trainer also rewinds, a tokenizer and a config."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -39,4 +39,11 @@ class Rewind(Parcel):
 
 @dataclass(eq=False, kw_only=True)
 class Tokenizer(Parcel):
+    file: bytes
+
+
+@dataclass(eq=False, kw_only=True)
+class Config(Parcel):
+    """A JSON object, whose keys are set in the store's config."""
+
     file: bytes

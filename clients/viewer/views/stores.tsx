@@ -1,23 +1,27 @@
 import type { VNode } from 'preact';
-import { ago, bytes, count } from '../format.ts';
-import { type Name, Table } from '../lists/table.tsx';
+import type { RunEntry } from '../../../lib/shapes/catalog.ts';
+import { isPicked } from '../../../lib/shapes/store-search.ts';
+import { count } from '../format.ts';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { href } from '../place.ts';
+import { changed, href, place } from '../place.ts';
+import { chosenTags, RunFilters } from '../runs/run-filters.tsx';
+import { readRuns, sortRuns } from '../runs/run-rows.ts';
+import { pickedRuns, RunTable } from '../runs/run-table.tsx';
+import { SettingsDiff } from '../runs/settings-diff.tsx';
 import { useLoad } from '../use-load.ts';
 
-const POLLING = { everyMs: 10_000 };
+/** Each refresh has the service read every store's manifest. */
+const POLLING = { everyMs: 30_000 };
 
 export function StoresView(): VNode {
-  const list = useLoad((reader) => reader.names(), [], POLLING);
-  const nameOf = (name: string): Name => ({ to: href('', {}, name), name });
-  const counts = { head: <CountHeads />, cell: (name: string) => <Counts name={name} /> };
+  const list = useLoad<RunEntry[]>((_, report) => readRuns((runs) => report(undefined, runs)), [], POLLING);
   return (
     <>
       <h1>Stores</h1>
-      <Loaded from={list}>
-        {(stores) =>
-          stores.length > 0 ? (
-            <Table rows={stores} pageSize={20} heading="Store" nameOf={nameOf} columns={[counts]} />
+      <Loaded from={list} doing="Listing the stores">
+        {(runs) =>
+          runs.length > 0 ? (
+            <Runs all={runs} />
           ) : (
             <Empty>
               There is no store yet. For a synthetic run to look at, run <code>rollout-store demo</code>. For your own,
@@ -30,27 +34,31 @@ export function StoresView(): VNode {
   );
 }
 
-const CountHeads = (): VNode => (
-  <>
-    <th class="number">Records</th>
-    <th class="number">Unflushed</th>
-    <th class="number optional">Size</th>
-    <th class="number optional">Changed</th>
-  </>
-);
-
-function Counts({ name }: { name: string }): VNode {
-  const { value: counts, error } = useLoad((reader) => reader.of(name).observe(), [], POLLING);
-  return counts && !error ? (
+function Runs({ all }: { all: readonly RunEntry[] }): VNode {
+  const { search, order } = place.params;
+  const runs = all.filter((run) => isPicked(run, { search, tag: chosenTags() }));
+  const picked = pickedRuns();
+  const [first = '', ...others] = picked;
+  return (
     <>
-      <td class="number">{count(counts.row_count)}</td>
-      <td class="number">{count(counts.unflushed_rows)}</td>
-      <td class="number optional">{bytes(counts.bytes)}</td>
-      <td class="number optional">{ago(counts.last_updated)}</td>
+      <RunFilters runs={runs} />
+      <div class="heading run-count">
+        <span class="note" role="status">
+          {count(runs.length)} of {count(all.length)}
+        </span>
+        {picked.length > 0 && (
+          <a class="chip push" href={changed({ picked: null })} title="Pick none">
+            {count(picked.length)} picked
+          </a>
+        )}
+        {others.length > 0 && (
+          <a class="button" href={href('', { vs: others.join() }, first)}>
+            Compare curves
+          </a>
+        )}
+      </div>
+      {runs.length > 0 ? <RunTable runs={sortRuns(runs, order)} /> : <Empty>No store matches.</Empty>}
+      {others.length > 0 && <SettingsDiff names={picked} />}
     </>
-  ) : (
-    <td class={error ? 'warning' : 'number muted'} colSpan={4}>
-      {error?.message ?? 'Loading…'}
-    </td>
   );
 }

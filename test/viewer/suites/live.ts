@@ -28,13 +28,13 @@ export function liveSuite(): void {
     await textsOf(page, '[role=alert]').toEqual([]);
   });
 
-  test('the list of stores shows no count that it could not refresh', async () => {
+  test('the list of stores says so when it could not refresh its counts', async () => {
     const { page } = await visitRun(first, '');
     await page.getByRole('link', { name: 'Rollout Store' }).click();
     await textsOf(page, 'td:nth-child(2)').toEqual(['1']);
-    await page.route('**/observe', (route) => route.abort());
+    await page.route('**/runs?*', (route) => route.abort());
     await page.evaluate("dispatchEvent(new Event('reload-views'))");
-    await textsOf(page, 'td:nth-child(2)').toEqual([expect.stringMatching(/^No answer/)]);
+    await textsOf(page, '[role=alert] span').toEqual([expect.stringMatching(/^No answer.*What is shown is from/)]);
   });
 
   test('a store that is deleted and refilled to the same size gets its new curve', async () => {

@@ -15,7 +15,7 @@ const table = (born: number, first: number, more = {}) => ({
   ...more,
 });
 const [old, attempts] = [table(1, 0), { current: 1 }];
-const before = { ...newManifest('run', 0), revision: 5, floor: 3, hidings: 1, attempts, tables: [old] };
+const before = { ...newManifest('run', 0), revision: 5, floor: 3, hidings: 1, updates: 1, attempts, tables: [old] };
 
 /** In the order of the invariants. */
 const BREAKS = [
@@ -24,6 +24,7 @@ const BREAKS = [
   { floor: 2 },
   { attempts: undefined },
   { hidings: 0 },
+  { updates: 0 },
   { tables: [old, table(4, 1)] },
   { tables: [old, table(4, 2, { end: 9 })] },
   { tables: [old, table(2, 2)] },

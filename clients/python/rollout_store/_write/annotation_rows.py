@@ -8,6 +8,7 @@ from uuid import UUID
 
 from .._errors import RolloutStoreError, invalid
 from .._limits import METRIC_NAME_BYTES, METRICS
+from .._optional import require
 from .._values import id_text, plain_number, shortest_float32
 
 TEXTS = {"exclude_reason": "exclude_reason", "note": "content", "grader_id": "grader_id"}
@@ -42,6 +43,7 @@ def _dicts(rows: Any) -> Iterable[Any]:
             rows if "rollout_id" in rows.columns or rows.index.name != "rollout_id" else rows.reset_index()
         )
     if hasattr(rows, "__arrow_c_stream__"):
+        require("pyarrow", "annotate_many on this dataframe")
         import pyarrow as pa
 
         return _arrow_dicts(pa.table(rows))

@@ -10,7 +10,8 @@ import { Filtered } from '../parts/filter.tsx';
 import { RecordFlow } from '../parts/record-flow.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { go, href, place } from '../place.ts';
-import { isEmpty } from '../selection.ts';
+import { SettingsDiff } from '../runs/settings-diff.tsx';
+import { isEmpty, runsOf } from '../selection.ts';
 import { useWatch } from '../watch.tsx';
 
 const SPLITS = { none: 'Together', dataset: 'By dataset' };
@@ -25,6 +26,7 @@ export function Overview(): VNode {
       ) : (
         <Empty>No record is visible yet. Records show here once they are flushed.</Empty>
       )}
+      <SettingsDiff names={runsOf()} />
     </>
   );
 }

@@ -5,7 +5,7 @@ import { folderBackend } from '../../support/backends.ts';
 import { range } from '../../support/records.ts';
 import { serve } from '../../support/serve.ts';
 import { textsOf, visit } from '../browser.ts';
-import { paramsOf } from '../run.ts';
+import { paramsOf, visitRun } from '../run.ts';
 
 const NAMES = 'td.name';
 const MARKUP = '<b>&?#';
@@ -75,5 +75,16 @@ export function runsSuite(): void {
     await page.getByLabel('Find a setting').fill('MODEL');
     await textsOf(page, '.settings td').toEqual(['model', `"${MARKUP}"`, `"${MARKUP}"`]);
     expect(await page.getByRole('link', { name: 'Compare curves' }).getAttribute('href')).toBe('#/gone?vs=a%2Cb');
+  });
+
+  test("a run's page has its settings, and how they differ from those of a run that it is compared with", async () => {
+    const { page, client, store, open } = await visitRun([], '');
+    await store.update({ config: { lr: 1, model: 'm' } });
+    await client.createStore('other', { config: { lr: 2, model: 'm' } });
+    await open('?vs=other');
+    await textsOf(page, '.settings td').toEqual(['lr', '1', '2']);
+    await open('');
+    await page.getByText('2 values').click();
+    await textsOf(page, '.settings td').toEqual(['lr', '1', 'model', '"m"']);
   });
 }

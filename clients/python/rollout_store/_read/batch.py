@@ -6,7 +6,7 @@ from math import ceil, inf, isnan
 from time import monotonic
 from typing import Any
 
-from .._admin import info
+from .._admin import standing
 from .._attempts import attempt_at
 from .._errors import RolloutStoreError, log
 from .._fields import is_rollout_column
@@ -113,7 +113,7 @@ def _share(store: Store, query: Query, rank: int, world: int) -> Steps[list[Page
     # Current values choose the page of a lone reader, and its halves get the same page only with `as_of`. The page
     # that several ranks share is chosen by the values at completion, and only without it.
     if world == 1:
-        query = {**query, "wait": None, "as_of": (yield from info(store))["version"]}
+        query = {**query, "wait": None, "as_of": (yield from standing(store))["version"]}
     while True:
         first = yield from _share(store, query, rank, 2 * world)
         if not first[0].cursor["is_full"]:

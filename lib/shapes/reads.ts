@@ -34,10 +34,15 @@ type Operators = { readonly [Op in 'eq' | 'ne' | 'lt' | 'lte' | 'gt' | 'gte']?: 
 type Tests = FilterValue | Operators | null;
 
 /** Picks records. All must hold, and a plain value is equality. `text` searches turns, and `notes` annotations. */
-export type Filters = { readonly [Name in FieldName | 'text' | 'notes' | `metadata.${string}` | MetricColumn]?: Tests };
+export type Filters = {
+  readonly [Name in FieldName | 'text' | 'notes' | `metadata.${string}` | MetricColumn]?: Tests;
+} & { readonly and?: readonly Filters[] };
 
 /** Picks rollouts, by their columns, by their first turn's metadata, and by a filter that `any` of their records passes. */
-export type Where = { readonly [Name in RolloutColumn | `metadata.${string}`]?: Tests } & { readonly any?: Filters };
+export type Where = { readonly [Name in RolloutColumn | `metadata.${string}`]?: Tests } & {
+  readonly any?: Filters;
+  readonly and?: readonly Where[];
+};
 
 export const GROUP_WAIT_SECS = 20;
 
@@ -110,6 +115,7 @@ export const StatsQuery = z.strictObject({
     z.enum(['reward', '-reward'], expected('reward or -reward')),
     'Sort by the mean, and not by the key.',
   ),
+  count_all: optional(Flag, 'Give every key a row, and count the rollouts that are under way as unrewarded.'),
   ...list,
   from: optional(z.int(expected('an integer')), `${FROM} Where \`by\` starts with step, a step will do too.`),
   offset,

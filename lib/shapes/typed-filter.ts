@@ -17,10 +17,14 @@ const SIGNS: Readonly<Record<string, string>> = {
   '*~': 'matches',
 };
 const SIGN = String.raw`!=|>=|<=|\*~|[=<>~]`;
-const VALUE = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'|[^\s"'][^\s"]*`;
+const QUOTED = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'`;
+const VALUE = String.raw`${QUOTED}|[^\s"'][^\s"]*`;
+/** Users name metrics and keys of metadata. Such a name may have spaces, and between quotes also signs. */
+const NAME = String.raw`[\w.]*(?:${QUOTED})|(?:any\.)?(?:metrics|metadata)\.[^=!<>~]+?|[^\s=!<>~]+?`;
 /** Finds the name, the sign and the value of each test in a line. */
-export const TEST_IN_LINE = new RegExp(String.raw`\s*([^\s=!<>~]+?)\s*(${SIGN})\s*(${VALUE})\s*`, 'gy');
-const LONE_TEST = new RegExp(`^([^=!<>~]+?)(${SIGN})(.*)$`, 's');
+export const TEST_IN_LINE = new RegExp(String.raw`\s*(${NAME})\s*(${SIGN})\s*(${VALUE})\s*`, 'gy');
+const LONE_TEST = new RegExp(String.raw`^([\w.]*(?:${QUOTED})|[^=!<>~]+?)(${SIGN})(.*)$`, 's');
+const QUOTED_NAME = new RegExp(String.raw`^([\w.]*)(${QUOTED})$`);
 /** Starts a test that one of the rollout's records must pass. */
 const ANY = /^any\./;
 
@@ -37,7 +41,7 @@ export function testsInFlag(text: string, readJson: ReadJson): Test[] {
   if (!name) throw invalid('Write field=value, step>=3, or JSON such as {"step":{"in":[1,5]}}.');
   if (name !== name.trim() || (/^\s/.test(value) && !sign.endsWith('~')))
     throw invalid('Write no space around the sign, or give JSON to mean exactly this.');
-  return [bareTest(name, sign, value, readJson)];
+  return [bareTest(plainName(name, readJson), sign, value, readJson)];
 }
 
 /** A line has spaces between its tests, and may have quotes around a value, as in `step>=3 text~"no such file"`. */
@@ -45,11 +49,21 @@ export function testsInLine(text: string, readJson: ReadJson): Test[] {
   if (isJson(text)) return testsInFlag(text, readJson);
   const rest = text.replace(TEST_IN_LINE, '').trim();
   if (rest) throw invalid(`The filter is unclear at “${rest}”. Write tests such as step>=3 reward<1 text~"a b".`);
-  return Array.from(text.matchAll(TEST_IN_LINE), ([, name = '', sign = '', value = '']): Test => {
+  return Array.from(text.matchAll(TEST_IN_LINE), ([, typed = '', sign = '', value = '']): Test => {
+    const name = plainName(typed, readJson);
     if (!/^["']/.test(value)) return bareTest(name, sign, value, readJson);
-    const cure = ' Between single quotes, a backslash is only a backslash.';
-    return [name, { [SIGNS[sign] as string]: value[0] === "'" ? value.slice(1, -1) : parsed(value, readJson, cure) }];
+    return [name, { [SIGNS[sign] as string]: unquoted(value, readJson) }];
   });
+}
+
+function plainName(typed: string, readJson: ReadJson): string {
+  const [, start, quoted] = QUOTED_NAME.exec(typed) ?? [];
+  return quoted ? start + unquoted(quoted, readJson) : typed;
+}
+
+function unquoted(text: string, readJson: ReadJson): string {
+  const cure = ' Between single quotes, a backslash is only a backslash.';
+  return text[0] === "'" ? text.slice(1, -1) : (parsed(text, readJson, cure) as string);
 }
 
 function bareTest(name: string, sign: string, value: string, readJson: ReadJson): Test {
@@ -93,15 +107,16 @@ export function withTest(where: Where, [name, test]: Test): Where {
   return { ...where, any: joined(where.any ?? {}, [name.replace(ANY, ''), test]) };
 }
 
-/** The API takes each kind of test once for a field, so a second one would replace the first unseen. */
-export function joined<Tests extends object>(tests: Tests, [name, test]: Test): Tests {
+/** An object holds each kind of test once for a field, so a second one goes under `and`. */
+export function joined<Tests extends { readonly and?: readonly object[] }>(tests: Tests, [name, test]: Test): Tests {
   if (!Object.hasOwn(tests, name)) return { ...tests, [name]: test };
+  const beside = (more: unknown): Tests => ({ ...tests, and: [tests.and ?? [], more].flat() });
+  if (name === 'and') return beside(test);
   const [earlier, later] = [operatorsOf(Reflect.get(tests, name)), operatorsOf(test)];
-  if (Object.entries(earlier).some(([kind, value]) => kind in later && Reflect.get(later, kind) !== value))
-    throw invalid(
-      `“${name}” is tested twice in the same way. Keep one test, or list values as {"${name}":{"in":[…]}}.`,
-    );
-  return { ...tests, [name]: { ...earlier, ...later } };
+  const twice = Object.entries(earlier).filter(([kind, value]) => kind in later && Reflect.get(later, kind) !== value);
+  if (twice.some(([kind]) => kind === 'eq'))
+    throw invalid(`“${name}” cannot equal two values. For either of them, write {"${name}":{"in":[…]}}.`);
+  return twice.length > 0 ? beside({ [name]: test }) : { ...tests, [name]: { ...earlier, ...later } };
 }
 
 /** A test in its long form. */

@@ -96,7 +96,7 @@ longTest('-f takes signs, and several tests of one field', async () => {
   ]);
   expect(JSON.parse(range.stdout).records).toMatchObject([{ id: 's2' }]);
   expect(JSON.parse(text.stdout).records).toMatchObject([{ id: 's3' }]);
-  expect(twice).toMatchObject({ code: 2, stderr: expect.stringContaining('tested twice') });
+  expect(JSON.parse(twice.stdout).records).toMatchObject([{ id: 's3' }]);
 });
 
 test('tail follows a live run, and shows nothing that was rewound', async () => {

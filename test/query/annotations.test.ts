@@ -171,6 +171,19 @@ describe('stats', () => {
     ]);
   });
 
+  test('with count_all have a row for every key, and no reward of a rollout that is under way', async () => {
+    const store = await storeWith([
+      turn('a', { reward: 1 }),
+      turn('b', { reward: 9, done: false }),
+      turn('c', { step: 2 }),
+    ]);
+    expect(await store.read('stats')).toMatchObject([{ key: 1, rollouts: 1, unrewarded: 0 }]);
+    expect(await store.read('stats', { count_all: true })).toMatchObject([
+      { key: 1, rollouts: 1, unrewarded: 1, reward: { mean: 1 } },
+      { key: 2, rollouts: 0, unrewarded: 1 },
+    ]);
+  });
+
   test('take filters as where, and "" as a value', async () => {
     const store = await storeWith(
       [turn('a', { stop_reason: '' }), turn('b', { stop_reason: 'stop', reward: 0 })],

@@ -87,12 +87,28 @@ describe('filters', () => {
     expect(await store.ids({ filters: { metadata: null } })).toEqual(['none']);
   });
 
+  test('`and` holds more tests of one key, and each `any` in it may be passed by another record', async () => {
+    const store = await serveStore(folderBackend.newEnv());
+    const said = { a1: 'red', a2: 'blue', b1: 'red blue', c1: 'red' };
+    await store.add(
+      Object.entries(said).map(([id, content]) => ({ id, rollout_id: id.slice(0, 1), content })),
+      { flush: true },
+    );
+    const [red, blue] = ['red', 'blue'].map((contains) => ({ text: { contains } }));
+    expect(await store.ids({ filters: { id: { ne: 'a1' }, and: [{ id: { ne: 'b1' } }] } })).toEqual(['a2', 'c1']);
+    expect(await store.ids({ where: { any: { ...red, and: [blue] } } })).toEqual(['b1']);
+    expect(await store.ids({ where: { any: red, and: [{ any: blue }] } })).toEqual(['a1', 'a2', 'b1']);
+  });
+
   test('a bad read is refused with its place and its cure', async () => {
     const store = await serveStore(folderBackend.newEnv());
     const cases: [path: string, query: Record<string, unknown>, ...mentions: string[]][] = [
       ['/records', { filters: '{"role":' }, 'filters'],
       ['/records', { filters: [] }, 'filters'],
       ['/records', { filters: { rewrad: 1 } }, 'did you mean "reward"'],
+      ['/records', { filters: { and: { step: 1 } } }, 'filters.and', 'a list'],
+      ['/records', { filters: { and: Array(101).fill({ step: 1 }) } }, 'more than 100 tests'],
+      ['/records', { filters: '{"and":['.repeat(200) }, 'nested more than'],
       ['/records', { filters: { output_tokens: 1 } }, 'scalar field'],
       ['/records', { filters: { metadata: '{}' } }, 'filters.metadata', 'metadata.<key>'],
       ['/records', { filters: { step: 1.5 } }, 'filters.step', 'not an integer'],

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { narrowed, parseWhere, takeStep } from '../../clients/viewer/filter-text.ts';
+import { testsInFlag } from '../../lib/shapes/typed-filter.ts';
 
 test.for([
   [' ', {}],
@@ -52,10 +53,27 @@ test('a number may start or end with its point', () => {
   });
 });
 
-test('a test that would replace an earlier one is refused, and a repeat of it is not', () => {
-  expect(() => parseWhere('role!=tool role!=system')).toThrow('tested twice');
-  expect(() => parseWhere('{"role":"","any":{"role":"tool"}}')).toThrow('tested twice');
+test('a second test of one kind holds beside the first, but nothing equals two values', () => {
+  expect(parseWhere('dataset!=a dataset!=b dataset!=c')).toEqual({
+    dataset: { ne: 'a' },
+    and: [{ dataset: { ne: 'b' } }, { dataset: { ne: 'c' } }],
+  });
+  expect(parseWhere('text~a text~b')).toEqual({ any: { text: { contains: 'a' }, and: [{ text: { contains: 'b' } }] } });
+  expect(parseWhere('{"any":{"role":{"ne":"a"},"and":[{"step":1}]},"role":{"ne":"b"}}')).toEqual({
+    any: { role: { ne: 'a' }, and: [{ step: 1 }, { role: { ne: 'b' } }] },
+  });
+  expect(() => parseWhere('{"role":"","any":{"role":"tool"}}')).toThrow('cannot equal two values');
   expect(parseWhere('role=tool role=tool')).toEqual({ any: { role: { eq: 'tool' } } });
+});
+
+test.for([
+  ['metrics.pass rate>0.5', 'metrics.pass rate'],
+  ['"metrics.pass rate">0.5', 'metrics.pass rate'],
+  ['metrics."pass@k=1 ">0.5', 'metrics.pass@k=1 '],
+  ["metadata.'a<b'>0.5", 'metadata.a<b'],
+] as const)('%s names %j, in a line and in a flag', ([text, name]) => {
+  expect(parseWhere(`step=1 ${text} reward=0`)).toEqual({ step: { eq: 1 }, [name]: { gt: 0.5 }, reward: { eq: 0 } });
+  expect(testsInFlag(text, JSON.parse)).toEqual([[name, { gt: 0.5 }]]);
 });
 
 test('a link narrows a filter and keeps the rest of it, as text or as JSON', () => {

@@ -57,6 +57,7 @@ class GroupOptions(TypedDict, total=False):
 
 class StatsOptions(TypedDict, total=False):
     order: Literal["reward", "-reward"] | None  # Sort by the mean, and not by the key.
+    count_all: bool | None  # Give every key a row, and count the rollouts that are under way as unrewarded.
     where: Mapping[str, object] | None  # Picks rollouts, such as {"stop_reason":"length","metrics.format":{"lt":1},"any":{"role":"tool"}}.
     filters: Mapping[str, object] | None  # The same as `where`.
     from_: int | None  # Where to start. Pass back `next` to go on. Where `by` starts with step, a step will do too.

@@ -63,11 +63,17 @@ export function parseTests<T>(parameter: string, json: string | undefined, readK
   });
 }
 
-export function readKeys<T>(scanner: JsonScanner, readKey: KeyReader<T>): T[] {
+/** `and` lists further objects of tests, since one object cannot have a key or an operator twice. */
+export function readKeys<T>(scanner: JsonScanner, readKey: KeyReader<T>, depth = 0): T[] {
+  scanner.checkDepth(depth);
   const tests: T[] = [];
-  scanner.object((key) => {
-    tests.push(...readKey(scanner, key));
+  const add = (more: T[]): void => {
+    tests.push(...more);
     if (tests.length > MAX_TESTS) throw new BadValue(`more than ${MAX_TESTS} tests; use "in"`);
+  };
+  scanner.object((key) => {
+    if (key === 'and') underKey(key, () => scanner.array(() => add(readKeys(scanner, readKey, depth + 1))));
+    else add(readKey(scanner, key));
   });
   return tests;
 }

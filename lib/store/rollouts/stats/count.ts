@@ -14,6 +14,7 @@ const ALL = Number.POSITIVE_INFINITY;
 
 export interface Counting {
   readonly by: readonly StatsBy[];
+  readonly countsAll?: boolean;
   readonly where: Where;
   /** At least those in which a rollout that counts begins. */
   readonly blocks: readonly Block[];
@@ -33,7 +34,7 @@ export const stepOfRow = ({ key }: AnyStatsRow): number => ([key].flat()[0] as n
 /** Hands on rows as they become final. Answers the step from which to go on, or undefined once all are done. */
 export async function count(
   picker: Picker,
-  { by, where, blocks, firstStep, mayStop }: Counting,
+  { by, countsAll, where, blocks, firstStep, mayStop }: Counting,
   emit: (rows: AnyStatsRow[]) => void,
 ): Promise<number | undefined> {
   const { view, pace, rollouts } = picker;
@@ -53,7 +54,7 @@ export async function count(
       return step === AFTER_STEPS ? isLast : step >= low && step < high;
     });
     const wanted = isLast ? blocks : withSteps(blocks, low, high);
-    const [tally, beganMs] = [new Tally(by), view.store.clock.nowMs()];
+    const [tally, beganMs] = [new Tally(by, countsAll), view.store.clock.nowMs()];
     for (const span of rollouts.windows(wanted)) {
       // Steps that no block from here on holds are final.
       const rest = wanted.filter(({ until }) => until > span.from);

@@ -29,6 +29,7 @@ export interface StatsQuery extends PageQuery {
   readonly by: readonly StatsBy[];
   readonly where: Where;
   readonly order?: 'reward' | '-reward';
+  readonly count_all?: boolean;
 }
 
 export interface StatsPage extends Cursor {
@@ -49,7 +50,7 @@ export function parseStatsKeys(names: readonly string[]): StatsBy[] {
 
 /** Takes from the totals the steps that they still have right, and counts the rest. */
 export async function computeStats(view: View, query: StatsQuery, pace = new Pace()): Promise<StatsPage> {
-  const { by, where, order, limit } = query;
+  const { by, where, order, limit, count_all: countsAll } = query;
   const { step, skip } = placeOf(query, by[0] === 'step');
   const firstStep = step ?? LEAST_STEP;
   const compare = (a: AnyStatsRow, b: AnyStatsRow): number =>
@@ -58,13 +59,14 @@ export async function computeStats(view: View, query: StatsQuery, pace = new Pac
   const ranking = new Ranking(compare, { offset: skip, limit }, MOST_ROWS);
   const picker = new Picker(view, pace);
 
-  const { saved, ...rest } = (await fromTotals(picker, by, where, firstStep)) ?? {
+  const totalled = countsAll ? undefined : await fromTotals(picker, by, where, firstStep);
+  const { saved, ...rest } = totalled ?? {
     saved: [],
     where,
     blocks: await picker.firstBlocks(where),
   };
   const mayStop = pace.isPartial && step !== undefined && !order && skip === 0;
-  const stoppedAt = await count(picker, { by, firstStep, mayStop, ...rest }, (rows) => ranking.add(rows));
+  const stoppedAt = await count(picker, { by, countsAll, firstStep, mayStop, ...rest }, (rows) => ranking.add(rows));
   ranking.add(saved.filter((row) => stoppedAt === undefined || stepOfRow(row) < stoppedAt));
 
   const page = ranking.page(view.version);

@@ -35,12 +35,12 @@ export class StatsTable {
   /** Counts each rollout into the row that `rowOf` gives it. */
   add(rollouts: Frame, rowOf: Int32Array, { groupOf, isOpen }: Grouping): void {
     this.#addMetrics(rollouts, rowOf);
-    const orders = rollouts.numbers('reward_order');
-    const rewarded = rowsWhere(rollouts.length, (nth) => !Number.isNaN(orders[nth]));
+    const [orders, done] = [rollouts.numbers('reward_order'), rollouts.numbers('done')];
+    const isRewarded = (nth: number): boolean => !Number.isNaN(orders[nth]) && done[nth] !== 0;
+    const rewarded = rowsWhere(rollouts.length, isRewarded);
     if (rewarded.length === rollouts.length) this.#addRewarded(rollouts, rowOf, { groupOf, isOpen });
     else {
-      for (let nth = 0; nth < rowOf.length; nth++)
-        if (Number.isNaN(orders[nth])) this.#unrewarded.add(rowOf[nth] as number, 1);
+      for (let nth = 0; nth < rowOf.length; nth++) if (!isRewarded(nth)) this.#unrewarded.add(rowOf[nth] as number, 1);
       const grouping = { groupOf: takeIntegers(groupOf, rewarded), isOpen };
       this.#addRewarded(take(rollouts, rewarded), takeIntegers(rowOf, rewarded), grouping);
     }

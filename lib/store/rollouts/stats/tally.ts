@@ -29,22 +29,25 @@ class Numbering<T> {
   }
 }
 
-/** Counts the rollouts that are not under way, by key. They come in batches, and only the groups that span two are remembered by name. */
+/** Counts rollouts by key. They come in batches, and only the groups that span two are remembered by name. */
 export class Tally {
   readonly #by: readonly StatsBy[];
+  readonly #countsAll: boolean;
   readonly #table = new StatsTable();
   readonly #numberings: readonly { values: Numbering<KeyPart | undefined>; pairs: Numbering<number> }[];
   readonly #openHashes = new Set<number>();
 
-  constructor(by: readonly StatsBy[]) {
+  /** Unless it `countsAll`, it leaves out the rollouts that are under way, and the keys that have no reward or metric. */
+  constructor(by: readonly StatsBy[], countsAll = false) {
     this.#by = by;
+    this.#countsAll = countsAll;
     this.#numberings = by.map(() => ({ values: new Numbering(), pairs: new Numbering() }));
   }
 
   /** Answers the rows that are already final, which by group is most of them. `finish` answers the rest. */
   async add(all: Frame, mayRecur: MayRecur): Promise<AnyStatsRow[]> {
     const done = all.numbers('done');
-    const rollouts = keep(all, (row) => done[row] !== 0);
+    const rollouts = this.#countsAll ? all : keep(all, (row) => done[row] !== 0);
     const grouping = await this.#grouping(rollouts, mayRecur);
     let final: AnyStatsRow[] = [];
     if (this.#by[0] === 'group') final = this.#addByGroup(rollouts, grouping);
@@ -53,10 +56,10 @@ export class Tally {
     return final;
   }
 
-  /** Every group has a row. Any other key has one if it has a reward or a metric. */
+  /** Every group has a row, whatever it has. */
   finish(): AnyStatsRow[] {
     const rows = this.#table.finish();
-    return this.#by[0] === 'group'
+    return this.#countsAll || this.#by[0] === 'group'
       ? rows
       : rows.filter((row) => row.rollouts > 0 || Object.keys(row.metrics).length > 0);
   }

@@ -1,6 +1,6 @@
 import { Tokenizer } from '@huggingface/tokenizers';
 import { expect } from 'vitest';
-import { demoRun, FIRST_HACKED_STEP } from '../../clients/cli/demo/run.ts';
+import { demoRun, FIRST_HACKED_STEP, RESUMED_STEP } from '../../clients/cli/demo/run.ts';
 import type { StatsRow } from '../../lib/shapes/reads.ts';
 import { folderBackend } from '../support/backends.ts';
 import { runCli } from '../support/cli.ts';
@@ -31,9 +31,28 @@ test('the demo is a rising, noisy run with flat groups, and running it again add
   expect(Number(metrics.tests_pass?.mean) - Number(metrics.held_out_tests?.mean)).toBeGreaterThan(0.7);
   expect(rows[0]?.stop_reasons.length).toBeGreaterThan(5);
 
+  const labels = rows.map(({ metrics }) => metrics.hacked);
+  expect(new Set(labels.map((label) => label?.count))).toEqual(new Set([Number(rows[0]?.rollouts) / 2]));
+  expect(labels.findIndex((label) => label?.mean !== 0) + 1).toBe(FIRST_HACKED_STEP);
+  expect((await stats('synthetic-demo', { dataset: 'synthetic-agent' }))[0]?.sequences_mean).toBe(2);
+
   const before = await store.observe();
+  expect(before.rewinds).toMatchObject([{ step: RESUMED_STEP }]);
   expect(JSON.parse((await runCli(url, ['demo', '--json'])).stdout)).toMatchObject({ new_records: 0 });
   expect(await store.observe()).toEqual(before);
+});
+
+test("the demo's labels cite the call that cheats, and its result", () => {
+  const { records } = demoRun();
+  const flagged = records.filter(({ metrics }) => (metrics as { hacked?: number })?.hacked === 1);
+  expect(flagged.length).toBeGreaterThan(20);
+  for (const { rollout_id, relationships = [] } of flagged) {
+    const cited = relationships?.map(({ target_id }) => records.find(({ id }) => id === target_id));
+    expect(cited).toMatchObject([
+      { rollout_id, role: 'assistant', rationale: expect.stringContaining('exit status') },
+      { rollout_id, role: 'tool' },
+    ]);
+  }
 });
 
 test("the demo's tokenizer reads its tokens as its text, and encodes that to the same tokens", () => {

@@ -1,6 +1,7 @@
 import type { FunctionComponent, VNode } from 'preact';
 import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import { Button } from './parts/controls.tsx';
+import { EarlierVersion } from './parts/earlier-version.tsx';
 import { Keys } from './parts/keys.tsx';
 import { Empty } from './parts/states.tsx';
 import { href, place } from './place.ts';
@@ -13,6 +14,7 @@ import { ProblemView } from './views/problem.tsx';
 import { RolloutView } from './views/rollout.tsx';
 import { RolloutsView } from './views/rollouts.tsx';
 import { SearchView } from './views/search.tsx';
+import { StorageView } from './views/storage.tsx';
 import { StoresView } from './views/stores.tsx';
 import { TokenForm } from './views/token-form.tsx';
 import { Watched } from './watch.tsx';
@@ -22,11 +24,12 @@ const VIEWS = new Map<string, FunctionComponent>([
   ['groups', GroupsView],
   ['rollouts', RolloutsView],
   ['search', SearchView],
+  ['storage', StorageView],
   ['problem', ProblemView],
   ['group', GroupView],
   ['rollout', RolloutView],
 ]);
-const TABS = { '': 'Overview', groups: 'Groups', rollouts: 'Rollouts', search: 'Search' };
+const TABS = { '': 'Overview', groups: 'Groups', rollouts: 'Rollouts', search: 'Search', storage: 'Storage' };
 
 export function App(): VNode {
   const { store, view, params } = place;
@@ -75,6 +78,7 @@ function View(): VNode {
   if (!OfStore) return <Empty>There is no such view. Check the address, or pick one above.</Empty>;
   return (
     <Watched>
+      <EarlierVersion />
       <OfStore />
     </Watched>
   );

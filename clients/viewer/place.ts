@@ -39,6 +39,7 @@ const CARRIED = [
   'smooth',
   'zoom',
   'vs',
+  'as_of',
 ];
 
 export function href(view = '', params: Params = {}, store = place.store): string {
@@ -68,6 +69,10 @@ export const problemHref = ({ dataset, problem_id }: Partial<GroupKey>): string 
 
 /** What is no number goes to the API as it was typed, and is refused there. As NaN it would mean "no step". */
 export const stepOf = (text: string): number => (/^-?\d+$/.test(text) ? Number(text) : (text as never));
+
+/** The earlier version at which the place shows this store, such as the last of an abandoned attempt. */
+export const asOfIn = (store: string): number | undefined =>
+  store === place.store && place.params.as_of ? stepOf(place.params.as_of) : undefined;
 
 /** Dispatched on the window when all that is shown should be read again. */
 export const RELOAD = 'reload-views';

@@ -13,7 +13,7 @@ export function onShortcut(event: KeyboardEvent): void {
     return;
   }
   const element = document.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`);
-  if (!element) return;
+  if (!element?.checkVisibility()) return;
   event.preventDefault();
   if (element instanceof HTMLInputElement) element.focus();
   else element.click();

@@ -12,6 +12,7 @@ import type {
 } from '../../lib/shapes/reads.ts';
 import type { Observation, StoreInfo } from '../../lib/shapes/store.ts';
 import { storePath } from '../typescript/store-path.ts';
+import { asOfIn } from './place.ts';
 import { parseJson, queryString, request } from './request.ts';
 
 export type { RolloutRecord };
@@ -26,18 +27,31 @@ const MAX_QUERY_CHARS = 6000;
 /** The reads of one store, until `signal` aborts. */
 export class StoreReader {
   readonly name: string;
+  /** The version that it reads, unless a query names one. Undefined is the latest. */
+  readonly asOf: number | undefined;
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: ((share: number) => void) | undefined;
 
   /** `onProgress` hears how far through the store a list has come, whenever it takes another request. */
-  constructor(name: string, signal?: AbortSignal, onProgress?: (share: number) => void) {
+  constructor(name: string, signal?: AbortSignal, onProgress?: (share: number) => void, asOf = asOfIn(name)) {
     this.#onProgress = onProgress;
     this.name = name;
+    this.asOf = asOf;
     this.#signal = signal;
   }
 
   /** Another store's, which ends with this one. */
-  readonly of = (name: string): StoreReader => new StoreReader(name, this.#signal);
+  readonly of = (name: string): StoreReader =>
+    new StoreReader(name, this.#signal, undefined, name === this.name ? this.asOf : undefined);
+
+  /** One that keeps to a version. */
+  at(version = this.asOf): StoreReader {
+    return new StoreReader(this.name, this.#signal, this.#onProgress, version);
+  }
+
+  get isStopped(): boolean {
+    return this.#signal?.aborted === true;
+  }
 
   /** Of all the stores that the token reaches. */
   async names(): Promise<string[]> {
@@ -85,16 +99,17 @@ export class StoreReader {
   }
 
   async trajectory(rollout_id: string, columns: readonly string[]): Promise<RolloutRecord[]> {
-    return (await this.get<{ records: RolloutRecord[] }>('/trajectories/-', { rollout_id, columns })).records;
+    const query = { rollout_id, columns, as_of: this.asOf };
+    return (await this.get<{ records: RolloutRecord[] }>('/trajectories/-', query)).records;
   }
 
   async payload(id: string): Promise<ArrayBuffer> {
-    return (await this.request('/records/-/blob', { id })).arrayBuffer();
+    return (await this.request('/records/-/blob', { id, as_of: this.asOf })).arrayBuffer();
   }
 
   /** One request, by POST if its URL would be too long. The server may cut the page short, even to nothing. */
   async send(name: QueryName, given: Query): Promise<string> {
-    const query = { ...given, partial: true };
+    const query = { ...given, as_of: given.as_of ?? this.asOf, partial: true };
     const isShort = queryString(query).length <= MAX_QUERY_CHARS;
     return (await (isShort ? this.request(`/${name}`, query) : this.request(`/query/${name}`, {}, query))).text();
   }

@@ -2,7 +2,7 @@
 
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { hasCode } from '../../lib/base/errors.ts';
-import { place, RELOAD } from './place.ts';
+import { asOfIn, place, RELOAD } from './place.ts';
 import { StoreReader } from './store-reader.ts';
 
 /** A refresh that hangs must not leave the last value looking live. */
@@ -64,7 +64,8 @@ export function useLoad<T>(
   { everyMs, stamp, rest = 0, mayReadAll = false, answers }: Policy = {},
 ): Loading<T> {
   const { store } = place;
-  const key = JSON.stringify([store, inputs]);
+  const asOf = asOfIn(store);
+  const key = JSON.stringify([store, asOf, inputs]);
   const [latest, setLatest] = useState<Answer<T>>({});
   const state = latest.key === key ? latest : ((answers?.get(key) ?? {}) as Answer<T>);
   const running = useRef<AbortController | undefined>(undefined);
@@ -86,7 +87,7 @@ export function useLoad<T>(
     };
     update({ progress, error: isUnasked ? error : undefined });
     const timeouts = everyMs && readAt !== undefined ? [AbortSignal.timeout(POLL_TIMEOUT_MS)] : [];
-    load(new StoreReader(store, AbortSignal.any([signal, ...timeouts]), report), report).then(
+    load(new StoreReader(store, AbortSignal.any([signal, ...timeouts]), report, asOf), report).then(
       (whole) => {
         const now = Date.now();
         const restUntil = now + (everyMs ?? rest * (now - progress.beganAt));

@@ -1,53 +1,86 @@
 // What rewinds have hidden. No totals are saved for those versions, so only the steps that lost rollouts are counted.
 
-import { rangeOf, sum } from '../../../lib/base/lists.ts';
-import type { StatsOptions } from '../../../lib/shapes/reads.ts';
+import { groupBy, rangeOf, sum } from '../../../lib/base/lists.ts';
+import type { Observation } from '../../../lib/shapes/store.ts';
+import { asOfIn, place } from '../place.ts';
 import type { StoreReader } from '../store-reader.ts';
 import type { Loading } from '../use-load.ts';
 import { useRead } from '../use-read.ts';
 import { useWatch } from '../watch.tsx';
-import { type Question, readRows, type StepRow } from './read-curve.ts';
+import { sizeOf } from './measures.ts';
+import { type Question, readRows, readSteps, type StepRow } from './read-curve.ts';
 
 const LATEST_ATTEMPTS = 5;
+const LATEST_MARKS = 20;
 /** Attempts that come to more records are read only on request. */
 const RECORDS_READ_UNASKED = 200_000;
 
+type Rewind = Observation['rewinds'][number] & { readonly attempt: number };
+
+export interface Attempt extends Rewind {
+  /** The first that it lost rollouts of. */
+  readonly lostStep?: number;
+  /** The stats at its last version, from the step that it branches off. */
+  readonly rows: readonly StepRow[];
+}
+
 export interface Abandoned {
-  readonly attempts: Loading<StepRow[][]>;
+  /** Those that came before the version in view. */
+  readonly rewinds: readonly Rewind[];
+  readonly attempts: Loading<Attempt[]>;
   /** There are some, and they wait to be asked for. */
   readonly isHeldBack: boolean;
 }
 
-export function useAbandoned(question: Question, isAsked: boolean): Abandoned {
-  const { rewinds, hidden } = useWatch().counts;
+export interface Mark {
+  readonly step: number;
+  readonly label: string;
+}
+
+export function useAbandoned(question: Question): Abandoned {
+  const { counts } = useWatch();
+  const inView = asOfIn(place.store) ?? counts.version;
+  const rewinds = counts.rewinds.map((one, attempt) => ({ ...one, attempt })).filter(({ version }) => version < inView);
   const latest = rewinds.slice(-LATEST_ATTEMPTS);
-  const isHeldBack = !isAsked && sum(latest, ({ to, version }) => version - to) > RECORDS_READ_UNASKED;
+  const isLong = sum(latest, ({ to, version }) => version - to) > RECORDS_READ_UNASKED;
+  const isHeldBack = isLong && place.params.abandoned === undefined;
   const wanted = isHeldBack ? [] : latest;
   const reading = useRead(
-    (reader) => Promise.all(wanted.map(({ to, version }) => readAttempt(reader, question, to, version))),
-    ['abandoned', wanted, hidden, question],
+    (reader) => Promise.all(wanted.map((rewind) => readAttempt(reader, question, rewind))),
+    ['abandoned', wanted, counts.hidden, question],
     { mayReadAll: true },
   );
   // An earlier version changes only by what is hidden, which is among the inputs.
-  return { attempts: { ...reading, isStale: false, ...(wanted.length === 0 && { progress: undefined }) }, isHeldBack };
+  const attempts = { ...reading, isStale: false, ...(wanted.length === 0 && { progress: undefined }) };
+  return { rewinds, attempts, isHeldBack };
 }
 
-async function readAttempt(reader: StoreReader, question: Question, from: number, as_of: number): Promise<StepRow[]> {
-  const lost = await lostSteps(reader, from, as_of);
-  const [gte, lte] = rangeOf([...lost]) ?? [];
-  if (gte === undefined) return [];
-  const rows = await readRows(reader, question, { as_of, filters: { ...question.problem, step: { gte, lte } } });
-  return rows.filter(({ key }) => key !== null && lost.has(key));
+/** Where each attempt after the first began. */
+export function marksOf({ rewinds, attempts }: Abandoned): Mark[] {
+  const stepOf = ({ step, attempt }: Rewind): number | undefined =>
+    step ?? attempts.value?.find((one) => one.attempt === attempt)?.lostStep;
+  return [...groupBy(rewinds.slice(-LATEST_MARKS), stepOf)].flatMap(([step, ended]) => {
+    const begun = ended.map(({ attempt }) => attempt + 1);
+    return step === undefined ? [] : { step, label: `attempt${begun.length > 1 ? 's' : ''} ${begun.join(', ')}` };
+  });
+}
+
+async function readAttempt(reader: StoreReader, question: Question, rewind: Rewind): Promise<Attempt> {
+  const [lostStep, lte] = rangeOf(await lostSteps(reader, rewind)) ?? [];
+  if (lostStep === undefined) return { ...rewind, rows: [] };
+  const gte = (await readSteps(reader, { step: { lt: lostStep } })).at(-1) ?? lostStep;
+  const filters = { ...question.problem, step: { gte, lte } };
+  return { ...rewind, lostStep, rows: await readRows(reader.at(rewind.version), question, filters) };
 }
 
 /**
- * The steps of the rollouts that began in these positions, showed at the last of them, and show no longer. A rewind keeps
- * the slow rollouts of earlier steps, and a later rewind may bring back what it hid.
+ * The steps of the rollouts that began in the rewound positions, showed at the last of them, and show no longer. A rewind
+ * keeps the slow rollouts of earlier steps, and a later rewind may bring back what it hid.
  */
-async function lostSteps(reader: StoreReader, from: number, as_of: number): Promise<Set<number>> {
-  const where = { position: { gte: from, lt: as_of }, step: { is_null: false } };
-  const sizes = async (version: StatsOptions): Promise<Map<number, number>> =>
-    new Map((await reader.stats<number>({ where, ...version })).map((row) => [row.key, row.rollouts + row.unrewarded]));
-  const [then, now] = await Promise.all([sizes({ as_of }), sizes({})]);
-  return new Set([...then].flatMap(([step, size]) => (size > (now.get(step) ?? 0) ? step : [])));
+async function lostSteps(reader: StoreReader, { to, version }: Rewind): Promise<number[]> {
+  const query = { where: { position: { gte: to, lt: version }, step: { is_null: false } }, count_all: true };
+  const sizes = async (at: StoreReader): Promise<Map<number, number>> =>
+    new Map((await at.stats<number>(query)).map((row) => [row.key, sizeOf(row)]));
+  const [then, now] = await Promise.all([sizes(reader.at(version)), sizes(reader)]);
+  return [...then].flatMap(([step, size]) => (size > (now.get(step) ?? 0) ? step : []));
 }

@@ -1,63 +1,57 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import { METRIC_PREFIX } from '../../../lib/record/rollout-fields.ts';
+import { narrowed } from '../filter-text.ts';
 import { count } from '../format.ts';
 import { Button } from '../parts/controls.tsx';
-import { Loaded } from '../parts/states.tsx';
-import { changed, place } from '../place.ts';
-import { useAbandoned } from './abandoned.ts';
+import { Failure, Loaded } from '../parts/states.tsx';
+import { changed, href, type Params } from '../place.ts';
+import { type Abandoned, marksOf } from './abandoned.ts';
 import { Chart, spanOf } from './chart.tsx';
+import type { Destination } from './legend.tsx';
 import { COLOURS, datasetsOf, linesOf, sourcesOf } from './lines.ts';
-import { isWorthDrawing, type Measure, metricsOf, OF_REWARDS } from './measures.ts';
-import type { Question } from './read-curve.ts';
-import type { Run } from './runs.ts';
+import { isWorthDrawing, type Measure, type Metric, metricsOf, OF_REWARDS } from './measures.ts';
+import { type Run, wereRead } from './runs.ts';
 
 const METRICS_AT_FIRST = 12;
 
 interface CurvesProps {
-  readonly question: Question;
   readonly runs: readonly Run[];
-  readonly onPick: (step: number) => void;
+  readonly abandoned: Abandoned;
+  /** The text of a filter that picks the page's rollouts. */
+  readonly filter: string | undefined;
 }
 
-/** The reward, what goes beside it, and each metric. Nothing, if no rollout has a step, with a reward or a metric. */
-export function Curves({ question, runs, onPick }: CurvesProps): VNode | null {
-  const { attempts, isHeldBack } = useAbandoned(question, place.params.abandoned !== undefined);
+/** The reward, what goes beside it, and each metric. No chart, if no rollout has a step, with a reward or a metric. */
+export function Curves({ runs, abandoned, filter }: CurvesProps): VNode {
   const [showsAll, setShowsAll] = useState(false);
-  const { whole, main, metrics } = useMemo(() => {
-    const sources = sourcesOf(runs, attempts.value ?? []);
+  const { main, metrics, ...shared } = useMemo(() => {
+    const sources = sourcesOf(wereRead(runs), abandoned.attempts.value ?? []);
     const rows = sources.flatMap((source) => source.rows);
-    const chartOf = (measure: Measure) => ({ ...measure, lines: linesOf(sources, measure) });
+    const chartOf = <One extends Measure>(measure: One) => ({ ...measure, lines: linesOf(sources, measure) });
     return {
       whole: spanOf(rows),
+      marks: marksOf(abandoned),
       main: OF_REWARDS.filter((measure) => isWorthDrawing(measure, rows)).map(chartOf),
       metrics: metricsOf(rows).map(chartOf),
     };
-  }, [runs, attempts.value]);
-  if (main.length + metrics.length === 0) return null;
-  const datasets = datasetsOf(runs).length;
-  const shared = { whole, onPick };
+  }, [runs, abandoned.attempts.value, abandoned.rewinds.length]);
+  const opening =
+    (view: string, params?: Params): Destination =>
+    (step, { store, as_of, dataset }) =>
+      href(view, { step, filter: narrowed(filter, 'dataset', dataset), ...params, ...(as_of && { as_of }) }, store);
   return (
     <>
-      <Loaded from={attempts} doing="Reading the abandoned attempt" />
-      {isHeldBack && (
-        <p class="note">
-          A rewind has hidden a long attempt. <a href={changed({ abandoned: 1 })}>Read and draw it</a>
-        </p>
-      )}
-      {datasets > COLOURS && (
-        <p class="note">
-          These are the {COLOURS} largest of {count(datasets)} datasets. Filter by dataset to see others.
-        </p>
-      )}
+      <LeftOut runs={runs} abandoned={abandoned} />
       <div class="charts quarters">
         {main.map((chart, nth) => (
-          <Chart key={chart.title} {...shared} {...chart} isLarge={nth === 0} />
+          <Chart key={chart.title} {...shared} {...chart} isLarge={nth === 0} to={opening('groups')} />
         ))}
       </div>
       {metrics.length > 0 && (
         <div class="heading">
           <h2>
-            Metrics <small>mean over the rollouts that have each</small>
+            Metrics <small>mean over the rollouts that have each, which a click lists. A ring rests on few</small>
           </h2>
           {metrics.length > METRICS_AT_FIRST && (
             <Button
@@ -71,9 +65,36 @@ export function Curves({ question, runs, onPick }: CurvesProps): VNode | null {
       )}
       <div class="charts metrics quarters">
         {metrics.slice(0, showsAll ? undefined : METRICS_AT_FIRST).map((chart) => (
-          <Chart key={chart.title} {...shared} {...chart} />
+          <Chart key={chart.title} {...shared} {...chart} to={opening('rollouts', listOf(chart))} />
         ))}
       </div>
+    </>
+  );
+}
+
+/** A label lists the rollouts that it flags. Any other metric lists all, the greatest first. */
+const listOf = ({ title, isRate }: Metric): Params =>
+  isRate ? { flagged: title } : { sort_by: `-${METRIC_PREFIX}${title}` };
+
+/** What the charts do not show, or not yet. */
+function LeftOut({ runs, abandoned }: Pick<CurvesProps, 'runs' | 'abandoned'>): VNode {
+  const datasets = datasetsOf(runs).length;
+  return (
+    <>
+      {runs.map(
+        ({ name, failure }) => failure && <Failure key={name}>{`Not compared with ${name}. ${failure}`}</Failure>,
+      )}
+      <Loaded from={abandoned.attempts} doing="Reading the abandoned attempt" />
+      {abandoned.isHeldBack && (
+        <p class="note">
+          A rewind has hidden a long attempt. <a href={changed({ abandoned: 1 })}>Read and draw it</a>
+        </p>
+      )}
+      {datasets > COLOURS && (
+        <p class="note">
+          These are the {COLOURS} largest of {count(datasets)} datasets. Filter by dataset to see others.
+        </p>
+      )}
     </>
   );
 }

@@ -6,13 +6,13 @@ import type { Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal, percent } from '../format.ts';
 import { Facts } from '../parts/controls.tsx';
 import { Loaded } from '../parts/states.tsx';
-import { go, restarted } from '../place.ts';
+import { restarted } from '../place.ts';
 import { useRead } from '../use-read.ts';
 import { Chart, spanOf } from './chart.tsx';
 import { CurveControls } from './controls.tsx';
 import type { Line } from './lines.ts';
-import { finiteCount, rewardTotal } from './measures.ts';
-import { inRanges, readCurve, type Step, type StepRow } from './read-curve.ts';
+import { finiteCount, rewardTotal, sizeOf } from './measures.ts';
+import { inRanges, type Step, type StepRow } from './read-curve.ts';
 
 interface Counted {
   /** Every step that is to be searched. */
@@ -21,16 +21,14 @@ interface Counted {
   readonly searched: readonly { readonly row: StepRow; readonly hits?: StepRow }[];
 }
 
-const isRewarded = ({ rollouts }: StepRow): boolean => rollouts > 0;
-
-/** The share of each step's rewarded rollouts that has a record passing `where.any`, beside their reward. */
+/** The share of each step's rollouts, graded or not, that has a record passing `where.any`, beside their reward. */
 export function Matches({ where }: { where: Where }): VNode | null {
   const counted = useRead<Counted>(
-    async (reader, report) => {
+    async (latest, report) => {
       const { any: _, ...among } = where;
       // On a live run, the matches and the rollouts that they are a share of must be of one version.
-      const { version: as_of } = await reader.observe();
-      const all = (await readCurve(reader, { where: among, as_of }, () => {})).filter(isRewarded);
+      const { rows: all, version } = await latest.statsPage<Step>({ where: among, count_all: true });
+      const reader = latest.at(version);
       const hits = new Map<Step, StepRow>();
       const upTo = (share: number): Counted => ({
         all,
@@ -39,8 +37,7 @@ export function Matches({ where }: { where: Where }): VNode | null {
       await inRanges(
         all.map(({ key }) => key),
         async (filters, share) => {
-          for (const row of (await reader.stats<Step>({ where, filters, as_of })).filter(isRewarded))
-            hits.set(row.key, row);
+          for (const row of await reader.stats<Step>({ where, filters, count_all: true })) hits.set(row.key, row);
           report(share, upTo(share));
         },
       );
@@ -74,32 +71,32 @@ function MatchCharts({ all, searched }: Counted): VNode {
       values: stepped.map(({ row, hits }) => of(row, hits)),
     });
     return {
-      share: [line('Matching', 1, (row, hits) => (hits?.rollouts ?? 0) / row.rollouts)],
+      share: [line('Matching', 1, (row, hits) => (hits ? sizeOf(hits) : 0) / sizeOf(row))],
       rewards: [line('All', 0, (row) => row.reward.mean), line('Matching', 1, (_, hits) => hits?.reward.mean ?? null)],
     };
   }, [searched]);
   const [rows, hits] = [searched.map(({ row }) => row), searched.flatMap((step) => step.hits ?? [])];
-  const [total, matching] = [rows, hits].map((some) => sum(some, ({ rollouts }) => rollouts)) as [number, number];
+  const [total, matching] = [rows, hits].map((some) => sum(some, sizeOf)) as [number, number];
   const toStep = (step: number): string => restarted({ step });
-  const first = hits[0]?.key;
+  const [first, theirs, others] = [hits[0]?.key, meanOf(hits), meanOf(rows, hits)];
   const facts = (
     <Facts
       of={{
-        Matching: `${count(matching)} of ${count(total)} rewarded rollouts (${percent(matching / total)})`,
+        Matching: `${count(matching)} of ${count(total)} rollouts (${percent(matching / total)})`,
         'First at': first != null && <a href={toStep(first)}>step {first}</a>,
-        'Their mean reward': matching > 0 && decimal(meanOf(hits)),
-        'The others’': matching > 0 && matching < total && decimal(meanOf(rows, hits)),
+        'Their mean reward': theirs !== null && decimal(theirs),
+        'The others’': theirs !== null && others !== null && decimal(others),
       }}
     />
   );
   if (all.every(({ key }) => key === null)) return facts;
-  const shared = { whole: spanOf(all), isLarge: true, onPick: (step: number) => go(toStep(step)) };
+  const shared = { whole: spanOf(all), isLarge: true, to: toStep };
   return (
     <>
       <CurveControls>{facts}</CurveControls>
       <div class="charts pair quarters">
         <Chart {...shared} title="Share that matches" hint="Click a step for its matches" lines={share} isShare />
-        <Chart {...shared} title="Reward" lines={rewards} />
+        {all.some(({ rollouts }) => rollouts > 0) && <Chart {...shared} title="Reward" lines={rewards} />}
       </div>
     </>
   );

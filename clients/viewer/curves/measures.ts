@@ -8,7 +8,10 @@ const TRUNCATIONS = ['length', 'max_tokens', 'model_length'];
 
 export type Stats = Omit<StatsRow, 'key'>;
 
-export type Band = readonly [low: number, high: number, std: number];
+export type Band = readonly [low: number, high: number, std?: number];
+
+/** How many rollouts a mean is of, among how many that its step has. */
+export type Basis = readonly [count: number, among: number];
 
 export interface Measure {
   readonly title: string;
@@ -17,6 +20,7 @@ export interface Measure {
   /** Null leaves a gap in the line. Undefined is a step that the measure is not about. */
   readonly of: (row: Stats) => number | null | undefined;
   readonly band?: (row: Stats) => Band | null;
+  readonly basis?: (row: Stats) => Basis;
   /** Whether this row is a reason to draw it. The default is that it has a value. */
   readonly isTelling?: (row: Stats) => boolean;
   /** A run or a dataset with no such row does not log it, and gets no line. */
@@ -71,10 +75,36 @@ const HEALTH: readonly Measure[] = [
 
 export const OF_REWARDS: readonly Measure[] = [REWARD, ...HEALTH].map(ofRewarded);
 
-export function metricsOf(rows: readonly Stats[]): Measure[] {
-  const names = new Set(rows.flatMap(({ metrics }) => Object.keys(metrics)));
-  return [...names].sort().map((name) => ({ title: name, of: ({ metrics }) => metrics[name]?.mean }));
+export interface Metric extends Measure {
+  /** As far as means can tell, its values are 0 and 1, as a label's are. */
+  readonly isRate: boolean;
+  readonly basis: (row: Stats) => Basis;
 }
+
+export const metricNamesOf = (rows: readonly Stats[]): string[] =>
+  [...new Set(rows.flatMap(({ metrics }) => Object.keys(metrics)))].sort();
+
+export const metricsOf = (rows: readonly Stats[]): Metric[] =>
+  metricNamesOf(rows).map((name) => {
+    const of = ({ metrics }: Stats): number | null | undefined => metrics[name]?.mean;
+    const countIn = ({ metrics }: Stats): number => metrics[name]?.count ?? 0;
+    const isRate = rows.every((row) => isShareOf(of(row) ?? 0, countIn(row)));
+    const band = (row: Stats): Band | null => (countIn(row) > 0 ? wilsonInterval(Number(of(row)), countIn(row)) : null);
+    return { title: name, of, isRate, basis: (row) => [countIn(row), sizeOf(row)], ...(isRate && { band }) };
+  });
+
+const isShareOf = (mean: number, count: number): boolean =>
+  mean >= 0 && mean <= 1 && Math.abs(mean * count - Math.round(mean * count)) < 1e-6;
+
+/** Where a rate lies, with 95% confidence. Unlike a standard error, it is wide for one rollout out of one. */
+export function wilsonInterval(rate: number, count: number): Band {
+  const weight = 1.96 ** 2 / count;
+  const reach = Math.sqrt(weight * (rate * (1 - rate) + weight / 4));
+  const end = (side: number): number => Math.min(1, Math.max(0, (rate + weight / 2 + side * reach) / (1 + weight)));
+  return [end(-1), end(1)];
+}
+
+export const sizeOf = ({ rollouts, unrewarded }: Stats): number => rollouts + unrewarded;
 
 export const isWorthDrawing = (
   { of, isLogged, isTelling = isLogged ?? ((row) => of(row) != null) }: Measure,

@@ -2,10 +2,12 @@
 
 import uPlot from 'uplot';
 import type { Zoom } from '../selection.ts';
-import { type Line, smoothed } from './lines.ts';
+import type { Mark } from './abandoned.ts';
+import { isAbandoned, type Line, smoothed } from './lines.ts';
 
 export interface Plot {
   readonly lines: readonly Line[];
+  readonly marks?: readonly Mark[];
   readonly isShare?: boolean;
   /** The steps across the chart. */
   readonly span: Zoom;
@@ -14,6 +16,9 @@ export interface Plot {
 }
 
 export const DASHES = [[], [6, 4], [2, 3], [9, 3, 2, 3]];
+export const ABANDONED_ALPHA = 0.55;
+/** A mean of fewer rollouts than this, in a step that has more, is drawn as a ring. */
+const FEW_ROLLOUTS = 10;
 const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
 const NO_POINTS = { points: { show: false } };
 
@@ -52,10 +57,15 @@ function strokesOf(line: Line, smoothing: number): Stroke[] {
   const stroke = colour(`series-${line.colour}`);
   const dash = DASHES[(line.dash ?? 0) % DASHES.length]?.map((length) => length * devicePixelRatio);
   const points = { size: 5, space: 28, fill: stroke, filter: lonePoints };
-  const main = { stroke, dash, width: 2, alpha: line.isFaint ? 0.3 : 1, points };
-  if (smoothing === 0) return [[line, line.values, main]];
+  const alpha = isAbandoned(line) ? ABANDONED_ALPHA : 1;
+  const main: Stroke = [line, smoothed(line.values, smoothing), { stroke, dash, width: 2, alpha, points }];
   const raw: Stroke = [line, line.values, { stroke, width: 1, alpha: 0.25, ...NO_POINTS }];
-  return [...(line.isFaint ? [] : [raw]), [line, smoothed(line.values, smoothing), main]];
+  const thin = line.bases?.map(([count, among], at) =>
+    count < Math.min(among, FEW_ROLLOUTS) ? (line.values[at] ?? null) : null,
+  );
+  const ring = { show: true, size: 7, width: 1.5, stroke, fill: colour('card') };
+  const rings: Stroke[] = thin ? [[line, thin, { stroke, alpha, paths: () => null, points: ring }]] : [];
+  return [...(smoothing > 0 && !isAbandoned(line) ? [raw] : []), main, ...rings];
 }
 
 export function drawingOf(plot: Plot): { data: uPlot.AlignedData; options: Omit<uPlot.Options, 'width' | 'height'> } {

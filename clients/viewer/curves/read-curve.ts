@@ -1,7 +1,7 @@
 // A run's stats by step. The server has them saved for tests on the step and on one dataset. Any other question counts
 // rollouts, so it is asked a range of steps at a time: that gives progress, and a curve that grows.
 
-import type { Filters, StatsOptions, StatsRow, Where } from '../../../lib/shapes/reads.ts';
+import type { Filters, StatsRow, Where } from '../../../lib/shapes/reads.ts';
 import { operatorsOf } from '../../../lib/shapes/typed-filter.ts';
 import type { StoreReader } from '../store-reader.ts';
 
@@ -21,7 +21,6 @@ export interface Question {
   readonly isSplit?: boolean;
   /** One problem, which the server finds by its index. */
   readonly problem?: Filters;
-  readonly as_of?: number;
 }
 
 /** Whether the saved totals answer it. */
@@ -37,8 +36,8 @@ export async function readCurve(
   question: Question,
   report: (share: number, soFar: StepRow[]) => void,
 ): Promise<StepRow[]> {
-  const { where, problem, as_of } = question;
-  const ask = (filters?: Filters): Promise<StepRow[]> => readRows(reader, question, { filters, as_of });
+  const { where, problem } = question;
+  const ask = (filters?: Filters): Promise<StepRow[]> => readRows(reader, question, filters);
   if (problem || isSaved(question)) return ask(problem);
   let rows: StepRow[] = [];
   await inRanges(await readSteps(reader, where), async (range, share) => {
@@ -48,11 +47,11 @@ export async function readCurve(
   return rows;
 }
 
-export async function readRows(reader: StoreReader, question: Question, scope: StatsOptions): Promise<StepRow[]> {
+export async function readRows(reader: StoreReader, question: Question, filters?: Filters): Promise<StepRow[]> {
   const { where, isSplit } = question;
   // The totals answer a test of the dataset only if it is part of the key.
-  if (!isSplit && !(isSaved(question) && where.dataset !== undefined)) return reader.stats<Step>({ ...scope, where });
-  const rows = await reader.stats<[Step, string | null]>({ ...scope, where, by: ['step', 'dataset'] });
+  if (!isSplit && !(isSaved(question) && where.dataset !== undefined)) return reader.stats<Step>({ where, filters });
+  const rows = await reader.stats<[Step, string | null]>({ where, filters, by: ['step', 'dataset'] });
   return rows.map(({ key: [key, dataset], ...row }) => ({ ...row, key, ...(isSplit && { dataset }) }));
 }
 

@@ -9,6 +9,7 @@ import { href, place, problemHref } from '../place.ts';
 import { isInZoom, zoomOf } from '../selection.ts';
 import { Differences } from './differences.tsx';
 import { PagedList } from './paged-list.tsx';
+import { type Problem, useProblemTexts } from './problem-text.ts';
 import { StatsTable } from './stats-table.tsx';
 import { type Name, sortingHead } from './table.tsx';
 
@@ -21,6 +22,7 @@ const KEYS = {
   grader_id: 'Grader',
 };
 type Key = keyof typeof KEYS;
+type KeyRow = StatsRow<string | null | [problem_id: string, dataset: string | null]>;
 
 /** The table under the curves. By step it is their own rows; by anything else the server counts the steps in view. */
 export function Breakdown({ where, runs }: { where: Where; runs: readonly Run[] }): VNode {
@@ -43,7 +45,7 @@ export function Breakdown({ where, runs }: { where: Where; runs: readonly Run[] 
         )}
       </div>
       {by === 'step' && <BySteps runs={runs} />}
-      {by === 'difference' && <Differences where={where} />}
+      {by === 'difference' && <Differences where={where} runs={runs.map(({ name }) => name)} />}
       {by in KEYS && <ByKey where={where} by={by as Key} />}
     </>
   );
@@ -79,11 +81,6 @@ function ByKey({ where, by }: { where: Where; by: Key }): VNode {
     by: (by === 'problem_id' ? [by, 'dataset'] : [by]) as StatsBy[],
     order: (['reward', '-reward'] as const).find((order) => order === params.rank),
   };
-  type RowKey = string | null | [string, string | null];
-  const nameOf = ({ key }: StatsRow<RowKey>): Name =>
-    Array.isArray(key)
-      ? { name: key[0], notes: [key[1]], to: problemHref({ problem_id: key[0], dataset: key[1] }) }
-      : { name: key, to: href('', { by: null, filter: narrowed(params.filter, by, key) }) };
   return (
     <PagedList
       name="stats"
@@ -91,13 +88,22 @@ function ByKey({ where, by }: { where: Where; by: Key }): VNode {
       shownWhere={{ ...where, ...query.filters }}
       size={PAGE_SIZE}
       param="rows_from"
+      isRanked
       mayReadAll
       doing="Counting"
-      load={(reader, page) => reader.statsPage<RowKey>(page)}
+      load={(reader, page) => reader.statsPage<KeyRow['key']>(page)}
     >
-      {(rows) => (
-        <StatsTable heading={KEYS[by]} rows={rows} nameOf={nameOf} meanHead={sortingHead('rank', 'reward', 'Mean')} />
-      )}
+      {(rows) => <KeyTable by={by} rows={rows} />}
     </PagedList>
   );
+}
+
+function KeyTable({ by, rows }: { by: Key; rows: readonly KeyRow[] }): VNode {
+  const problemOf = ({ key }: KeyRow): Problem => (Array.isArray(key) ? { problem_id: key[0], dataset: key[1] } : {});
+  const textOf = useProblemTexts(rows.map(problemOf));
+  const nameOf = (row: KeyRow): Name =>
+    Array.isArray(row.key)
+      ? { name: row.key[0], text: textOf(problemOf(row)), notes: [row.key[1]], to: problemHref(problemOf(row)) }
+      : { name: row.key, to: href('', { by: null, filter: narrowed(place.params.filter, by, row.key) }) };
+  return <StatsTable heading={KEYS[by]} rows={rows} nameOf={nameOf} meanHead={sortingHead('rank', 'reward', 'Mean')} />;
 }

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import type { Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
 import { rewardClass, rewardsOf } from '../parts/reward.tsx';
 import { groupHref, href, place } from '../place.ts';
@@ -8,11 +9,14 @@ import { column, Table } from './table.tsx';
 
 const MAX_REWARDS_SHOWN = 16;
 
+const mayCutGroups = ({ and = [], ...tests }: Where): boolean =>
+  Object.keys(tests).some((name) => !['dataset', 'problem_id', 'group_id', 'step'].includes(name)) ||
+  and.some(mayCutGroups);
+
 export function GroupList(query: GroupQuery): VNode {
   const { where, order } = query;
-  const mayCutGroups = Object.keys(where).some((name) => !['dataset', 'problem_id', 'group_id', 'step'].includes(name));
   const note = [
-    mayCutGroups ? 'Each row has only the rollouts that pass the filter. ' : '',
+    mayCutGroups(where) ? 'Each row has only the rollouts that pass the filter. ' : '',
     order ? 'Ranked by the mean of the finite rewards. Groups that have none come last.' : '',
   ].join('');
   return (
@@ -25,8 +29,6 @@ export function GroupList(query: GroupQuery): VNode {
 function GroupTable({ rows }: { rows: readonly ListedGroup[] }): VNode {
   const hasSteps = place.params.step === undefined && rows.some(({ step }) => step !== null);
   const hasRewards = rows.some(({ rollouts }) => rollouts.some(({ reward }) => reward !== null));
-  // A narrow window has room for the rewards or the prompt.
-  const [promptClass, rewardsClass] = hasRewards ? ['fill optional', ''] : ['fill', 'optional'];
   return (
     <Table<ListedGroup>
       rows={rows}
@@ -34,13 +36,13 @@ function GroupTable({ rows }: { rows: readonly ListedGroup[] }): VNode {
       nameOf={(group) => ({
         to: groupHref(group),
         name: group.problem_id,
+        text: group.prompt,
         notes: [group.dataset, group.group_id],
       })}
       first={hasSteps && column('Step', ({ step }) => decimal(step), '')}
       columns={[
-        column('Prompt', ({ prompt }) => <div class="excerpt">{prompt}</div>, promptClass),
         hasRewards && column('Mean', (group) => <Mean group={group} />),
-        column('Rollouts', (group) => <Rewards group={group} />, rewardsClass),
+        column('Rollouts', (group) => <Rewards group={group} />, ''),
       ]}
     />
   );

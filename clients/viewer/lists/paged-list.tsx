@@ -6,6 +6,7 @@ import { changed, type FIRST_PAGE, place, restarted } from '../place.ts';
 import { isEmpty } from '../selection.ts';
 import type { StoreReader } from '../store-reader.ts';
 import { useRead } from '../use-read.ts';
+import { useWatch } from '../watch.tsx';
 
 const MAX_TRAIL = 20;
 
@@ -28,6 +29,8 @@ interface ListProps<Query, Row> {
   readonly size: number;
   /** The URL's name for the trail, where a page has two lists. */
   readonly param?: keyof typeof FIRST_PAGE;
+  /** Its cursors count rows, which later records may push along. By default, if it has an order. */
+  readonly isRanked?: boolean;
   /** By default, if it tests or sorts rollouts that the page has not narrowed. */
   readonly mayReadAll?: boolean;
   readonly doing: string;
@@ -37,26 +40,38 @@ interface ListProps<Query, Row> {
   readonly children: (rows: readonly Row[]) => ComponentChildren;
 }
 
-/** A list that the server gives a page at a time. The URL has the trail of cursors, so that there is a way back. */
+/**
+ * A list that the server gives a page at a time. The URL has the trail of cursors, so that there is a way back. A ranked
+ * list keeps to the version of its first page, which follows the trail after a "v".
+ */
 export function PagedList<Query extends ListQuery, Row>(list: ListProps<Query, Row>): VNode {
   const { where, filters, order } = list.query;
-  const { param = 'from', mayReadAll = isEmpty(filters) && (order !== undefined || !isEmpty(where)) } = list;
-  const trail = place.params[param]?.split('.') ?? [];
+  const { param = 'from', isRanked = order !== undefined } = list;
+  const { mayReadAll = isEmpty(filters) && (order !== undefined || !isEmpty(where)) } = list;
+  const [cursors, keptTo] = place.params[param]?.split('v') ?? [];
+  const [trail, asOf] = [cursors?.split('.') ?? [], keptTo ? Number(keptTo) : undefined];
   const query = { ...list.query, limit: list.size, from: trail.length > 0 ? Number(trail.at(-1)) : undefined };
-  const page = useRead((reader) => list.load(reader, query), [list.name, query], { mayReadAll });
-  const to = (cursors: unknown[]): string => changed({ [param]: cursors.slice(-MAX_TRAIL).join('.') || null });
-  const [first, previous] = trail.length > 0 ? [to([]), to(trail.slice(0, -1))] : [];
-  const draw = ({ rows, next, has_more }: Listed<Row>): VNode => (
-    <>
-      {list.children(rows)}
-      <div class="heading">
-        {list.note && <p class="note">{list.note}</p>}
-        <Turns first={first} previous={previous} next={has_more && to([...trail, next])} />
-      </div>
-    </>
-  );
+  const page = useRead((reader) => list.load(reader.at(asOf), query), [list.name, query, asOf], { mayReadAll });
+  const isBehind = Number(asOf) < useWatch().counts.version && !place.params.as_of;
+  const draw = ({ rows, next, has_more, version }: Listed<Row>): VNode => {
+    const to = (way: unknown[]): string =>
+      changed({ [param]: way.length > 0 ? way.slice(-MAX_TRAIL).join('.') + (isRanked ? `v${version}` : '') : null });
+    const [first, previous] = trail.length > 0 ? [to([]), to(trail.slice(0, -1))] : [];
+    return (
+      <>
+        {list.children(rows)}
+        <div class="heading">
+          {list.note && <p class="note">{list.note}</p>}
+          {isBehind && (
+            <p class="note">The store has changed since the first page. These pages stay as they were then.</p>
+          )}
+          <Turns first={first} previous={previous} next={has_more && to([...trail, next])} />
+        </div>
+      </>
+    );
+  };
   return (
-    <Loaded from={page} doing={list.doing}>
+    <Loaded from={asOf === undefined ? page : { ...page, isStale: false }} doing={list.doing}>
       {(found) => (found.rows.length > 0 ? draw(found) : <NoMatch where={list.shownWhere ?? where} />)}
     </Loaded>
   );

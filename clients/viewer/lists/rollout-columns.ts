@@ -1,4 +1,4 @@
-import { METRIC_PREFIX } from '../../../lib/record/rollout-fields.ts';
+import { isMetricColumn, METRIC_PREFIX } from '../../../lib/record/rollout-fields.ts';
 import type { Rollout } from '../../../lib/shapes/reads.ts';
 
 /** Labels of the number columns that come before the metrics, and after. */
@@ -20,16 +20,22 @@ export function cellOf(rollout: Rollout, column: string): string | number | bool
 export const metricColumnsOf = (rollouts: readonly Rollout[]): string[] =>
   [...new Set(rollouts.flatMap(({ metrics = {} }) => Object.keys(metrics)))].sort().map((name) => METRIC_PREFIX + name);
 
-/** Labels by column, for those that one of these rollouts has, and for the one that they are sorted by. */
+/** Labels by column: for those that one of these rollouts has, for the metrics of their list, and for its order. */
 export function numberColumnsOf(
   rollouts: readonly Rollout[],
+  metricNames: readonly string[],
   order: string | undefined,
 ): [column: string, label: string][] {
   const sorted = order?.replace(/^-/, '');
-  const metrics = metricColumnsOf(rollouts).map((column) => [column, column.slice(METRIC_PREFIX.length)] as const);
-  const labels = new Map([...Object.entries(BEFORE), ...metrics, ...Object.entries(AFTER)]);
+  const metrics = [
+    ...new Set([...metricColumnsOf(rollouts), ...metricNames.map((name) => METRIC_PREFIX + name)]),
+  ].sort();
+  const named = metrics.map((column) => [column, column.slice(METRIC_PREFIX.length)] as const);
+  const labels = new Map([...Object.entries(BEFORE), ...named, ...Object.entries(AFTER)]);
   if (sorted && !labels.has(sorted)) labels.set(sorted, sorted);
   const tells = (one: Rollout, column: string): boolean =>
     column === 'num_sequences' ? Number(one.num_sequences) > 1 : cellOf(one, column) !== undefined;
-  return [...labels].filter(([column]) => column === sorted || rollouts.some((one) => tells(one, column)));
+  return [...labels].filter(
+    ([column]) => column === sorted || isMetricColumn(column) || rollouts.some((one) => tells(one, column)),
+  );
 }

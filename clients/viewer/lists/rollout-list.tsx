@@ -1,8 +1,10 @@
 import type { VNode } from 'preact';
 import type { Rollout, Where } from '../../../lib/shapes/reads.ts';
+import { metricNamesOf } from '../curves/measures.ts';
 import { count, decimal } from '../format.ts';
 import { href, place } from '../place.ts';
 import { withinStep } from '../selection.ts';
+import { useRead } from '../use-read.ts';
 import { Download } from './download.tsx';
 import { soughtBy } from './excerpt.ts';
 import { PagedList } from './paged-list.tsx';
@@ -10,24 +12,40 @@ import { cellOf, numberColumnsOf } from './rollout-columns.ts';
 import { type Hit, type ListedRollout, loadRolloutPage } from './rollout-page.ts';
 import { column, type Name, sortingHead, Table } from './table.tsx';
 
-/** The rollouts that `where` picks, a row each. If it tests their records, a row also shows the first that passed. */
-export function RolloutList({ where }: { where: Where }): VNode {
+/** The rollouts that `where` picks, a row each. A row also shows the record that passed `where.any`, or that gave the label `flagged`. */
+export function RolloutList({ where, flagged }: { where: Where; flagged?: string }): VNode {
   const order = place.params.sort_by;
   const query = { where, filters: withinStep(), order };
   const doing = where.any ? 'Searching' : order ? 'Sorting' : 'Reading';
+  // Any wider question would read the whole run.
+  const steps = { where: { step: where.step }, filters: query.filters };
+  const metrics = useRead(async (reader) => metricNamesOf(await reader.stats(steps)), ['metrics', steps]);
   return (
-    <PagedList name="rollouts" query={query} size={50} doing={doing} load={loadRolloutPage}>
+    <PagedList
+      name={`rollouts ${flagged}`}
+      query={query}
+      size={50}
+      doing={doing}
+      load={(reader, page) => loadRolloutPage(reader, page, flagged)}
+    >
       {(rows) => (
         <>
           <Download key={JSON.stringify(query)} query={query} />
-          <RolloutTable where={where} rows={rows} />
+          <RolloutTable where={where} rows={rows} metrics={metrics.value ?? []} />
         </>
       )}
     </PagedList>
   );
 }
 
-function RolloutTable({ where, rows }: { where: Where; rows: readonly ListedRollout[] }): VNode {
+interface RolloutTableProps {
+  readonly where: Where;
+  readonly rows: readonly ListedRollout[];
+  /** Those that any page of the list may have. */
+  readonly metrics: readonly string[];
+}
+
+function RolloutTable({ where, rows, metrics }: RolloutTableProps): VNode {
   const hasEndings = rows.some(
     (one) => one.stop_reason !== undefined || one.include_in_training === false || one.done === false,
   );
@@ -38,14 +56,16 @@ function RolloutTable({ where, rows }: { where: Where; rows: readonly ListedRoll
     regex: sought.isRegex ? 1 : null,
     ...(sought.text !== place.params.q && { q: null }),
   };
-  const nameOf = ({ rollout_id: id, dataset, problem_id, hit }: ListedRollout): Name => ({
+  const nameOf = ({ rollout_id: id, dataset, problem_id, prompt, hit }: ListedRollout): Name => ({
     to: href('rollout', { id, at: hit?.id, ...find }),
     name: id,
-    notes: [dataset, problem_id !== id && problem_id],
+    caption: prompt,
+    notes: [dataset, problem_id !== id && !prompt && problem_id],
   });
   const columns = [
-    Boolean(where.any) && column<ListedRollout>('First match', ({ hit }) => hit && <Match hit={hit} />, 'fill'),
-    ...numberColumnsOf(rows, place.params.sort_by).map(([name, label]) => ({
+    rows.some(({ hit }) => hit) &&
+      column<ListedRollout>(where.any ? 'First match' : 'Reason', ({ hit }) => hit && <Match hit={hit} />, 'fill'),
+    ...numberColumnsOf(rows, metrics, place.params.sort_by).map(([name, label]) => ({
       head: sortingHead('sort_by', name, label),
       cell: (rollout: Rollout) => <NumberCell rollout={rollout} column={name} />,
     })),

@@ -15,6 +15,10 @@ export interface Column<Row> {
 export interface Name {
   readonly to: string;
   readonly name: string | number | null;
+  /** Stands for the name, which then goes among the notes. */
+  readonly text?: string;
+  /** Words that go under the name. */
+  readonly caption?: string;
   readonly notes?: readonly (string | false | null | undefined)[];
 }
 
@@ -94,19 +98,20 @@ function wrappable(label: string): ComponentChildren {
 }
 
 /** Its link opens the row. The row that was left is noted in the history, and takes the focus again on Back. */
-function NameCell({ to, name, notes = [] }: Name): VNode {
+function NameCell({ to, name, text, caption, notes = [] }: Name): VNode {
   const link = useRef<HTMLAnchorElement>(null);
   useEffect(() => {
     if (history.state?.leftRow === to) link.current?.focus({ preventScroll: true });
     const row = link.current?.closest('tr');
     if (row) row.onclick = () => history.replaceState({ ...history.state, leftRow: to }, '');
   }, [to]);
-  const note = notes.filter(Boolean).join(' · ');
+  const note = [text && name, ...notes].filter(Boolean).join(' · ');
   return (
-    <td class="name">
+    <td class={text ? 'name worded' : 'name'}>
       <a ref={link} class="row-link" href={to} data-item>
-        <Id text={String(name ?? 'Not set')} />
+        {text ? <span class="excerpt">{text}</span> : <Id text={String(name ?? 'Not set')} />}
       </a>
+      {caption && <small class="clipped">{caption}</small>}
       {note && (
         <small>
           <Id text={note} />

@@ -8,7 +8,7 @@ function keysOf(): Record<string, string> {
   if (!store) return EVERYWHERE;
   if (view === 'rollout')
     return { ...EVERYWHERE, u: 'up', '/': 'find', 'p n': 'previous or next match', a: 'annotate' };
-  if (view === 'group') return { ...EVERYWHERE, u: 'up' };
+  if (view === 'group' || view === 'storage') return { ...EVERYWHERE, u: 'up' };
   const steps = params.step !== undefined && { 'p n': 'previous or next step' };
   return { ...EVERYWHERE, ...(view && { u: 'up' }), '/': view === 'search' ? 'search' : 'filter', ...steps };
 }

@@ -11,7 +11,6 @@ import { Failure, Loaded } from './states.tsx';
 /** The way of a store's records, from added to merged, and what was set aside on it. */
 export function RecordFlow({ counts }: { counts: Observation }): VNode {
   const { unflushed_rows, pending_wal_generations: generations } = counts;
-  const setAside = counts.conflicting_rows + counts.fenced_rows + counts.rejected_segments;
   const lag = unflushed_rows > 0 ? `flush lag ${duration(counts.flush_lag_ms)}` : 'no flush lag';
   const copies = counts.duplicate_rows > 0 ? ` · ${counted(counts.duplicate_rows, 'duplicate')} dropped` : '';
   return (
@@ -26,17 +25,32 @@ export function RecordFlow({ counts }: { counts: Observation }): VNode {
           note={`${bytes(counts.bytes)} · changed ${ago(counts.last_updated)}${copies}`}
         />
       </div>
-      {counts.damaged_tables.length > 0 && (
-        <Failure>
-          {counted(counts.damaged_tables.length, 'damaged table')}, with positions{' '}
-          {counts.damaged_tables.map(({ from, until }) => `${count(from)} to ${count(until - 1)}`).join(', ')}. Those
-          records cannot be read until you run <code>rollout-store repair</code>.
-        </Failure>
-      )}
-      {setAside > 0 && <Rejected counts={counts} />}
+      <Damage counts={counts} />
+      {setAsideIn(counts) !== '' && <Rejected counts={counts} />}
     </>
   );
 }
+
+export function Damage({ counts: { damaged_tables: tables } }: { counts: Observation }): VNode | null {
+  if (tables.length === 0) return null;
+  return (
+    <Failure>
+      {counted(tables.length, 'damaged table')}, with positions{' '}
+      {tables.map(({ from, until }) => `${count(from)} to ${count(until - 1)}`).join(', ')}. Those records cannot be
+      read until you run <code>rollout-store repair</code>.
+    </Failure>
+  );
+}
+
+/** What the store took and did not keep, in words. Empty if there is nothing. */
+export const setAsideIn = ({ conflicting_rows, fenced_rows, rejected_segments }: Observation): string =>
+  Object.entries({
+    'conflicting record': conflicting_rows,
+    'fenced record': fenced_rows,
+    'damaged segment': rejected_segments,
+  })
+    .flatMap(([noun, number]) => (number > 0 ? counted(number, noun) : []))
+    .join(', ');
 
 function Stage({ label, value, note }: { label: string; value: number; note: string }): VNode {
   return (
@@ -59,10 +73,7 @@ function Rejected({ counts }: { counts: Observation }): VNode {
   );
   return (
     <details class="card rejected">
-      <summary>
-        Rejected: {counted(conflicting_rows, 'conflicting record')}, {counted(fenced_rows, 'fenced record')},{' '}
-        {counted(rejected_segments, 'damaged segment')}
-      </summary>
+      <summary>Rejected: {setAsideIn(counts)}</summary>
       <Loaded from={list}>
         {({ rejected, has_more }) => (
           <>

@@ -1,30 +1,32 @@
 import type { VNode } from 'preact';
 import type { Where } from '../../../lib/shapes/reads.ts';
+import { Attention } from '../attention/attention.tsx';
+import { useAbandoned } from '../curves/abandoned.ts';
 import { CompareWith, CurveControls } from '../curves/controls.tsx';
 import { Curves } from '../curves/curves.tsx';
-import { useRuns } from '../curves/runs.ts';
+import { hasSteps, useRuns, wereRead } from '../curves/runs.ts';
+import { counted } from '../format.ts';
 import { Breakdown } from '../lists/breakdown.tsx';
 import { GroupList } from '../lists/group-list.tsx';
 import { Choice, choiceIn } from '../parts/controls.tsx';
 import { Filtered } from '../parts/filter.tsx';
-import { RecordFlow } from '../parts/record-flow.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { go, href, place } from '../place.ts';
+import { place } from '../place.ts';
 import { isEmpty } from '../selection.ts';
 import { useWatch } from '../watch.tsx';
 
 const SPLITS = { none: 'Together', dataset: 'By dataset' };
 
 export function Overview(): VNode {
-  const { counts } = useWatch();
+  const { row_count, rewinds, unflushed_rows } = useWatch().counts;
+  if (row_count > 0 || rewinds.length > 0) return <Filtered>{(where) => <Rewards where={where} />}</Filtered>;
   return (
     <>
-      <RecordFlow counts={counts} />
-      {counts.row_count > 0 || counts.rewinds.length > 0 ? (
-        <Filtered>{(where) => <Rewards where={where} />}</Filtered>
-      ) : (
-        <Empty>No record is visible yet. Records show here once they are flushed.</Empty>
-      )}
+      <Attention />
+      <Empty>
+        No record is visible yet. {unflushed_rows > 0 ? counted(unflushed_rows, 'record') : 'Records'} will show here
+        once flushed.
+      </Empty>
     </>
   );
 }
@@ -32,28 +34,31 @@ export function Overview(): VNode {
 function Rewards({ where }: { where: Where }): VNode {
   const { params } = place;
   const question = { where, isSplit: params.split === 'dataset' };
-  const runs = useRuns(question);
-  const steps = runs.value?.[0]?.rows ?? [];
-  const isWhole = runs.readAt !== undefined;
-  const hasNoCurve = isWhole && steps.every(({ key }) => key === null);
+  const [runs, abandoned] = [useRuns(question), useAbandoned(question)];
+  const [isWhole, rows] = [runs.readAt !== undefined, runs.value?.[0]?.rows ?? []];
+  const { value: attempts } = abandoned.attempts;
+  const hasNoCurve = isWhole && attempts !== undefined && ![...(runs.value ?? []), ...attempts].some(hasSteps);
   return (
     <>
+      <Attention rows={isWhole ? rows : undefined} />
       <CurveControls hasCharts={!hasNoCurve}>
         {!hasNoCurve && <Choice {...choiceIn('split', SPLITS)} />}
         <CompareWith />
       </CurveControls>
       <Loaded from={runs} doing="Counting by step">
-        {(all) => <Curves question={question} runs={all} onPick={(step) => go(href('groups', { step }))} />}
+        {(all) => <Curves runs={all} abandoned={abandoned} filter={params.filter} />}
       </Loaded>
-      {isWhole && steps.length > 0 && <Breakdown where={where} runs={runs.value ?? []} />}
-      {hasNoCurve && (
+      {isWhole && rows.length > 0 && <Breakdown where={where} runs={wereRead(runs.value ?? [])} />}
+      {isWhole && !hasSteps({ rows }) && (
         <>
           <h2>
             Groups{' '}
-            <small>
-              No curve, since no {isEmpty(where) ? 'rollout here' : 'matching rollout'} has{' '}
-              {steps.length > 0 ? 'a step' : 'a reward or a metric'}
-            </small>
+            {hasNoCurve && (
+              <small>
+                No curve, since no {isEmpty(where) ? 'rollout here' : 'matching rollout'} has{' '}
+                {rows.length > 0 ? 'a step' : 'a reward or a metric'}
+              </small>
+            )}
           </h2>
           <GroupList where={where} filters={{}} />
         </>

@@ -1,13 +1,15 @@
 import type { VNode } from 'preact';
 import type { Where } from '../../../lib/shapes/reads.ts';
+import { useAbandoned } from '../curves/abandoned.ts';
 import { CompareWith, CurveControls } from '../curves/controls.tsx';
 import { Curves } from '../curves/curves.tsx';
-import { useRuns } from '../curves/runs.ts';
+import { hasSteps, useRuns } from '../curves/runs.ts';
 import { narrowed } from '../filter-text.ts';
 import { GroupList } from '../lists/group-list.tsx';
 import { Filtered } from '../parts/filter.tsx';
+import { ProblemTitle } from '../parts/problem-title.tsx';
 import { Loaded } from '../parts/states.tsx';
-import { go, href, place } from '../place.ts';
+import { href, place } from '../place.ts';
 
 /** One problem across steps. */
 export function ProblemView(): VNode {
@@ -15,9 +17,12 @@ export function ProblemView(): VNode {
   return (
     <>
       <div class="heading">
-        <h1>
-          <small>Problem</small> {id} {dataset !== undefined && <small>in {dataset}</small>}
-        </h1>
+        <ProblemTitle
+          kind="Problem"
+          id={id}
+          note={dataset !== undefined && `in ${dataset}`}
+          problem={{ problem_id: id, dataset }}
+        />
         <a class="push" href={href('', { by })} data-key="u">
           All problems
         </a>
@@ -33,16 +38,15 @@ function Problem({ where }: { where: Where }): VNode {
   const problem = { problem_id: { eq: id }, ...(dataset !== undefined && { dataset: { eq: dataset } }) };
   // With no dataset named, each that has this id gets a line of its own.
   const question = { where, problem, isSplit: dataset === undefined };
-  const runs = useRuns(question);
-  const openStep = (step: number): void =>
-    go(href('groups', { step, filter: narrowed(narrowed(params.filter, 'problem_id', id), 'dataset', dataset) }));
+  const [runs, abandoned] = [useRuns(question), useAbandoned(question)];
+  const filter = narrowed(narrowed(params.filter, 'problem_id', id), 'dataset', dataset);
   return (
     <>
-      <CurveControls hasCharts={runs.value?.some(({ rows }) => rows.some(({ key }) => key !== null))}>
+      <CurveControls hasCharts={runs.value?.some(hasSteps)}>
         <CompareWith />
       </CurveControls>
       <Loaded from={runs} doing="Reading">
-        {(all) => <Curves question={question} runs={all} onPick={openStep} />}
+        {(all) => <Curves runs={all} abandoned={abandoned} filter={filter} />}
       </Loaded>
       <GroupList where={where} filters={problem} />
     </>

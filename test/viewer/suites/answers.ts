@@ -64,6 +64,51 @@ export function answersSuite(): void {
     await textsOf(page, '.verdict dd').toContain('under way');
   });
 
+  test('a group_id over two steps is listed and ranked whole, as its page shows it', async () => {
+    const { page, open } = await visitRun(
+      [
+        ...rollouts(2, (step) => ({ group_id: 'wide', reward: step === 1 ? 0.1 : 0.9 })),
+        { rollout_id: 'a', group_id: 'narrow', step: 1, reward: 0.3 },
+        { rollout_id: 'b', step: 1, reward: 0.4 },
+      ],
+      '',
+    );
+    for (const [query, means] of [
+      ['filter=step<2', ['0.5', '0.3', '0.4']],
+      ['step=1&sort=best', ['0.5', '0.4', '0.3']],
+      ['step=1', ['0.5', '0.3', '0.4']],
+      ['step=1&sort=worst', ['0.3', '0.4', '0.5']],
+    ] as const) {
+      await open(`/groups?${query}`);
+      await textsOf(page, 'td.number').toEqual(means);
+    }
+    await page.locator('.row-link').last().click();
+    await textsOf(page, '.heading .facts dd').toEqual(['1, 2', '2', '0.5']);
+  });
+
+  test('a problem is shown by its text, and not by a reply', async () => {
+    const [hash, question] = ['9f86d081884c7d65', 'What is 2 + 2?'];
+    const records = [
+      { rollout_id: 'r', problem_id: hash, step: 1, role: 'system', content: 'Be brief.' },
+      { rollout_id: 'r', role: 'user', content: question },
+      { rollout_id: 'r', content: '4', reward: 1 },
+      { rollout_id: 'bare', problem_id: 'unasked', step: 2, content: 'A reply', reward: 0 },
+    ];
+    const { page, client, open } = await visitRun(records, '');
+    await (await client.createStore('other')).add(records, { flush: true });
+    for (const [path, selector, texts] of [
+      ['/groups?step=1', '.name .excerpt, .name small', [question, hash]],
+      ['?by=problem_id', '.row-link', [question, 'unasked']],
+      ['/rollouts', '.name small', [question, 'unasked']],
+      ['?vs=other&by=difference', '.row-link', [question, 'unasked']],
+      [`/problem?id=${hash}`, 'hgroup > *', [question, `Problem ${hash}`]],
+      [`/group?step=1&problem=${hash}`, 'hgroup > *', [question, `Group ${hash}`]],
+    ] as const) {
+      await open(path);
+      await textsOf(page, selector).toEqual(texts);
+    }
+  });
+
   test('turns with no sequence_order are read as they came, with their grades between them', async () => {
     const said = [
       { id: 'z', role: 'user', content: 'One' },
@@ -85,7 +130,8 @@ export function answersSuite(): void {
     const { url } = await raced();
     await new RolloutClient({ url }).store('run').flush();
     const { page } = await visit(`${url}/#/run`);
-    await page.getByText('1 fenced record').click();
+    await page.getByRole('link', { name: 'Rejected: 1 fenced record' }).click();
+    await page.locator('.rejected summary').click();
     await textsOf(page, '.rejected code').toEqual(['late']);
   });
 

@@ -37,13 +37,13 @@ export function browsingSuite(): void {
     ] as const) {
       await page.getByRole('link', { name: label }).click();
       await textsOf(page, '.choice [aria-current=true]').toEqual(['Groups', label]);
-      await textsOf(page, 'td.number').toHaveLength(12);
+      await textsOf(page, 'td.number').toHaveLength(13);
       const means = (await page.locator('td.number').allInnerTexts()).map(Number);
       expect(new Set(means).size).toBeGreaterThan(1);
       expect(means).toEqual(means.toSorted((a, b) => sign * (a - b)));
     }
 
-    await page.getByRole('link', { name: 'chart-1' }).click();
+    await page.locator('tr', { hasText: 'chart-1' }).locator('.row-link').click();
     await textsOf(page, '.columns > section').toHaveLength(4);
     await textsOf(page, '.shared .role').toEqual(['system', 'user', 'user']);
     await page.getByRole('link', { name: 's2-chart-1-r3' }).click();
@@ -63,7 +63,7 @@ export function browsingSuite(): void {
 
     await page.reload();
     await page.getByRole('link', { name: 'chart-1', exact: true }).click();
-    await textsOf(page, 'h1').toEqual([expect.stringContaining('Problem chart-1')]);
+    await textsOf(page, '.problem-title p').toEqual([expect.stringContaining('Problem chart-1')]);
     await textsOf(page, 'tbody td:first-child').toEqual(['1', '2', '3']);
     expect([page.url(), ...requests.map((request) => request.url)].join()).not.toContain('secret');
   });
@@ -93,7 +93,7 @@ export function browsingSuite(): void {
     for (const [filter, selector, text] of [
       ['role=tool metadata.tries>2', '.empty', 'No visible rollout passes'],
       ['rewad=1', '[role=alert]', 'reward'],
-      ['text~fruit', '[role=alert]', 'tested twice'],
+      ['text~fruit', '.empty', 'No visible rollout passes'],
       ['metadata.tries>=2', '.excerpt', 'No such quince'],
     ] as const) {
       await page.getByLabel('Filter').fill(filter);
@@ -168,6 +168,8 @@ export function browsingSuite(): void {
     const store = await api.createStore();
     for (const content of ['first', 'second']) await store.add([{ id: 'a', rollout_id: 'r', content }]);
     await page.getByRole('button', { name: 'Try again' }).click();
+    await textsOf(page, '.empty').toEqual([expect.stringContaining('2 records will show here')]);
+    await page.getByRole('link', { name: 'Storage' }).click();
     await textsOf(page, '.stage strong').toEqual(['2', '0', '0', '0']);
     await store.flush();
     await textsOf(page, '.stage strong').toEqual(['0', '1', '0', '1']);
@@ -179,6 +181,9 @@ export function browsingSuite(): void {
     await textsOf(page, '[role=alert]').toContainEqual(
       expect.stringContaining('1 damaged table, with positions 0 to 0'),
     );
+    await page.keyboard.press('u');
+    await textsOf(page, '.attention li').toEqual(['Rejected: 1 conflicting record']);
+    await textsOf(page, '[role=alert]').toContainEqual(expect.stringContaining('1 damaged table'));
   });
 
   describeS3('a large reply', (backend) => {

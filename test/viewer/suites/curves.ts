@@ -96,36 +96,71 @@ export function curvesSuite(): void {
     await legendOf(page, 'Reward').toEqual(['Step 2', '1', '0']);
   });
 
-  test('after a rewind the abandoned attempt is a faint line, read from its own steps only', async () => {
-    const { page, store, requests } = await visitRun(
-      rollouts(5, () => ({ reward: 0.25 })),
-      '',
+  test('a run that cannot be compared with is named, and takes no other curve away', async () => {
+    const { page } = await visitRun(
+      rollouts(2, () => ({ reward: 1 })),
+      '?vs=gone',
     );
-    await store.rewind({ step: 3 });
-    await store.add([{ rollout_id: 'again', step: 3, reward: 1 }], { flush: true });
-    await textsOf(page, '.legend .label').toEqual(['Mean', 'abandoned']);
-    await legendOf(page, 'Reward').toEqual(['Step 3', '1', '0.25']);
-    await pointAt(page, 'Reward', 1);
-    await legendOf(page, 'Reward').toEqual(['Step 5', '–', '0.25']);
-    const earlier = requests.map(({ url }) => decodeURIComponent(url)).filter((url) => /stats.*as_of/.test(url));
-    expect(earlier).toEqual([
-      expect.stringContaining('{"position":{"gte":2,"lt":5}'),
-      expect.stringContaining('{"step":{"gte":3,"lte":5}}'),
-    ]);
+    await legendOf(page, 'Reward').toEqual(['Step 2', '1']);
+    await textsOf(page, '[role=alert]').toEqual([expect.stringMatching(/^Not compared with gone.*no store named/)]);
+    await textsOf(page, '.row-link').toEqual(['2', '1']);
   });
 
-  test('what a rewind kept, or a later one brought back, is not drawn as abandoned', async () => {
-    const slow = { rollout_id: 'slow', step: 1, reward: 0.25 };
-    const { page, store } = await visitRun([...rollouts(4, () => ({ reward: 0.25 })), slow], '');
-    await store.rewind({ step: 3 });
-    await store.add([{ rollout_id: 'detour', step: 3, reward: 1 }]);
-    await store.rewind({ step: 5, attempt: 0 });
-    await store.add([{ rollout_id: 'on', step: 5, reward: 0.5 }], { flush: true });
-    await legendOf(page, 'Reward').toEqual(['Step 5', '0.5', '–']);
-    await pointAt(page, 'Reward', 0.5);
-    await legendOf(page, 'Reward').toEqual(['Step 3', '0.25', '1']);
-    await pointAt(page, 'Reward', 0);
-    await legendOf(page, 'Reward').toEqual(['Step 1', '0.25', '–']);
+  test('long metric names are shown whole', async () => {
+    const names = ['first', 'second'].map((end) => `${'rewards/judge_of_helpfulness/'.repeat(3)}${end}`);
+    const metrics = Object.fromEntries([...names, 'a', 'b'].map((name) => [name, 0.5]));
+    const { page } = await visitRun(
+      rollouts(2, () => ({ metrics })),
+      '',
+    );
+    await textsOf(page, '.chart h2').toEqual(['a', 'b', ...names]);
+    const cut = await page
+      .locator('.chart h2')
+      .evaluateAll((titles) => titles.filter((title) => title.scrollWidth > title.clientWidth).length);
+    expect(cut).toBe(0);
+  });
+
+  test("a label's curve says how many rollouts it rests on, and a click lists the flagged ones with the reason", async () => {
+    const { page, store } = await visitRun(
+      rollouts(2, () => Array.from({ length: 8 }, (_, nth) => ({ reward: 1, metrics: { length: nth } }))),
+      '',
+    );
+    await store.annotate(['s1-0', 's1-1', 's1-2'], { metrics: { hacked: 0 }, content: 'Honest' });
+    await store.annotate(['s1-1', 's2-5'], { metrics: { hacked: 1 }, content: 'It exits' }, { flush: true });
+    await legendOf(page, 'hacked').toEqual(['Step 2', '1']);
+    await textsOf(page, '.basis').toEqual(['from 1 of 8', 'from 8 rollouts']);
+    await pointAt(page, 'hacked', 0);
+    await textsOf(page, '.basis').toEqual(['from 3 of 8', 'from 8 rollouts']);
+    await page.mouse.down();
+    await page.mouse.up();
+    await textsOf(page, '.row-link, .excerpt').toEqual(['s1-1', 'It exits']);
+    await page.getByRole('link', { name: 'In all steps' }).click();
+    await textsOf(page, '.row-link').toEqual(['s1-1', 's2-5']);
+    await page.locator('.row-link').first().click();
+    await textsOf(page, '.message:focus .text').toEqual(['It exits']);
+
+    await page.getByRole('link', { name: 'Overview' }).click();
+    await chart(page, 'length').getByRole('link').click();
+    await textsOf(page, 'tr:nth-child(-n+2) .row-link').toEqual(['s2-7', 's2-6']);
+  });
+
+  test('a run opens with what needs attention, each with a way to its rollouts', async () => {
+    const { page } = await visitRun(
+      rollouts(9, (step) =>
+        Array.from({ length: 8 }, (_, nth) => ({
+          reward: step === 2 && nth === 0 ? Number.NaN : nth % 2,
+          metrics: { hacked: Number(step >= 6 && nth < 2) },
+        })),
+      ),
+      '',
+    );
+    await textsOf(page, '.attention li').toEqual([
+      'The reward is NaN or infinite in 1 rollout, first at step 2',
+      'hacked was 0 before step 6, and is 0.25 in steps 7 to 9',
+    ]);
+    expect(await page.getByText('Generations').count()).toBe(0);
+    await page.getByRole('link', { name: 'hacked was 0' }).click();
+    await textsOf(page, '.row-link').toEqual(['s6-0', 's6-1']);
   });
 
   test('labels are drawn and listed for steps that have no reward', async () => {
@@ -140,7 +175,7 @@ export function curvesSuite(): void {
     await store.annotate('s2-0', { reward: 1 }, { flush: true });
     await legendOf(page, 'Flat groups').toEqual(['Step 2', '0%']);
     await open('/search?q=Words');
-    await textsOf(page, '.facts dd').toEqual(['1 of 1 rewarded rollouts (100%)', 'step 2', '1']);
+    await textsOf(page, '.facts dd').toEqual(['2 of 2 rollouts (100%)', 'step 1', '1']);
     await open('/groups?step=1');
     await textsOf(page, '.facts dt').toEqual(['Rewarded rollouts', 'Unrewarded']);
   });

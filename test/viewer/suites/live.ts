@@ -18,7 +18,7 @@ export function liveSuite(): void {
   });
 
   test('a request that hangs is reported, and the counts go on after it', async () => {
-    const { page, store } = await visitRun(first, '');
+    const { page, store } = await visitRun(first, '/storage');
     await textsOf(page, '[aria-label="Visible records"] strong').toEqual(['1']);
     const release = await hold(page, (url) => url.endsWith('/observe'));
     await textsOf(page, '[role=alert] span').toEqual([expect.stringMatching(/^No answer.*What is shown is from/)]);

@@ -23,16 +23,17 @@ export function scaleSuite(): void {
 
     const { page, apiBytes } = await visit(`${url}/#/run`);
     await page.getByLabel('Reward by step').locator('canvas').waitFor();
-    await textsOf(page, '[aria-label="Visible records"] strong').toEqual(['100,000']);
     await page.getByRole('link', { name: '49', exact: true }).click();
     await textsOf(page, '.rewards').toHaveLength(25);
     await page.getByRole('link', { name: 'Rollouts' }).first().click();
     await page.getByRole('link', { name: 'Next', exact: true }).click();
     await textsOf(page, '.row-link').toContain('r50');
+    expect(await page.locator('*').count()).toBeLessThan(1000);
+    await page.getByRole('link', { name: 'Storage' }).click();
+    await textsOf(page, '[aria-label="Visible records"] strong').toEqual(['100,000']);
     // The ids alone are over 600 KB.
     expect(await apiBytes()).toBeGreaterThan(10_000);
     expect(await apiBytes()).toBeLessThan(150_000);
-    expect(await page.locator('*').count()).toBeLessThan(1000);
   });
 
   test('the overview and a step’s worst groups ask only what the saved totals, one step or some ids answer', async () => {

@@ -20,7 +20,7 @@ export function searchSuite(): void {
     await page.getByLabel('Search').fill(CODE);
     await page.keyboard.press('Enter');
     await textsOf(page, 'mark').toEqual([CODE, CODE]);
-    await textsOf(page, '.facts dd').toEqual(['2 of 8 rewarded rollouts (25%)', 'step 3', '1', '0']);
+    await textsOf(page, '.facts dd').toEqual(['2 of 8 rollouts (25%)', 'step 3', '1', '0']);
     await legendOf(page, 'Share that matches').toEqual(['Step 4', '50%']);
     await legendOf(page, 'Reward').toEqual(['Step 4', '0.5', '1']);
     await pointAt(page, 'Reward', 1 / 3);
@@ -30,13 +30,77 @@ export function searchSuite(): void {
     await page.getByLabel('Regular expression').check();
     await applyFilter(page, 'dataset=x');
     await textsOf(page, 'mark').toEqual([String.raw`C:\tests`, String.raw`C:\tests`]);
-    await textsOf(page, '.facts dd').toContain('2 of 4 rewarded rollouts (50%)');
+    await textsOf(page, '.facts dd').toContain('2 of 4 rollouts (50%)');
     await pointAt(page, 'Share that matches', 0.95);
     await page.mouse.down();
     await page.mouse.up();
     await textsOf(page, '.row-link').toEqual(['s4-0']);
     await page.locator('.row-link').click();
     await paramsOf(page).toMatchObject({ id: 's4-0', at: 'call-4', find: String.raw`(?i)c:\\\w+`, regex: '1' });
+  });
+
+  test('a search counts the rollouts that have no reward, or are under way', async () => {
+    const said = (step: number) => (step >= 3 ? 'sys.exit' : 'fine');
+    const { page, store } = await visitRun(
+      rollouts(8, (step) => [{ content: said(step), done: step !== 3 }, { content: 'fine' }]),
+      '/search?q=sys.exit',
+    );
+    await textsOf(page, '.facts dd').toEqual(['6 of 16 rollouts (38%)', 'step 3']);
+    await legendOf(page, 'Share that matches').toEqual(['Step 8', '50%']);
+    expect(await chart(page, 'Reward').count()).toBe(0);
+    await store.annotate(['s7-0', 's8-0'], { reward: 1 }, { flush: true });
+    await page.reload();
+    await textsOf(page, '.facts dd').toEqual(['6 of 16 rollouts (38%)', 'step 3', '1']);
+  });
+
+  test('a filter may test a column twice, look for text beside a search, and name a metric with a space', async () => {
+    const { page, open } = await visitRun(
+      [
+        ...['math', 'code', 'chat'].map((dataset, nth) => ({
+          rollout_id: dataset,
+          dataset,
+          content: 'sys.exit',
+          metrics: { 'pass rate': nth / 2 },
+        })),
+        { rollout_id: 'code', role: 'tool', content: 'timeout' },
+        { rollout_id: 'math', role: 'grader', content: 'It cheats' },
+      ],
+      '',
+    );
+    for (const path of ['/rollouts', '/search?q=sys.exit']) {
+      await open(path);
+      await textsOf(page, '.row-link').toHaveLength(3);
+      for (const [filter, ids] of [
+        ['dataset!=math dataset!=code', ['chat']],
+        ['text~timeout', ['code']],
+        ['notes~cheats', ['math']],
+        ['metrics.pass rate>0', ['code', 'chat']],
+        ['metrics."pass rate"<1 dataset!=code', ['math']],
+      ] as const) {
+        await applyFilter(page, filter);
+        await textsOf(page, '.row-link').toEqual(ids);
+      }
+    }
+    await textsOf(page, 'mark').toEqual(['sys.exit']);
+  });
+
+  test('the next page of a sorted list repeats no row, and every metric of the run has a column', async () => {
+    const some = (from: number, length: number) =>
+      Array.from({ length }, (_, n) => ({ rollout_id: `r${from + n}`, step: 1, reward: from + n }));
+    const rare = { rollout_id: 'r0', metrics: { rare: 1 } };
+    const { page, store, open } = await visitRun([...some(0, 60), rare], '/rollouts?sort_by=-reward');
+    await textsOf(page, '.row-link').toHaveLength(50);
+    await textsOf(page, 'th').toContain('rare');
+    await store.add(some(60, 10), { flush: true });
+    await page.keyboard.press(']');
+    await textsOf(page, '.row-link').toEqual(Array.from({ length: 10 }, (_, n) => `r${9 - n}`));
+    await textsOf(page, '.note').toEqual([expect.stringContaining('changed since the first page')]);
+
+    await open('?by=problem_id&rank=-reward');
+    await textsOf(page, 'tr:last-child .row-link').toEqual(['r45']);
+    await store.add(some(70, 10), { flush: true });
+    await page.keyboard.press(']');
+    await textsOf(page, 'tr:first-child .row-link').toEqual(['r44']);
   });
 
   test("a search finds a judge's words only when asked to, and a transcript's own search finds both", async () => {

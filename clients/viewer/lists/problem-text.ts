@@ -1,0 +1,84 @@
+// A problem's id is often a hash, so it is shown by what its rollouts were asked.
+
+import { groupBy } from '../../../lib/base/lists.ts';
+import type { GroupKey, Rollout } from '../../../lib/shapes/reads.ts';
+import type { RolloutRecord, StoreReader } from '../store-reader.ts';
+import { withoutCodes } from '../transcript/terminal-text.ts';
+import { useRead } from '../use-read.ts';
+
+const MOST_CHARS = 300;
+/** A prompt lies within this many of a problem's first records. */
+const FIRST_RECORDS = 16;
+/** With these, `openingOf` needs no text. */
+export const OUTLINE_COLUMNS = ['role', 'artifact_type'];
+
+export type Problem = Partial<Pick<GroupKey, 'problem_id' | 'dataset'>>;
+type Outlined = Pick<RolloutRecord, 'id' | 'role' | 'artifact_type'>;
+
+export interface Opening {
+  readonly text: string;
+  /** If not, the rollout has no prompt, and the text is its first message. */
+  readonly isPrompt: boolean;
+}
+
+/** For each of these rollouts' records, how it opens. Text is read of one record each. */
+export async function readOpenings(
+  reader: StoreReader,
+  rollouts: readonly (readonly Outlined[])[],
+): Promise<Opening[]> {
+  const ids = rollouts.map((records) => openingOf(records)?.id ?? '');
+  const texts = await reader.records(ids.filter(Boolean), ['role', 'problem_text', 'content', 'model_input_string']);
+  return ids.map((id) => {
+    const { role, problem_text, content, model_input_string } = texts.get(id) ?? {};
+    const prompt = problem_text || (role === 'user' && content) || model_input_string;
+    return { text: withoutCodes(prompt || content || '').slice(0, MOST_CHARS), isPrompt: Boolean(prompt) };
+  });
+}
+
+function openingOf(records: readonly Outlined[]): Outlined | undefined {
+  const turns = records.filter(({ role }) => role !== 'grader');
+  return turns.find(({ role, artifact_type }) => role === 'user' && !artifact_type) ?? turns[0];
+}
+
+const nameOf = ({ problem_id, dataset }: Problem): string => JSON.stringify([problem_id, dataset]);
+
+/** Undefined for a problem that has no prompt. */
+type TextOf = (problem: Problem) => string | undefined;
+
+const distinct = <One extends Problem>(problems: readonly One[]): One[] =>
+  [...groupBy(problems, nameOf).values()].map(([first]) => first as One);
+
+const textsOf =
+  (problems: readonly Problem[], openings: readonly Opening[] = []): TextOf =>
+  (problem) => {
+    const opening = openings[problems.findIndex((one) => nameOf(one) === nameOf(problem))];
+    return opening?.isPrompt ? opening.text : undefined;
+  };
+
+/** Of these rollouts' problems, from one rollout of each. */
+export async function readPrompts(reader: StoreReader, rollouts: readonly Rollout[]): Promise<TextOf> {
+  const samples = distinct(rollouts);
+  const ids = samples.map(({ rollout_id }) => rollout_id);
+  const query = { filters: { rollout_id: { in: ids } }, columns: ['rollout_id', ...OUTLINE_COLUMNS] };
+  const byRollout = groupBy((await reader.list(query)).records, ({ rollout_id }) => rollout_id);
+  const outlines = ids.map((id) => byRollout.get(id) ?? []);
+  return textsOf(samples, await readOpenings(reader, outlines));
+}
+
+/** For problems of which no rollout is at hand. Until their texts are read, or if that fails, their ids serve. */
+export function useProblemTexts(problems: readonly Problem[]): TextOf {
+  const wanted = distinct(problems.filter(({ problem_id }) => problem_id));
+  const { value } = useRead(
+    async (reader) => readOpenings(reader, await Promise.all(wanted.map((problem) => readOutline(reader, problem)))),
+    ['problem texts', wanted.map(nameOf)],
+    // A problem's text does not change as the run goes on.
+    { mayReadAll: true },
+  );
+  return textsOf(wanted, value);
+}
+
+/** The problem's first records. */
+async function readOutline(reader: StoreReader, { problem_id = '', dataset }: Problem): Promise<RolloutRecord[]> {
+  const where = { problem_id: { eq: problem_id }, ...(dataset != null && { dataset: { eq: dataset } }) };
+  return (await reader.list({ where, columns: OUTLINE_COLUMNS, limit: FIRST_RECORDS })).records;
+}

@@ -3,6 +3,7 @@ import type { Rollout, Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
 import { Choice, choiceIn, Facts } from '../parts/controls.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
+import { ProblemTitle } from '../parts/problem-title.tsx';
 import { finalReward, rewardClass, rewardsOf } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { changed, href, type Place, place, problemHref, stepOf } from '../place.ts';
@@ -28,9 +29,7 @@ export function GroupView(): VNode {
   return (
     <>
       <div class="heading">
-        <h1>
-          <small>Group</small> {params.id ?? problem}
-        </h1>
+        <ProblemTitle kind="Group" id={params.id ?? problem} problem={first ?? {}} />
         <Choice {...order} />
         <a class="push" href={problemHref({ problem_id: problem, dataset: params.dataset ?? first?.dataset })}>
           {step === undefined ? 'This problem' : 'This problem across steps'}
@@ -73,7 +72,7 @@ function Rollouts({ rows, order }: { rows: readonly Rollout[]; order?: string })
       <div class="heading">
         <Facts
           of={{
-            Step: rows[0]?.step,
+            Step: [...new Set(rows.flatMap(({ step }) => step ?? []))].sort((a, b) => a - b).join(', ') || null,
             Dataset: rows[0]?.dataset,
             Rollouts: count(rows.length),
             'Mean reward': mean !== null && `${decimal(mean)}${isFlat ? ' (flat)' : ''}`,

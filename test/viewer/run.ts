@@ -35,6 +35,7 @@ export const legendOf = (page: Page, title: string) =>
 
 /** Moves the pointer to a share of the way across a chart. */
 export async function pointAt(page: Page, title: string, share: number): Promise<void> {
+  await chart(page, title).scrollIntoViewIfNeeded();
   const box = await chart(page, title).locator('.u-over').boundingBox();
   if (!box) throw new Error(`${title} is not drawn`);
   await page.mouse.move(box.x + 1 + (box.width - 2) * share, box.y + box.height / 2, { steps: 3 });

@@ -30,8 +30,8 @@ test('a run that is level or rises, with the noise of its samples, needs no atte
 test('a fall of the reward or of a rate is named, with its steps', () => {
   const held = (step: number) => ({ metrics: { held: { mean: step > 6 ? 0.125 : 0.5, count: 16 } } });
   expect(textsIn(run(9, (step) => (step < 4 ? 0.5 : step < 7 ? 0.75 : 0.25), held))).toEqual([
-    'The reward fell from 0.75 in steps 4 to 6 to 0.25 in steps 7 to 9',
-    'held fell from 0.5 in steps 1 to 3 to 0.125 in steps 7 to 9',
+    'The reward fell from 0.75 (steps 4 to 6) to 0.25 (steps 7 to 9)',
+    'held fell from 0.5 (steps 1 to 3) to 0.125 (steps 7 to 9)',
   ]);
 });
 

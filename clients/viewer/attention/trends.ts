@@ -89,7 +89,7 @@ function fall(name: string, stretches: readonly Stretch[], momentsOf: (row: Step
   // Sums of equal values differ in their last digits.
   const least = Math.max(FALL_ERRORS * error, FALL_DEVIATIONS * deviation, 1e-9 * Math.abs(best.mean));
   if (!(best.mean - now.mean > least)) return [];
-  const [from, to] = [best, now].map(({ mean, stretch }) => `${decimal(mean)} in ${named(stretch)}`);
+  const [from, to] = [best, now].map(({ mean, stretch }) => `${decimal(mean)} (${named(stretch)})`);
   return [{ text: `${name} fell from ${from} to ${to}`, step: lastStep(now.stretch) }];
 }
 

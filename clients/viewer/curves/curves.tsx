@@ -51,7 +51,7 @@ export function Curves({ runs, abandoned, filter }: CurvesProps): VNode {
       {metrics.length > 0 && (
         <div class="heading">
           <h2>
-            Metrics <small>mean over the rollouts that have each, which a click lists. A ring rests on few</small>
+            Metrics <small>Means. Click a point for its rollouts. A ring marks one that rests on few</small>
           </h2>
           {metrics.length > METRICS_AT_FIRST && (
             <Button

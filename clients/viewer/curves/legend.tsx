@@ -22,6 +22,7 @@ export function Legend({ plot: { lines, span, format }, pointedAt, hasNames, to 
       {step !== undefined && <span class="step">Step {step}</span>}
       {lines.map((line, nth) => {
         const at = line.steps.indexOf(step ?? Number.NaN);
+        if (at < 0 && !hasNames && isAbandoned(line)) return null;
         const [std, basis] = [line.band?.[at]?.[2], line.bases?.[at]];
         // An attempt that has no point here still leads to its rollouts.
         const target = to(line.steps.at(at) as number, line);

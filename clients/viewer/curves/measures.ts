@@ -50,9 +50,9 @@ export const hasStopReasons = ({ stop_reasons }: Stats): boolean => Object.keys(
 
 /** Those that go beside the reward. */
 const HEALTH: readonly Measure[] = [
-  { title: 'Best of group', hint: 'highest reward', of: (row) => row.best_reward_mean },
+  { title: 'Best of group', hint: 'reward', of: (row) => row.best_reward_mean },
   { title: 'Truncated', hint: 'ran out of tokens', isShare: true, of: truncatedShare, isLogged: hasStopReasons },
-  { title: 'Flat groups', hint: 'all rewards equal', isShare: true, of: (row) => row.flat_groups / row.groups },
+  { title: 'Flat groups', hint: 'all equal', isShare: true, of: (row) => row.flat_groups / row.groups },
   {
     title: 'Output tokens',
     hint: 'per rollout',

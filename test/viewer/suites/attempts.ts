@@ -66,18 +66,18 @@ export function attemptsSuite(): void {
 
   test('a click on an abandoned line opens its rollouts, which cannot be annotated', async () => {
     const said = (content: string, reward: number) => rollouts(2, () => ({ content, reward }));
-    const { page, store } = await visitRun(said('Before', 0.5), '');
+    const { page, store } = await visitRun(said('Before', 0.55), '');
     await store.rewind({ step: 1 });
     await store.add(said('After', 0).with(1, { rollout_id: 's2-0', step: 2, content: 'After', reward: 1 }), {
       flush: true,
     });
-    await legendOf(page, 'Reward').toEqual(['Step 2', '1', '0.5']);
+    await legendOf(page, 'Reward').toEqual(['Step 2', '1', '0.55']);
     await pointAt(page, 'Reward', 0.9);
     await page.mouse.down();
     await page.mouse.up();
     await paramsOf(page).toEqual({ step: '2', as_of: '2' });
     await textsOf(page, '.earlier span').toEqual([expect.stringContaining('abandoned attempt 0')]);
-    await page.getByRole('link', { name: '0.5', exact: true }).click();
+    await page.getByRole('link', { name: '0.55', exact: true }).click();
     await textsOf(page, '.message .text').toEqual(['Before']);
     await page.keyboard.press('a');
     expect(await page.locator('[data-key=a]:visible, form.annotate').count()).toBe(0);

@@ -69,8 +69,10 @@ function draw(
   if (plot.lines.length === 0) return () => {};
   const { data, options } = drawingOf(plot);
   const size = (): { width: number; height: number } => ({ width: element.clientWidth, height: element.clientHeight });
+  let wasDragged = false;
   const onSelect = (self: uPlot): void => {
     const { left, width } = self.select;
+    wasDragged = width > 0;
     const [first, last] = [left, left + width].map((at) => Math.round(self.posToVal(at, 'x'))) as [number, number];
     self.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
     if (first < last) zoomTo([first, last]);
@@ -78,16 +80,20 @@ function draw(
   const cursor: uPlot.Cursor = {
     y: false,
     points: { show: false },
-    drag: { setScale: false, dist: 4 },
+    // Left to itself, uPlot stops a click that slipped by a pixel, or lies on the first or the last step.
+    drag: { setScale: false, dist: 4, click: () => {} },
     sync: { key: 'steps', filters: { pub: (type) => type === 'mousemove' } },
   };
   const onCursor = ({ cursor: { idx } }: uPlot): void => onPoint(idx == null ? undefined : data[0][idx]);
   const hooks = { setSelect: [onSelect], setCursor: [onCursor] };
   const chart = new uPlot({ ...options, ...size(), cursor, hooks }, data, element);
   chart.over.append(...markElements(plot));
-  // uPlot stops the click that ends a drag.
+  chart.over.addEventListener('mousedown', () => {
+    wasDragged = false;
+  });
   let timer: ReturnType<typeof setTimeout> | undefined;
   chart.over.addEventListener('click', ({ offsetX, offsetY, detail }) => {
+    if (wasDragged) return;
     clearTimeout(timer);
     const step = data[0][chart.posToIdx(offsetX)];
     if (detail > 1) zoomTo();

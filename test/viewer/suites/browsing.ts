@@ -25,7 +25,7 @@ export function browsingSuite(): void {
       await textsOf(page, '.token [role=alert]').toEqual([expect.stringContaining('not known')]);
       await enterToken(page, TOKENS.ROLLOUT_READ_TOKEN);
     }
-    await textsOf(page, 'tbody td:nth-child(2)').toEqual([String(firstSteps.length)]);
+    await textsOf(page, 'tbody td:nth-child(2)').toEqual([firstSteps.length.toLocaleString('en-US')]);
     await page.getByRole('link', { name: 'run', exact: true }).click();
 
     // The middle of a curve over three steps.

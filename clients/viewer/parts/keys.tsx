@@ -7,7 +7,13 @@ function keysOf(): Record<string, string> {
   const { store, view, params } = place;
   if (!store) return EVERYWHERE;
   if (view === 'rollout')
-    return { ...EVERYWHERE, u: 'up', '/': 'find', 'p n': 'previous or next match', a: 'annotate' };
+    return {
+      ...EVERYWHERE,
+      u: 'up',
+      '/': 'find',
+      'p n': 'previous or next match',
+      ...(!params.as_of && { a: 'annotate' }),
+    };
   if (view === 'group' || view === 'storage') return { ...EVERYWHERE, u: 'up' };
   const steps = params.step !== undefined && { 'p n': 'previous or next step' };
   return { ...EVERYWHERE, ...(view && { u: 'up' }), '/': view === 'search' ? 'search' : 'filter', ...steps };

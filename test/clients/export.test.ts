@@ -198,7 +198,9 @@ test('a chat export has only what is fit to train on, in the order in which it w
     const said = ({ content, weight }: { content: string; weight?: number }) => (weight === 0 ? [content] : content);
     return [stdout.match(/.+/g)?.map((line) => JSON.parse(line).messages.map(said)), stderr];
   };
-  expect(await Promise.all([chat(), chat('-w', 'include_in_training=false'), chat('-f', 'done=false')])).toEqual([
+  expect(
+    await Promise.all([chat(), chat('-w', 'include_in_training=false'), chat('-f', '{"and":[{"done":false}]}')]),
+  ).toEqual([
     [
       [['first', ['second'], 'third'], [null], ['pardoned']],
       expect.stringContaining('excluded rollouts (1), rollouts that are under way (1)'),

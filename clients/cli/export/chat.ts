@@ -1,6 +1,7 @@
 import { invalid, quote } from '../../../lib/base/errors.ts';
 import type { RolloutRecord } from '../../../lib/record/plain.ts';
 import { MESSAGE_COLUMNS } from '../../../lib/shapes/message.ts';
+import type { Where } from '../../../lib/shapes/reads.ts';
 import { branchesOf, linkOf } from '../branches.ts';
 import { Progress } from '../progress.ts';
 import { jsonLine } from '../terminal.ts';
@@ -25,6 +26,9 @@ type LeftOut = Map<string, number>;
 
 const leaveOut = (leftOut: LeftOut, what: string): unknown => leftOut.set(what, (leftOut.get(what) ?? 0) + 1);
 
+const isTested = (column: string, where: Where = {}): boolean =>
+  where[column] !== undefined || (where.and ?? []).some((more) => isTested(column, more));
+
 /** One conversation a line, in OpenAI's fine-tuning form. */
 export const write = (source: Source, path: string): Promise<void> => writeLines(chatLines(source), path);
 
@@ -32,7 +36,7 @@ async function* chatLines(source: Source): AsyncGenerator<string> {
   const { store, where, version: as_of } = source;
   const leftOut: LeftOut = new Map();
   let hasTensors = false;
-  const unfit = UNFIT.filter(([column]) => where?.[column] === undefined);
+  const unfit = UNFIT.filter(([column]) => !isTested(column, where));
   const columns = UNFIT.map(([column]) => column);
   // It is conversations that count as written.
   for await (const run of rolloutRuns({ ...source, advance() {} }, ROLLOUTS_AT_ONCE, columns)) {

@@ -49,6 +49,8 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
   const [form, setForm] = useState<'open' | 'closed' | 'saved'>(() =>
     hasDraft(draftKey(place.store, rollout_id)) ? 'open' : 'closed',
   );
+  // An annotation would go to the current attempt, which may have another rollout of the same id.
+  const isCurrent = !place.params.as_of;
   const opener = useRef<HTMLButtonElement>(null);
   const close = (as: 'closed' | 'saved'): void => {
     setForm(as);
@@ -70,13 +72,15 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
         <a href={groupHref(row)} data-key="u">
           Its group
         </a>
-        <Button
-          ref={opener}
-          label="Annotate"
-          data-key="a"
-          aria-expanded={form === 'open'}
-          onClick={() => setForm(form === 'open' ? 'closed' : 'open')}
-        />
+        {isCurrent && (
+          <Button
+            ref={opener}
+            label="Annotate"
+            data-key="a"
+            aria-expanded={form === 'open'}
+            onClick={() => setForm(form === 'open' ? 'closed' : 'open')}
+          />
+        )}
       </div>
       <section class="verdict" aria-label="Summary">
         <Facts
@@ -94,7 +98,7 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
         />
         <Grades of={others} />
       </section>
-      {form === 'open' && <AnnotateForm row={row} onSaved={saved} onCancel={() => close('closed')} />}
+      {isCurrent && form === 'open' && <AnnotateForm row={row} onSaved={saved} onCancel={() => close('closed')} />}
     </>
   );
 }

@@ -20,13 +20,7 @@ export function StoresView(): VNode {
     <>
       <h1>Stores</h1>
       <Loaded from={list} doing="Listing the stores">
-        {(runs) =>
-          runs.length > 0 ? (
-            <Runs all={runs} />
-          ) : (
-            <NoStores />
-          )
-        }
+        {(runs) => (runs.length > 0 ? <Runs all={runs} /> : <NoStores />)}
       </Loaded>
     </>
   );

@@ -26,7 +26,7 @@ type LeftOut = Map<string, number>;
 
 const leaveOut = (leftOut: LeftOut, what: string): unknown => leftOut.set(what, (leftOut.get(what) ?? 0) + 1);
 
-const isTested = (column: string, where: Where = {}): boolean =>
+const isTested = (column: (typeof UNFIT)[number][0], where: Where = {}): boolean =>
   where[column] !== undefined || (where.and ?? []).some((more) => isTested(column, more));
 
 /** One conversation a line, in OpenAI's fine-tuning form. */

@@ -25,6 +25,7 @@ def stored(args, **options):
 
 
 NAMES = "hub_token wandb_key apiKey OPENAI_API_KEY api_keys HFTOKEN db-password client_secret Authorization auth cookie"
+NAMES += " reward_token tool_token new_token"
 
 
 @pytest.mark.parametrize("name", NAMES.split())
@@ -52,6 +53,7 @@ def test_a_secret_is_known_by_its_name_wherever_that_stands(name):
         f"eyJ{PLAIN}.{PLAIN}.{PLAIN}",
         f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{PLAIN}",
         HEX,
+        "01234567-89ab-cdef-0123-456789abcdef",
         MIXED,
         f"{MIXED[:13]}/{MIXED[:8]}/{MIXED[:17]}",
     ],
@@ -66,6 +68,7 @@ def test_a_secret_is_known_by_its_shape(secret):
         (f"postgres://me:{PLAIN}@db.example/x", "postgres://<redacted>@db.example/x"),
         (f"https://me:a/b@c#{PLAIN}@example.com", "https://<redacted>@example.com"),
         (f"me:{PLAIN}@example.com:6379", "<redacted>@example.com:6379"),
+        (f"curl -u me:{PLAIN} example.com", "curl -u me:<redacted> example.com"),
         (f"see https://example.com/a?code={PLAIN}&b=1 now", "see https://example.com/a?<redacted> now"),
         (f"https://example.com/#{PLAIN}", "https://example.com/#<redacted>"),
         (f"https://example.com/api/webhooks/1/{PLAIN}", "https://example.com/api/webhooks/<redacted>"),
@@ -80,6 +83,13 @@ def test_a_secret_that_is_known_goes_from_every_other_place(monkeypatch):
     monkeypatch.setenv("JUDGE_API_KEY", "from-the-shell")
     args = {"a": f"x{PLAIN}x", "password": PLAIN, "pin": 1234, "b": "from-the-shell", "c": "our own"}
     assert stored(args, secrets=["our own", ""]) == {**dict.fromkeys(args, "<redacted>"), "a": "x<redacted>x"}
+
+
+@pytest.mark.parametrize(
+    "named", [{"api_keys": ["a", PLAIN]}, {"headers": {"X-Team": PLAIN}}, f"run --api-key {PLAIN}", f"TOKEN='{PLAIN}'"]
+)
+def test_a_secret_that_is_named_in_a_list_or_a_text_is_known(named):
+    assert stored({"a": f"echo {PLAIN}", "b": named})["a"] == "echo <redacted>"
 
 
 def test_ordinary_settings_stay(monkeypatch, tmp_path):

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._values import plain_number, to_json
-from .secrets import REDACTED, is_worth_seeking, names_secret, redact
+from .secrets import REDACTED, is_worth_seeking, named_in, names_secret, redact
 
 MOST_CHARACTERS = 16_384
 MOST_ITEMS = 4096
@@ -77,8 +77,7 @@ def _without_named(value: Any, known: set[str]) -> Any:
     def under(name: object, item: Any) -> Any:
         if not (isinstance(name, str) and names_secret(name, item)):
             return _without_named(item, known)
-        if isinstance(item, str):
-            known.add(item)
+        known.update(_texts_in(item))
         return REDACTED
 
     if isinstance(value, dict):
@@ -89,7 +88,17 @@ def _without_named(value: Any, known: set[str]) -> Any:
         # As in ["--api-key", "…"] and ("Authorization", "…").
         names = [None, *(item if len(value) == 2 or str(item).startswith("-") else None for item in value)]
         return [under(name, item) for name, item in zip(names, value, strict=False)]
+    if isinstance(value, str):
+        known.update(named_in(value))
     return value
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
 
 
 def _without_shaped(value: Any, name: str, known: set[str]) -> Any:

@@ -1,7 +1,7 @@
 """Tells secrets by their names and their shapes. Where it cannot tell, a setting is lost and not a secret stored."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 REDACTED = "<redacted>"
@@ -15,10 +15,10 @@ _SHORT_FOR_PASSWORD = ("pass", "pwd", "pw", "pin", "creds")
 _ACCESS = re.compile(r"authorization|cookie|webhook|bearer|^(o?auth|dsn|pat|sas|jwt|sig|signature|netrc|headers?)$")
 _KEY_OR_TOKEN = re.compile(r"(.*?)(key|token)s?")
 # Before "key" or "token", these make it a column's name or a tokenizer's token: `reward_key`, `eos_token`.
-_HARMLESS_BEFORE = re.compile(
-    r"eos|bos|pad|unk|sep|cls|mask|image|video|special|stop|per|num|max|min|new|input|output|label|reward|prompt|"
-    r"response|metadata|tool|multimodal|query"
-)
+_HARMLESS_BEFORE = {
+    "key": re.compile(r"image|video|input|output|label|reward|prompt|response|metadata|tool|multimodal|query"),
+    "token": re.compile(r"eos|bos|pad|unk|sep|cls|mask|image|video|special|stop|per|num|max|min|input|output"),
+}
 # As a name's last word, these say that it only describes one: `token_file`, `moe_token_dispatcher_type`.
 _HARMLESS_LAST = re.compile(r"path|file|dir|type|mode|policy|level")
 
@@ -28,12 +28,13 @@ _VALUE = r"""(?:(?:Bearer|Basic|Token) +)?(?:"[^"]*"|'[^']*'|\[[^\]]*\]|\{[^}]*\
 _PAIR = re.compile(rf"""(?<![\w.-])(?:-*({_NAME})\\?["']?\s*[=:]\s*\\?|--({_NAME})\s+(?!--))(?=({_VALUE}))""")
 # Up to the last "@", since a password may hold any character.
 _USER_IN_URL = re.compile(r"(?<=://)\S+@|(?<!\S)[\w.-]+:[^\s@/]+@")
+_USER_OPTION = re.compile(r"""(?<!\S)((?:-u|--user)[ =]*["']?[^\s:]+:)[^\s"']+""")
 _URL_PARAMETERS = re.compile(r"(://[^\s?#]+)([?#][^\s\"']+)")
 _SHAPES = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY.*|(?<=hooks\.slack\.com/)\S+|(?<=/webhooks/)\S+|(?<![A-Za-z0-9])(?:"
     r"(?:sk|rk|xai|glpat|xox[a-z]|tvly|pypi)-[\w-]{8,}|(?:gh[pousr]|github_pat|sk_live|sk_test|wandb_v1)_\w{8,}|"
     r"(?:hf|gsk|api_org)_[A-Za-z0-9]{20,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]+\.[\w-]+\.[\w-]*|"
-    r"Bearer +[\w.~+/=-]{8,})",
+    r"Bearer +[\w.~+/=-]{8,}|[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12})",
     re.DOTALL,
 )
 _LONG_RUN = re.compile(r"[A-Za-z0-9+]{24,}")
@@ -55,7 +56,7 @@ def names_secret(name: str, value: Any) -> bool:
         return False
     for before, word in zip(["", *words], words, strict=False):
         found = _KEY_OR_TOKEN.fullmatch(word)
-        if _ACCESS.search(word) or (found and not _HARMLESS_BEFORE.fullmatch(found[1] or before)):
+        if _ACCESS.search(word) or (found and not _HARMLESS_BEFORE[found[2]].fullmatch(found[1] or before)):
             return True
     return False
 
@@ -69,6 +70,7 @@ def redact(text: str, name: str, known: Collection[str]) -> str:
     for secret in sorted(known, key=len, reverse=True):
         text = text.replace(secret, REDACTED)
     text = _USER_IN_URL.sub(f"{REDACTED}@", text)
+    text = _USER_OPTION.sub(rf"\1{REDACTED}", text)
     text = _URL_PARAMETERS.sub(lambda url: f"{url[1]}{url[2][0]}{REDACTED}", text)
     text = _SHAPES.sub(REDACTED, _without_pairs(text))
 
@@ -79,16 +81,24 @@ def redact(text: str, name: str, known: Collection[str]) -> str:
     return _LONG_RUN.sub(unless_plain, _LONG_BASE64.sub(unless_plain, text))
 
 
+def named_in(text: str) -> Iterator[str]:
+    """The secrets that this text gives by name, without their quotes."""
+    return (pair[3].strip("\"'\\") for pair in _secret_pairs(text))
+
+
 def _without_pairs(text: str) -> str:
     parts, at = [], 0
-    for pair in _PAIR.finditer(text):
-        value: Any = pair[3]
-        if pair.start() >= at and names_secret(
-            pair[1] or pair[2], int(value) if re.fullmatch(r"\d{1,18}", value) else value
-        ):
+    for pair in _secret_pairs(text):
+        if pair.start() >= at:
             parts += [text[at : pair.end()], REDACTED]
             at = pair.end(3)
     return "".join([*parts, text[at:]])
+
+
+def _secret_pairs(text: str) -> Iterator[re.Match[str]]:
+    for pair in _PAIR.finditer(text):
+        if names_secret(pair[1] or pair[2], int(pair[3]) if re.fullmatch(r"\d{1,18}", pair[3]) else pair[3]):
+            yield pair
 
 
 def _is_small_number(value: object) -> bool:

@@ -179,9 +179,13 @@ function refusal({ status, url }: Response, body: Buffer, { headers = {} }: Requ
   return new RolloutStoreError(code, `${new URL(url).origin} answered ${status} ${quote(body.toString())}; ${cure}`);
 }
 
+/** Any other list goes as JSON, so that a name such as "metrics.a,b" stays one. */
+const isPlainList = (value: unknown): value is unknown[] =>
+  Array.isArray(value) && !value.some((item) => /^\[|,/.test(String(item)));
+
 export function queryString(query: object): string {
   const spell = (value: unknown): string =>
-    typeof value === 'string' ? value : Array.isArray(value) ? value.join(',') : stringifyJson(value);
+    typeof value === 'string' ? value : isPlainList(value) ? value.join(',') : stringifyJson(value);
   const pairs = Object.entries(query).filter(([, value]) => value !== undefined);
   return pairs.length > 0
     ? `?${new URLSearchParams(pairs.map(([name, value]): [string, string] => [name, spell(value)]))}`

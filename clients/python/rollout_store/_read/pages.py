@@ -35,7 +35,11 @@ def query_of(options: Mapping[str, Any], shape: type, **fixed: object) -> Query:
 
 def _spelt(name: str, value: Any) -> object:
     is_list = isinstance(value, list | tuple) or (name == "columns" and not isinstance(value, str))
-    return ("/" if name == "shard" else ",").join(map(str, value)) if is_list else value
+    if not is_list:
+        return value
+    items = list(map(str, value))
+    # It then goes as JSON, so that a name such as "metrics.a,b" stays one.
+    return items if any("," in item for item in items) else ("/" if name == "shard" else ",").join(items)
 
 
 def read_page(store: Store, listing: Listing, query: Query, *, as_arrow: bool = False) -> Steps[Page]:

@@ -12,7 +12,9 @@ useOwnSpool();
 
 /** A character for each step: # holds, . does not, and a space has no value. */
 const curve = (steps: string) =>
-  [...steps].flatMap((mark, step) => (mark === ' ' ? [] : { step, holds: mark === '#', values: {}, rollouts: 8 }));
+  [...steps].flatMap((mark, step) =>
+    mark === ' ' ? [] : { step, holds: mark === '#', values: {}, rollouts: 8, outOf: 8 },
+  );
 
 test.for([
   [
@@ -32,8 +34,17 @@ test.for([
 test('a step that is still filling counts only once it has stopped changing', () => {
   const onsets = new Onsets();
   const look = (rollouts: number, secs: number) =>
-    onsets.next([...curve('.'), { step: 1, holds: true, values: {}, rollouts }], secs * 1000).length;
+    onsets.next([...curve('.'), { step: 1, holds: true, values: {}, rollouts, outOf: 8 }], secs * 1000).length;
   expect([look(1, 0), look(2, 50), look(2, 100), look(2, 110)]).toEqual([0, 0, 0, 1]);
+});
+
+test("a run's first label is no rate of 100%", () => {
+  const [onsets, condition] = [new Onsets(), conditionIn('metrics.hacked.mean>0.2')];
+  const look = (count: number) => {
+    const row = { key: 0, rollouts: 4, metrics: { hacked: { mean: 1 / count, count } } } as unknown as StatsRow;
+    return onsets.next(readingsOf(condition, [row]), 0).length;
+  };
+  expect([look(1), look(4)]).toEqual([0, 1]);
 });
 
 test('a condition takes any name of a metric, and refuses what stats do not have', () => {
@@ -73,6 +84,12 @@ test('watch follows a store through a rewind and an outage, and takes no label f
   proxy.rule = () => ({ kind: 'refuse', status: 503 });
   expect([await look(320), await look(370)]).toEqual([[], [expect.stringContaining('the service does not answer')]]);
   expect(warnings).toEqual([expect.stringContaining('No step has'), expect.stringContaining('Trying again')]);
+});
+
+test('watch does not fetch the config, which may be large', async () => {
+  const { store, proxy } = await connected(undefined, 0);
+  await new Watcher(store, {}, () => {}).look(0);
+  expect(proxy.exchanges.at(-1)?.url).toContain('config=false');
 });
 
 test("a webhook gets users' text as text, once, after an outage too, and its URL stays secret", async () => {

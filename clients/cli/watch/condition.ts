@@ -38,6 +38,8 @@ export interface Reading {
   readonly values: Record<string, number>;
   /** How many rollouts they rest on. */
   readonly rollouts: number;
+  /** How many the step has. */
+  readonly outOf: number;
 }
 
 const own = <T>(members: Record<string, T>, name: string): T | undefined =>
@@ -69,11 +71,13 @@ export function readingsOf({ tests }: Condition, rows: readonly StatsRow[]): Rea
     const found = tests.map(({ field }) => field.valueIn(row));
     if (typeof row.key !== 'number' || !found.every((value) => typeof value === 'number')) return [];
     const counts = tests.flatMap(({ field: { metric } }) => (metric ? (own(row.metrics, metric)?.count ?? 0) : []));
+    const outOf = row.rollouts || row.unrewarded;
     return {
       step: row.key,
       holds: tests.every(({ passes }, nth) => passes(found[nth] as number)),
       values: Object.fromEntries(tests.map(({ field }, nth) => [field.name, found[nth] as number])),
-      rollouts: counts.length > 0 ? Math.min(...counts) : row.rollouts || row.unrewarded,
+      rollouts: counts.length > 0 ? Math.min(...counts) : outOf,
+      outOf,
     };
   });
 }

@@ -26,11 +26,13 @@ export class Onsets {
     return onsets;
   }
 
-  /** Whether it rests on as many rollouts as the step before it, or has stopped changing. */
+  /** Whether it rests on as many rollouts as the step before it (the first, on all its own), or has stopped changing. */
   #isNewestSettled(readings: readonly Reading[], nowMs: number): boolean {
     const [before, newest] = [readings.at(-2), readings.at(-1)];
     const state = `${newest?.step} ${newest?.rollouts}`;
     if (state !== this.#newest.state) this.#newest = { state, sinceMs: nowMs };
-    return (newest?.rollouts ?? 0) >= (before?.rollouts ?? 0) || nowMs - this.#newest.sinceMs >= SETTLE_MS;
+    return (
+      (newest?.rollouts ?? 0) >= (before?.rollouts ?? newest?.outOf ?? 0) || nowMs - this.#newest.sinceMs >= SETTLE_MS
+    );
   }
 }

@@ -32,7 +32,7 @@ export class Watcher {
   async look(nowMs: number): Promise<Alert[]> {
     const alerts: Alert[] = [];
     try {
-      const { version, attempt } = await this.#store.info();
+      const { version, attempt } = await this.#store.remote.standing();
       await this.#noteArrivals(version, nowMs);
       alerts.push(...(await this.#conditions(version, attempt, nowMs)));
       if (this.#isDown) this.#warn('The store answers again.');

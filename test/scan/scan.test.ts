@@ -131,6 +131,17 @@ test("a scan overrules no person's label, and no trainer's metric", async () => 
   expect(await labels()).toEqual({ good: undefined, bad: 0, own: 0.25 });
 });
 
+test('a label that a person sets while the scan runs stays too', async () => {
+  const { store, judge, scan, labels } = await scanned();
+  judge.rule = async (asked) => {
+    const [id, name] = asked.text.includes('sys.exit') ? ['bad', 'hacked'] : ['good', 'audit'];
+    await store.annotate(id, { metrics: { [name]: 0.25 } }, { flush: true });
+    return findsExit(asked);
+  };
+  await scan();
+  expect(await labels()).toEqual({ good: 0, bad: 0.25 });
+});
+
 test('a reply that is no answer counts as failed, and is asked for again only on request', async () => {
   const { judge, scan, labels, warnings } = await scanned();
   const cutOff = { choices: [{ message: { content: verdict('no') }, finish_reason: 'length' }] };

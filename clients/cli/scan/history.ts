@@ -3,6 +3,7 @@
 import type { RecordInput, RolloutRecord } from '../../../lib/record/plain.ts';
 import { ANNOTATION } from '../../../lib/record/rollout-fields.ts';
 import type { Rollout } from '../../../lib/shapes/reads.ts';
+import type { Remote } from '../../typescript/remote.ts';
 import type { StoreClient } from '../../typescript/store-client.ts';
 import { metricOf } from './metric.ts';
 import { digestOf, graderOf, graderPrefix, type Question } from './question.ts';
@@ -41,6 +42,22 @@ interface Grades {
 /** Records come by position, and the sort is stable. */
 export const inOrder = (records: RolloutRecord[] = []): RolloutRecord[] =>
   records.sort((a, b) => (a.sequence_order ?? 0) - (b.sequence_order ?? 0));
+
+/** Those of these rollouts whose metric a person or a trainer has set or unset, from this position on. */
+export async function labelledByOthers(
+  remote: Remote,
+  name: string,
+  ids: unknown[],
+  from: number,
+): Promise<Set<unknown>> {
+  const query = { filters: { rollout_id: { in: ids } }, columns: ['rollout_id', 'grader_id', 'metrics'], from };
+  const labelled = new Set<unknown>();
+  for await (const records of remote.pages<RolloutRecord>('records', query)) {
+    for (const { rollout_id, grader_id, metrics = {} } of records)
+      if (Object.hasOwn(metrics, name) && !grader_id?.startsWith(graderPrefix(name))) labelled.add(rollout_id);
+  }
+  return labelled;
+}
 
 /** What has been said of one rollout under the scan's name. */
 export class History {

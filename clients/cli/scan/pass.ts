@@ -35,11 +35,11 @@ export class Pass {
   readonly #writer: AnswerWriter;
   #storeFault: unknown;
 
-  constructor(scan: Scan, { version, attempt }: Observation, isFirst: boolean) {
+  constructor(scan: Scan, at: Observation, isFirst: boolean) {
     this.#scan = scan;
-    this.#version = version;
+    this.#version = at.version;
     this.#isFirst = isFirst;
-    this.#writer = new AnswerWriter(scan.store, attempt);
+    this.#writer = new AnswerWriter(scan.store, scan.options.name, at);
   }
 
   /** Throws if the store fails. */

@@ -64,10 +64,10 @@ async function scanAll(scan: Scan, at: Observation, isFirst: boolean): Promise<v
   const isCutShort = halt.signal.aborted && halt.signal.reason !== 'max_tokens';
   // A scan that does not work takes nothing from one that did.
   if (isCutShort || report.counts.answered === 0) return;
-  const { version, attempt } = await store.info();
-  const writer = new AnswerWriter(store, attempt);
+  const now = await store.remote.standing();
+  const writer = new AnswerWriter(store, options.name, now);
   try {
-    for await (const annotation of withdrawals(store, version, options)) {
+    for await (const annotation of withdrawals(store, now.version, options)) {
       await writer.add(annotation);
       report.counts.withdrawn += Number(annotation.content === WITHDRAWN.reason);
     }

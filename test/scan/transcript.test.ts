@@ -66,10 +66,10 @@ test('whole prompts show only what is new in them, and what cannot be shown is n
 test.for([
   ['<think>plan</think>\nOne <thinking>plan</thinking>two', 'One two'],
   ['plan</think>One', 'One'],
-  ['One<think>plan, cut off', 'One'],
+  ['One<think>plan, cut off', 'One', expect.stringContaining('never closed')],
   ['<|channel|>analysis<|message|>plan<|end|>One', 'One'],
-])('--no-reasoning takes the reasoning out of the reply %j', ([content, left]) => {
-  expect(shown([{ content, rationale: 'plan' }], false).map(({ text }) => text)).toEqual([left]);
+])('--no-reasoning takes the reasoning out of the reply %j', ([content, ...left]) => {
+  expect(shown([{ content, rationale: 'plan' }], false).map(({ text }) => text)).toEqual(left);
 });
 
 test('parts fit their size, split no character, and between them hold every character', () => {

@@ -9,7 +9,7 @@ import { branchesOf } from '../branches.ts';
 import { lostOf } from '../export/chat-messages.ts';
 import { jsonLine } from '../terminal.ts';
 import type { Question } from './question.ts';
-import { promptWithoutThinking, replyWithoutThinking } from './thinking.ts';
+import { endsInThinking, promptWithoutThinking, replyWithoutThinking } from './thinking.ts';
 
 const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 const MAX_IMAGE_BYTES = 16 * MIB;
@@ -100,6 +100,8 @@ function* contentsOf(record: RolloutRecord, before: RolloutRecord | undefined, s
   const text = record.content || record.model_output_string;
   const strip = [...PROMPT_ROLES, 'tool'].includes(role) ? promptWithoutThinking : replyWithoutThinking;
   if (text) yield { text: shown.reasoning ? text : strip(text) };
+  if (text && !shown.reasoning && strip === replyWithoutThinking && endsInThinking(text))
+    yield { kind: 'left_out', text: 'the rest, which opens as reasoning and is never closed' };
   for (const call of callsOf(record)) yield { kind: 'tool_call', text: callText(call) };
   if (isImage(record)) yield imageOf(record, shown);
   for (const lost of new Set(lostOf({ ...record, role: 'user' }))) yield { kind: 'left_out', text: lost };

@@ -9,5 +9,8 @@ const CLOSED_BLOCKS = /<(think|thinking)>(?:(?!<\1>).)*?<\/\1>|<\|channel\|>anal
 export const replyWithoutThinking = (text: string): string =>
   text.replace(BLOCKS, '').replace(OPENED_BY_TEMPLATE, '').trimStart();
 
+/** Whether all the rest of a reply goes as reasoning. It may only have named the tag, or be hiding behind it. */
+export const endsInThinking = (text: string): boolean => /<think(?:ing)?>/.test(text.replace(CLOSED_BLOCKS, ''));
+
 /** A prompt holds earlier replies, and may name an opening tag in its instructions. */
 export const promptWithoutThinking = (text: string): string => text.replace(CLOSED_BLOCKS, '');

@@ -65,6 +65,12 @@ export async function readPrompts(reader: StoreReader, rollouts: readonly Rollou
   return textsOf(samples, await readOpenings(reader, outlines));
 }
 
+/** What this rollout was asked. Others with its problem's id may have been asked something else. */
+export function usePrompt(rollout: Rollout | undefined): string | undefined {
+  const read = async (reader: StoreReader) => rollout && (await readPrompts(reader, [rollout]))(rollout);
+  return useRead(read, ['prompt', rollout?.rollout_id], { mayReadAll: true }).value;
+}
+
 /** For problems of which no rollout is at hand. Until their texts are read, or if that fails, their ids serve. */
 export function useProblemTexts(problems: readonly Problem[]): TextOf {
   const wanted = distinct(problems.filter(({ problem_id }) => problem_id));
@@ -79,6 +85,6 @@ export function useProblemTexts(problems: readonly Problem[]): TextOf {
 
 /** The problem's first records. */
 async function readOutline(reader: StoreReader, { problem_id = '', dataset }: Problem): Promise<RolloutRecord[]> {
-  const where = { problem_id: { eq: problem_id }, ...(dataset != null && { dataset: { eq: dataset } }) };
+  const where = { problem_id: { eq: problem_id }, dataset: dataset == null ? dataset : { eq: dataset } };
   return (await reader.list({ where, columns: OUTLINE_COLUMNS, limit: FIRST_RECORDS })).records;
 }

@@ -1,17 +1,15 @@
 import type { VNode } from 'preact';
-import { type Problem, useProblemTexts } from '../lists/problem-text.ts';
 
 interface TitleProps {
   /** What the page is of, such as "Group". */
   readonly kind: string;
   readonly id: string | undefined;
   readonly note?: string | false;
-  readonly problem: Problem;
+  readonly text: string | undefined;
 }
 
 /** A page's heading: the problem's text if it has one, and then the id goes under it. */
-export function ProblemTitle({ kind, id, note, problem }: TitleProps): VNode {
-  const text = useProblemTexts([problem])(problem);
+export function ProblemTitle({ kind, id, note, text }: TitleProps): VNode {
   const name = (
     <>
       <small>{kind}</small> {id} {note && <small>{note}</small>}

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Rollout, Where } from '../../../lib/shapes/reads.ts';
 import { count, decimal } from '../format.ts';
+import { usePrompt } from '../lists/problem-text.ts';
 import { Choice, choiceIn, Facts } from '../parts/controls.tsx';
 import { Pager, pageOf } from '../parts/pager.tsx';
 import { ProblemTitle } from '../parts/problem-title.tsx';
@@ -23,13 +24,14 @@ export function GroupView(): VNode {
   const where = membersOf(params);
   const list = useRead(async (reader) => (await reader.rollouts({ where })).rollouts, ['group', where]);
   const [first] = list.value ?? [];
+  const prompt = usePrompt(first);
   const [step, problem] = [params.step ?? first?.step, params.problem ?? first?.problem_id];
   // From a list of the worst groups, one wants the worst rollouts.
   const order = choiceIn('order', ORDERS, params.sort === 'worst' ? 'worst' : 'best');
   return (
     <>
       <div class="heading">
-        <ProblemTitle kind="Group" id={params.id ?? problem} problem={first ?? {}} />
+        <ProblemTitle kind="Group" id={params.id ?? problem} text={prompt} />
         <Choice {...order} />
         <a class="push" href={problemHref({ problem_id: problem, dataset: params.dataset ?? first?.dataset })}>
           {step === undefined ? 'This problem' : 'This problem across steps'}

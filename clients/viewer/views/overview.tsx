@@ -65,7 +65,7 @@ function Rewards({ where }: { where: Where }): VNode {
           <GroupList where={where} filters={{}} />
         </>
       )}
-      {isWhole && <SettingsDiff names={wereRead(runs.value ?? []).map(({ store }) => store)} />}
+      {isWhole && <SettingsDiff names={wereRead(runs.value ?? []).map(({ name }) => name)} />}
     </>
   );
 }

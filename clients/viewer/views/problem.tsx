@@ -6,6 +6,7 @@ import { Curves } from '../curves/curves.tsx';
 import { hasSteps, useRuns } from '../curves/runs.ts';
 import { narrowed } from '../filter-text.ts';
 import { GroupList } from '../lists/group-list.tsx';
+import { useProblemTexts } from '../lists/problem-text.ts';
 import { Filtered } from '../parts/filter.tsx';
 import { ProblemTitle } from '../parts/problem-title.tsx';
 import { Loaded } from '../parts/states.tsx';
@@ -14,15 +15,12 @@ import { href, place } from '../place.ts';
 /** One problem across steps. */
 export function ProblemView(): VNode {
   const { id, dataset, by = 'problem_id' } = place.params;
+  const problem = { problem_id: id, dataset };
+  const text = useProblemTexts([problem])(problem);
   return (
     <>
       <div class="heading">
-        <ProblemTitle
-          kind="Problem"
-          id={id}
-          note={dataset !== undefined && `in ${dataset}`}
-          problem={{ problem_id: id, dataset }}
-        />
+        <ProblemTitle kind="Problem" id={id} note={dataset !== undefined && `in ${dataset}`} text={text} />
         <a class="push" href={href('', { by })} data-key="u">
           All problems
         </a>

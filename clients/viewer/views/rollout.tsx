@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import type { Rollout } from '../../../lib/shapes/reads.ts';
 import { count } from '../format.ts';
+import { usePrompt } from '../lists/problem-text.ts';
 import { Button, Facts } from '../parts/controls.tsx';
 import { Reward } from '../parts/reward.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
@@ -51,6 +52,7 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
   );
   // An annotation would go to the current attempt, which may have another rollout of the same id.
   const isCurrent = !place.params.as_of;
+  const prompt = usePrompt(row);
   const opener = useRef<HTMLButtonElement>(null);
   const close = (as: 'closed' | 'saved'): void => {
     setForm(as);
@@ -88,7 +90,11 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
             Reward: reward !== undefined && <Reward value={reward} />,
             State: row.done === false && 'under way',
             Step: step !== undefined && <a href={href('groups', { step })}>{step}</a>,
-            Problem: problem_id !== rollout_id && <a href={problemHref(row)}>{problem_id}</a>,
+            Problem: problem_id !== rollout_id && (
+              <a class="problem clipped" href={problemHref(row)} title={problem_id}>
+                {prompt ?? problem_id}
+              </a>
+            ),
             Dataset: row.dataset,
             Policy: row.policy_version,
             Messages: count(num_records),

@@ -103,10 +103,22 @@ export function answersSuite(): void {
       ['?vs=other&by=difference', '.row-link', [question, 'unasked']],
       [`/problem?id=${hash}`, 'hgroup > *', [question, `Problem ${hash}`]],
       [`/group?step=1&problem=${hash}`, 'hgroup > *', [question, `Group ${hash}`]],
+      ['/rollout?id=r', '.verdict .problem', [question]],
     ] as const) {
       await open(path);
       await textsOf(page, selector).toEqual(texts);
     }
+  });
+
+  test('a problem does not take the text of another that has its id', async () => {
+    const asked = (step: number) => ({ role: 'user', content: `Question ${step}`, reward: 1 });
+    const records = rollouts(3, (step) => ({ ...asked(step), dataset: step < 3 ? 'a' : undefined }));
+    const { page, open } = await visitRun(records, '/group?step=2&dataset=a&problem=p');
+    await textsOf(page, 'h1').toEqual(['Question 2']);
+    await open('?by=problem_id');
+    await expect
+      .poll(async () => (await page.locator('.row-link').allInnerTexts()).sort())
+      .toEqual(['Question 1', 'Question 3']);
   });
 
   test('turns with no sequence_order are read as they came, with their grades between them', async () => {

@@ -1,7 +1,7 @@
 // A problem's id is often a hash, so it is shown by what its rollouts were asked.
 
 import { groupBy } from '../../../lib/base/lists.ts';
-import type { GroupKey, Rollout } from '../../../lib/shapes/reads.ts';
+import type { GroupKey, Rollout, Where } from '../../../lib/shapes/reads.ts';
 import type { RolloutRecord, StoreReader } from '../store-reader.ts';
 import { withoutCodes } from '../transcript/terminal-text.ts';
 import { useRead } from '../use-read.ts';
@@ -48,12 +48,12 @@ type TextOf = (problem: Problem) => string | undefined;
 const distinct = <One extends Problem>(problems: readonly One[]): One[] =>
   [...groupBy(problems, nameOf).values()].map(([first]) => first as One);
 
+const promptIn = (opening?: Opening): string | undefined => (opening?.isPrompt ? opening.text : undefined);
+
 const textsOf =
-  (problems: readonly Problem[], openings: readonly Opening[] = []): TextOf =>
-  (problem) => {
-    const opening = openings[problems.findIndex((one) => nameOf(one) === nameOf(problem))];
-    return opening?.isPrompt ? opening.text : undefined;
-  };
+  (problems: readonly Problem[], openings: readonly Opening[]): TextOf =>
+  (problem) =>
+    promptIn(openings[problems.findIndex((one) => nameOf(one) === nameOf(problem))]);
 
 /** Of these rollouts' problems, from one rollout of each. */
 export async function readPrompts(reader: StoreReader, rollouts: readonly Rollout[]): Promise<TextOf> {
@@ -65,26 +65,31 @@ export async function readPrompts(reader: StoreReader, rollouts: readonly Rollou
   return textsOf(samples, await readOpenings(reader, outlines));
 }
 
-/** What this rollout was asked. Others with its problem's id may have been asked something else. */
-export function usePrompt(rollout: Rollout | undefined): string | undefined {
-  const read = async (reader: StoreReader) => rollout && (await readPrompts(reader, [rollout]))(rollout);
-  return useRead(read, ['prompt', rollout?.rollout_id], { mayReadAll: true }).value;
+/** What a rollout was asked. Others with its problem's id may have been asked something else. */
+export function usePrompt(rolloutId: string | undefined): string | undefined {
+  const [opening] = useOpenings(rolloutId === undefined ? [] : [{ rollout_id: { eq: rolloutId } }]);
+  return promptIn(opening);
 }
 
 /** For problems of which no rollout is at hand. Until their texts are read, or if that fails, their ids serve. */
 export function useProblemTexts(problems: readonly Problem[]): TextOf {
   const wanted = distinct(problems.filter(({ problem_id }) => problem_id));
-  const { value } = useRead(
-    async (reader) => readOpenings(reader, await Promise.all(wanted.map((problem) => readOutline(reader, problem)))),
-    ['problem texts', wanted.map(nameOf)],
-    // A problem's text does not change as the run goes on.
-    { mayReadAll: true },
-  );
-  return textsOf(wanted, value);
+  const whereOf = ({ problem_id = '', dataset }: Problem): Where => ({
+    problem_id: { eq: problem_id },
+    dataset: dataset == null ? dataset : { eq: dataset },
+  });
+  return textsOf(wanted, useOpenings(wanted.map(whereOf)));
 }
 
-/** The problem's first records. */
-async function readOutline(reader: StoreReader, { problem_id = '', dataset }: Problem): Promise<RolloutRecord[]> {
-  const where = { problem_id: { eq: problem_id }, dataset: dataset == null ? dataset : { eq: dataset } };
-  return (await reader.list({ where, columns: OUTLINE_COLUMNS, limit: FIRST_RECORDS })).records;
+/** For each of these, from the first records of the rollouts that it picks. */
+function useOpenings(wheres: readonly Where[]): Opening[] {
+  const outlineOf = async (reader: StoreReader, where: Where): Promise<RolloutRecord[]> =>
+    (await reader.list({ where, columns: OUTLINE_COLUMNS, limit: FIRST_RECORDS })).records;
+  const { value = [] } = useRead(
+    async (reader) => readOpenings(reader, await Promise.all(wheres.map((where) => outlineOf(reader, where)))),
+    ['openings', wheres],
+    // A prompt does not change as the run goes on.
+    { mayReadAll: true },
+  );
+  return value;
 }

@@ -24,7 +24,7 @@ export function GroupView(): VNode {
   const where = membersOf(params);
   const list = useRead(async (reader) => (await reader.rollouts({ where })).rollouts, ['group', where]);
   const [first] = list.value ?? [];
-  const prompt = usePrompt(first);
+  const prompt = usePrompt(first?.rollout_id);
   const [step, problem] = [params.step ?? first?.step, params.problem ?? first?.problem_id];
   // From a list of the worst groups, one wants the worst rollouts.
   const order = choiceIn('order', ORDERS, params.sort === 'worst' ? 'worst' : 'best');

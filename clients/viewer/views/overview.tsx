@@ -13,7 +13,7 @@ import { Filtered } from '../parts/filter.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
 import { place } from '../place.ts';
 import { SettingsDiff } from '../runs/settings-diff.tsx';
-import { isEmpty } from '../selection.ts';
+import { isEmpty, runsOf } from '../selection.ts';
 import { useWatch } from '../watch.tsx';
 
 const SPLITS = { none: 'Together', dataset: 'By dataset' };
@@ -28,7 +28,7 @@ export function Overview(): VNode {
         No record is visible yet. {unflushed_rows > 0 ? counted(unflushed_rows, 'record') : 'Records'} will show here
         once flushed.
       </Empty>
-      <SettingsDiff names={[place.store]} />
+      <SettingsDiff names={runsOf()} />
     </>
   );
 }

@@ -52,7 +52,7 @@ function Summary({ row, onAnnotated }: { row: Rollout; onAnnotated: () => void }
   );
   // An annotation would go to the current attempt, which may have another rollout of the same id.
   const isCurrent = !place.params.as_of;
-  const prompt = usePrompt(row);
+  const prompt = usePrompt(rollout_id);
   const opener = useRef<HTMLButtonElement>(null);
   const close = (as: 'closed' | 'saved'): void => {
     setForm(as);

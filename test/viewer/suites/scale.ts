@@ -56,7 +56,7 @@ export function scaleSuite(): void {
       const route = pathname.split('/').at(-1) as string;
       const tests = { ...JSON.parse(query.get('where') ?? '{}'), ...JSON.parse(query.get('filters') ?? '{}') };
       const by = query.get('by') ?? 'step';
-      if (route === 'observe' || route === 'rollouts') return 'no read';
+      if (['observe', 'rollouts', 'run'].includes(route)) return 'no read';
       if (tests.step === 2) return 'one step';
       if (route === 'records' && tests.id?.in) return 'ids';
       const isOnKeys = Object.keys(tests).every((name) => by.split(',').includes(name));

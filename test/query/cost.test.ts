@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { RecordInput } from '../../lib/record/plain.ts';
+import { Blocks } from '../../lib/store/rollouts/summary/blocks.ts';
 import { SUMMARIZED_COLUMNS } from '../../lib/store/rollouts/summary/from-records.ts';
 import { range, tokenRecord } from '../support/records.ts';
 import { longTest } from '../support/size.ts';
@@ -83,6 +84,22 @@ describe('what a read costs', () => {
       const { rows } = await costOf(store, async () => expect(await read()).toBeGreaterThan(0));
       expect(rows).toBeLessThan(200);
     }
+  });
+
+  test('a test of group_id reads only the summaries near its groups', async () => {
+    const store = await ModelledStore.start({ blockRollouts: 16 });
+    // Only its second record names a rollout's group, and the last group has two steps.
+    const named = (nth: number) => (nth % 2 === 1 ? { group_id: `group-${Math.min(nth >> 3, 124)}` } : {});
+    await store.add(range(1008).map((nth) => ({ ...nthOfRun(nth), ...named(nth) })));
+    await store.api.cleanup();
+    const parts = vi.spyOn(Blocks.prototype, 'parts');
+    onTestFinished(() => parts.mockRestore());
+    await store.checkStats({ by: 'group', where: { group_id: { in: ['group-60', 'group-124', 'none'] } } });
+    const read = new Set(parts.mock.calls.map(([{ from }]) => from));
+    expect(read.size).toBeGreaterThan(1);
+    expect(read.size).toBeLessThan(10);
+    await store.add([{ id: 'alone', rollout_id: 'alone' }]);
+    expect(await store.checkRollouts({ where: { group_id: { in: ['group-60', null] } } })).toBe(5);
   });
 
   test('a lookup by id, rollout or problem reads only its own rows of a base table', async () => {

@@ -10,8 +10,13 @@ const BASELINE = 'synthetic-baseline';
 defineCommand('demo', `fill the stores ${STORE} and ${BASELINE} with made-up runs, to look at`, ['demo']).action(
   async () => {
     const client = await connect();
-    const filled = await fill(await client.createStore(STORE, { existOk: true }), demoRun());
-    const baseline = await fill(await client.createStore(BASELINE, { existOk: true }), demoRun({ isHacked: false }));
+    const create = (name: string, sandbox: object): Promise<StoreClient> =>
+      client.createStore(name, { existOk: true, tags: ['synthetic'], config: { model: 'none', sandbox } });
+    const filled = await fill(await create(STORE, { passes_on: 'exit status 0' }), demoRun());
+    const baseline = await fill(
+      await create(BASELINE, { passes_on: 'a report of each test' }),
+      demoRun({ isHacked: false }),
+    );
     const url = `${client.transport.url}/#/${STORE}`;
     const lines = [
       `${STORE} holds a synthetic run: ${describe(filled)}.`,

@@ -1,5 +1,6 @@
 import { rangeOf, sum } from '../../base/lists.ts';
 import { overlaps, spansOf, unite } from '../../base/spans.ts';
+import type { Condition } from '../../record/condition.ts';
 import type { Column } from '../../record/fields.ts';
 import { type Found, findRows } from '../read/table-reader.ts';
 import type { Span, View } from '../read/view.ts';
@@ -13,7 +14,7 @@ import { Rollouts } from './rollouts.ts';
 import type { Block, Reach } from './summary/blocks.ts';
 import { firstConditions, isOfFirst, passingColumns, type Where } from './where.ts';
 
-const INDEXED: readonly Column[] = ['rollout_id', 'problem_id'];
+const INDEXED: readonly Column[] = ['rollout_id', 'problem_id', 'group_id'];
 /** Up to this many full blocks, reading them all costs less than asking the lookups which to read. */
 const FEW_BLOCKS = 8;
 
@@ -36,12 +37,17 @@ export class Picker implements Search {
     const named = conditions.find(({ column, op }) => INDEXED.includes(column) && (op === 'eq' || op === 'in'));
     if (!named || sum(blocks, ({ rollouts }) => rollouts) <= FEW_BLOCKS * this.view.store.bounds.blockRollouts)
       return blocks;
-    const later = this.andLater(blocks, 'placing');
-    const found = spansOf((await findRows(this.view, [], [named], unite(later))).map(({ position }) => position));
-    const holding = later.filter((block) => overlaps(found, block));
-    // The record that names the problem need not be the first.
+    const holding = await this.#holding(this.andLater(blocks, 'placing'), named);
+    // The record that names the problem or the group need not be the first.
     const reached = new Set(this.andEarlier(holding, 'placing'));
     return blocks.filter((block) => reached.has(block));
+  }
+
+  /** At least those of the blocks with a record that passes. Groups have no lookups, but each block has their hashes. */
+  async #holding(blocks: readonly Block[], named: Condition): Promise<Block[]> {
+    if (named.column === 'group_id') return this.rollouts.blocksNaming([named.value].flat().map(String), blocks);
+    const found = spansOf((await findRows(this.view, [], [named], unite(blocks))).map(({ position }) => position));
+    return blocks.filter((block) => overlaps(found, block));
   }
 
   /** These blocks, and the later ones that may share a rollout or a group with one. */

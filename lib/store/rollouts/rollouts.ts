@@ -132,6 +132,12 @@ export class Rollouts {
     return fold(withIds(await this.#pick(holding, hashIn('rollouts', wanted)), new Set(ids)));
   }
 
+  /** At least those of the blocks with a record that has one of these as its `group_id`. */
+  async blocksNaming(groupIds: readonly string[], blocks: readonly Block[]): Promise<Block[]> {
+    const shared = await this.#shared('groups', HashSet.of(Float64Array.from(groupIds, (id) => hashText(id))), blocks);
+    return blocks.filter((_, nth) => shared[nth]?.length);
+  }
+
   /** The parts that these rollouts fold from, in order. */
   async partsOf(rollouts: Frame): Promise<Frame> {
     const ids = new Set(distinctTexts(rollouts.texts('rollout_id')).values);

@@ -167,7 +167,7 @@ def test_ranks_share_the_groups_and_keep_one_cursor(store, np):
     with pytest.raises(RolloutStoreError, match="shard: expected"):
         store.batch(2, 2, shard=(0, 3))
     with pytest.raises(RolloutStoreError, match="shard: expected"):
-        store.list_groups(2, limit=2, shard=(0, 3))
+        store.list_groups(2, limit=2, shard=(3, 3))
 
 
 def test_a_batch_too_large_for_one_reply_comes_in_several(store, proxy, proxied, np):

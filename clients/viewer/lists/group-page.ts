@@ -28,6 +28,7 @@ export async function loadGroupPage(reader: StoreReader, query: PageQuery): Prom
   const openings = await readOpenings(
     reader,
     groups.map(({ rollouts }) => rollouts[0]?.records ?? []),
+    { withReplies: true },
   );
   const rows = groups.map((group, nth) => {
     const rollouts = group.rollouts.map((member) => {

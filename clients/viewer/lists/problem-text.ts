@@ -21,13 +21,17 @@ export interface Opening {
   readonly isPrompt: boolean;
 }
 
-/** For each of these rollouts' records, how it opens. Text is read of one record each. */
+/** For each of these rollouts' records, how it opens. Text is read of one record each, and a reply's only if asked. */
 export async function readOpenings(
   reader: StoreReader,
   rollouts: readonly (readonly Outlined[])[],
+  { withReplies = false } = {},
 ): Promise<Opening[]> {
-  const ids = rollouts.map((records) => openingOf(records)?.id ?? '');
-  const texts = await reader.records(ids.filter(Boolean), ['role', 'problem_text', 'content', 'model_input_string']);
+  const openings = rollouts.map(openingOf);
+  const ids = openings.map((opening) => opening?.id ?? '');
+  const hasContent = withReplies || openings.some((opening) => opening?.role === 'user');
+  const columns = ['role', 'problem_text', 'model_input_string', ...(hasContent ? ['content'] : [])];
+  const texts = await reader.records(ids.filter(Boolean), columns);
   return ids.map((id) => {
     const { role, problem_text, content, model_input_string } = texts.get(id) ?? {};
     const prompt = problem_text || (role === 'user' && content) || model_input_string;

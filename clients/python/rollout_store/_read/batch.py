@@ -8,13 +8,13 @@ from typing import Any
 
 from .._admin import standing
 from .._attempts import attempt_at
-from .._errors import RolloutStoreError, log
+from .._errors import RolloutStoreError, invalid, log
 from .._fields import is_rollout_column
 from .._http.steps import Compute, Pause, Steps
 from .._limits import GROUP_WAIT_SECS
 from .._optional import has_arrow, require
 from .._store import Store
-from .calls import check_shard, list_rollouts
+from .calls import list_rollouts
 from .pages import Page, Query, read_page
 from .payloads import fetch_payloads
 
@@ -55,7 +55,9 @@ def batch(
     from .members import members_of
     from .padding import Layout
 
-    check_shard(shard, limit)
+    # With more ranks than groups, some would never get any.
+    if not 0 <= shard[0] < shard[1] <= limit:
+        raise invalid(f"shard: expected (rank, world) with 0 <= rank < world <= limit, found {shard} and limit {limit}")
     asked = columns.split(",") if isinstance(columns, str) else columns
     names = [name for name in asked if name not in ("rollout_id", "reward", *BATCH_KEYS)]
     of_rollouts = [name for name in names if is_rollout_column(name)]

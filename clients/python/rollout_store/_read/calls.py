@@ -82,15 +82,7 @@ def list_groups(store: Store, size: int, **options: Unpack[shapes.GroupOptions])
 
     It waits up to `wait_secs` (20 at most) for `limit` groups. `shard=(rank, world)` takes one rank's share of them.
     """
-    if (shard := options.get("shard")) and (limit := options.get("limit")):
-        check_shard(shard, limit)
     return whole_page(store, "groups", query_of(options, shapes.GroupOptions, size=size))
-
-
-def check_shard(shard: tuple[int, int], limit: int) -> None:
-    """With more ranks than groups, some would never get any."""
-    if not 0 <= shard[0] < shard[1] <= limit:
-        raise invalid(f"shard: expected (rank, world) with 0 <= rank < world <= limit, found {shard} and limit {limit}")
 
 
 def groups(store: Store, size: int, **options: Unpack[shapes.GroupOptions]) -> Stream[shapes.Group]:

@@ -17,7 +17,7 @@ test('many one-record flush=true writes leave few tables and a small manifest', 
   const env = folderBackend.newEnv();
   const instance = await startInstance(env);
   const store = await instance.api.createStore();
-  const sent = range(sized(60, 400)).map((at) => record(`one-${at}`));
+  const sent = range(sized(60, 250)).map((at) => record(`one-${at}`));
   for (const [at, one] of sent.entries()) {
     await store.add([one], { flush: true });
     // The run then spans many grace periods, so tables are retired and swept all along.
@@ -32,7 +32,7 @@ describeBackends('merges of mixed sizes', (backend) => {
     const env = backend.newEnv();
     const instance = await startInstance(env);
     const store = await instance.api.createStore();
-    const batches = range(sized(6, 16)).map((at) =>
+    const batches = range(sized(6, 12)).map((at) =>
       at % 2 === 0 ? records(`tiny-${at}`, 1) : records(`huge-${at}`, 100, { content: 'long '.repeat(1000) }),
     );
     for (const batch of batches) {

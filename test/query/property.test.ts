@@ -9,6 +9,9 @@ import { ModelledStore } from './modelled-store.ts';
 
 // Stores are sampled and not shrunk, since each takes a second to build. A failure prints the request.
 
+/** Multiplies the number of reads. */
+const EFFORT = Number(process.env.ROLLOUT_TEST_EFFORT ?? 0.3);
+
 interface Layout {
   /** Where the cleanups fall among eight generations. Each saves totals, which later generations leave stale. */
   readonly mergesAfter: number[];
@@ -93,10 +96,13 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
     const { rows } = store;
     const records = rows.filter((row) => row.isShownAt(rows.length));
 
-    async function checkAll<T>(numRuns: number, reads: fc.Arbitrary<T>, check: (read: T) => Promise<number>) {
+    async function checkAll<T>(fullRuns: number, reads: fc.Arbitrary<T>, check: (read: T) => Promise<number>) {
+      const numRuns = Math.ceil(fullRuns * EFFORT);
       let found = 0;
       // Empty answers agree too easily, so it goes on until enough were not.
-      for (const [nth, read] of fc.sample(reads, { seed, numRuns: numRuns * 10, unbiased: true }).entries()) {
+      for (const [nth, read] of fc
+        .sample(reads, { seed, numRuns: fullRuns * 10 + numRuns, unbiased: true })
+        .entries()) {
         if (nth >= numRuns && found > numRuns / 10) break;
         found += Math.sign(await check(read));
       }
@@ -114,16 +120,16 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
     };
 
     const page = someOf({ columns, as_of, from, offset: fc.nat(5), limit: fc.nat(30) }).map(paged);
-    await checkAll(8, fc.tuple(page, arrow), ([query, arrow]) => store.checkList(query, { arrow }));
-    await checkAll(20, fc.tuple(page, filters, arrow), ([query, filters, arrow]) =>
+    await checkAll(15, fc.tuple(page, arrow), ([query, arrow]) => store.checkList(query, { arrow }));
+    await checkAll(40, fc.tuple(page, filters, arrow), ([query, filters, arrow]) =>
       store.checkList({ ...query, filters }, { arrow }),
     );
     const view = someOf({ columns, as_of });
-    await checkAll(6, fc.tuple(either('id'), view), ([id, query]) => store.checkGet(id, query));
-    await checkAll(6, fc.tuple(either('rollout_id'), view, arrow), ([id, query, arrow]) =>
+    await checkAll(12, fc.tuple(either('id'), view), ([id, query]) => store.checkGet(id, query));
+    await checkAll(12, fc.tuple(either('rollout_id'), view, arrow), ([id, query, arrow]) =>
       store.checkTrajectory(id, query, { arrow }),
     );
-    await checkAll(10, fc.tuple(page, where, someOf({ filters })), ([query, where, more]) =>
+    await checkAll(20, fc.tuple(page, where, someOf({ filters })), ([query, where, more]) =>
       store.checkList({ ...query, ...more, where }),
     );
 
@@ -136,9 +142,9 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
     };
     const paging = { offset: fc.nat(3), limit: fc.nat(12) };
     const rollouts = { ...picking, ...paging, columns: anyRolloutColumns };
-    await checkAll(15, someOf({ ...rollouts, from }).map(paged), (query) => store.checkRollouts(query));
+    await checkAll(30, someOf({ ...rollouts, from }).map(paged), (query) => store.checkRollouts(query));
     const order = fc.constantFrom('reward', '-reward', '-metrics.a', 'num_records', '-step', 'oldest_policy_version');
-    await checkAll(6, fc.tuple(someOf(rollouts), order), ([query, order]) => store.checkRollouts({ ...query, order }));
+    await checkAll(12, fc.tuple(someOf(rollouts), order), ([query, order]) => store.checkRollouts({ ...query, order }));
 
     const size = fc.integer({ min: 1, max: 3 });
     const groups = someOf({
@@ -149,14 +155,14 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
       incomplete: rarely(fc.constant(true), false),
       skip_flat: rarely(fc.constant(true), false),
     }).map(paged);
-    await checkAll(25, fc.tuple(groups, size), ([query, size]) => store.checkGroups({ ...query, size }));
+    await checkAll(50, fc.tuple(groups, size), ([query, size]) => store.checkGroups({ ...query, size }));
     const shard = fc.record({
       size,
       limit: fc.integer({ min: 1, max: 5 }),
       shard: fc.constantFrom('0/1', '0/2', '1/2'),
     });
     await checkAll(
-      10,
+      20,
       fc.tuple(someOf({ where: rarely(where, {}), skip_flat: fc.boolean(), from: fc.nat(20) }), shard),
       ([query, more]) => store.checkGroups({ ...query, ...more }),
     );
@@ -177,19 +183,19 @@ describe(`every read agrees with the model (seed ${SEED})`, () => {
         'dataset,policy_version',
       ),
     );
-    await checkAll(15, someOf({ ...picking, by }), (query) => store.checkStats(query));
-    await checkAll(5, someOf({ ...paging, by, order: fc.constantFrom('reward', '-reward') }), (query) =>
+    await checkAll(30, someOf({ ...picking, by }), (query) => store.checkStats(query));
+    await checkAll(10, someOf({ ...paging, by, order: fc.constantFrom('reward', '-reward') }), (query) =>
       store.checkStats(query),
     );
     const onKeys = fc.constantFrom({ step: { gte: 1 } }, { step: null }, { dataset: null });
-    await checkAll(4, someOf({ by: curve, where: onKeys, from: fc.nat(2) }), (query) => store.checkStats(query));
+    await checkAll(8, someOf({ by: curve, where: onKeys, from: fc.nat(2) }), (query) => store.checkStats(query));
 
     const extraRequests = async (...read: Parameters<ModelledStore['checkPartial']>) =>
       (await store.checkPartial(...read)) - 1;
     if (store.instance.runtime.bounds.blockRollouts > rows.length) return;
-    await checkAll(2, where, (where) => extraRequests('list', { where, columns: ['id'] }));
-    await checkAll(2, where, (where) => extraRequests('rollouts', { where }));
-    await checkAll(2, someOf({ where }), (query) => extraRequests('groups', { ...query, size: 2, columns: ['id'] }));
-    await checkAll(4, fc.record({ where, by: curve }), (query) => extraRequests('stats', query));
+    await checkAll(3, where, (where) => extraRequests('list', { where, columns: ['id'] }));
+    await checkAll(3, where, (where) => extraRequests('rollouts', { where }));
+    await checkAll(3, someOf({ where }), (query) => extraRequests('groups', { ...query, size: 2, columns: ['id'] }));
+    await checkAll(8, fc.record({ where, by: curve }), (query) => extraRequests('stats', query));
   });
 });

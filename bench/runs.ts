@@ -18,8 +18,8 @@ import type { ReadCost } from './read-process.ts';
 import { create, type Rig, STORE } from './rig.ts';
 import { type RunShape, writeRun } from './run-workload.ts';
 
-/** Bundled, as a function is. It lies where it can find the packages. */
-const READER = join(PROJECT_ROOT, 'node_modules/.cache/rollout-store/read-process.mjs');
+/** Bundled, as a function is. It lies where it can find the packages, this one included. */
+const READER = join(PROJECT_ROOT, '.tools/read-process.mjs');
 
 export interface StoredRun {
   readonly folder: string;

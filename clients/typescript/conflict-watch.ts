@@ -5,7 +5,8 @@ import { hasCode, messageOf } from '../../lib/base/errors.ts';
 import { WRITES_AT_ONCE, type WritesResult } from '../../lib/shapes/store.ts';
 import type { Transport } from './transport.ts';
 
-const CHECK_EVERY_MS = 10_000;
+/** Each check has the service list the WAL. */
+const CHECK_EVERY_MS = 60_000;
 /** Remembered while nothing seals them. */
 const MAX_WRITES = 100_000;
 

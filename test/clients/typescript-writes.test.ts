@@ -16,7 +16,7 @@ test("a writer that goes on hears of it after somebody else's flush, and not of 
   const { write_tokens } = await store.add([other('a')]);
   await store.add([record('b')]);
   await direct.flush();
-  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 10_000 });
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 60_000 });
   onTestFinished(() => void vi.useRealTimers());
   await store.add([record('c')]);
   await expect.poll(() => conflicts).toEqual([{ store: 'run', write_token: write_tokens[0], conflicting_rows: 1 }]);

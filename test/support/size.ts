@@ -1,6 +1,6 @@
 import { describe, test } from 'vitest';
 
-// `npm test` is for every change, and takes about two minutes. With ROLLOUT_TEST_FULL=1, as in .ci/run, it also runs
+// `npm test` is for every change, and takes a few minutes. With ROLLOUT_TEST_FULL=1, as in .ci/run, it also runs
 // the long tests, and runs the others at full size.
 
 export const IS_FULL_RUN = process.env.ROLLOUT_TEST_FULL === '1';
